@@ -1,0 +1,3 @@
+from cluie_ros.cli.main import main
+
+raise SystemExit(main())

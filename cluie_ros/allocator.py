@@ -1,0 +1,13 @@
+"""Keeps large freed blocks in the process."""
+
+import ctypes
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def keep_freed_memory(megabytes: int) -> None:
+    """glibc hands a freed frame back to the kernel, and the next one pays a page fault for every 4 KiB of it."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
+        mallopt(M_TRIM_THRESHOLD, min(megabytes << 20, 2**31 - 1))

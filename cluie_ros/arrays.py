@@ -1,0 +1,19 @@
+"""Names for the arrays that pass between modules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Picture = NDArray[np.uint8]  # (H, W, 3), RGB unless said otherwise
+Floats = NDArray[np.float32]
+
+
+def to_floats(picture: Picture) -> Floats:
+    return picture.astype(np.float32) * np.float32(1 / 255)
+
+
+def to_picture(floats: Floats) -> Picture:
+    picture: Picture = np.rint(np.clip(floats, 0, 1) * 255).astype(np.uint8)
+    return picture

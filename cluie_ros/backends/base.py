@@ -1,0 +1,59 @@
+"""What every back end offers: a picture in, a picture out."""
+
+import abc
+import importlib
+from types import ModuleType
+from typing import ClassVar
+
+import numpy as np
+
+from cluie_ros.arrays import Floats, Picture
+from cluie_ros.errors import CluieError, FrameError, UnavailableError
+from cluie_ros.limits import MAX_NETWORK_PIXELS, check_picture
+from cluie_ros.weights import Settings, Weights
+
+
+class Backend(abc.ABC):
+    name: ClassVar[str]
+    default_size: ClassVar[int]  # the side at which it keeps up with a camera
+    on_gpu: ClassVar[bool] = False
+    detail: str  # what really runs
+
+    @abc.abstractmethod
+    def __init__(self, weights: Weights, size: int | None, threads: int) -> None:
+        """`size` is the side of the pictures to come, or None for any. Raises UnavailableError."""
+
+    @abc.abstractmethod
+    def _run(self, rgb: Picture) -> Floats: ...
+
+    def run(self, rgb: Picture) -> Floats:
+        """(H, W, 3) 8-bit RGB to the network's output, alike but float32 in 0..1. Safe from any thread."""
+        check_picture(rgb)
+        if rgb.shape[0] * rgb.shape[1] > MAX_NETWORK_PIXELS:
+            raise FrameError(
+                f"the picture is {rgb.shape[1]}x{rgb.shape[0]}, past the limit of {MAX_NETWORK_PIXELS:,} pixels "
+                "for the network itself; use a size such as 256 in place of native"
+            )
+        enhanced = self._run(rgb)
+        if not np.isfinite(enhanced).all():
+            raise CluieError(f"the {self.name} back end gave NaN; check the weights, and run `cluie doctor`")
+        return enhanced
+
+    def close(self) -> None:  # noqa: B027 - most hold nothing that garbage collection doesn't free
+        """Frees what it holds."""
+
+
+def refuse_variants(settings: Settings, who: str) -> None:
+    """For the back ends that have only CSDR and DMLP."""
+    for name, paper in (("order", "csdr"), ("local", "dmlp")):
+        if (found := getattr(settings, name)) != paper:
+            raise UnavailableError(f"{who} lacks the variant {name}={found}; use the reference back end")
+
+
+def require_module(name: str, remedy: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise UnavailableError(f"{error.name} is not installed ({remedy})") from error
+    except (ImportError, OSError) as error:
+        raise UnavailableError(f"{name} doesn't load: {error} ({remedy})") from error

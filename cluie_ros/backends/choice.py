@@ -1,0 +1,53 @@
+"""Opens the first back end that works, and says why not the ones before it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cluie_ros.backends.base import Backend
+from cluie_ros.backends.cpu import CpuBackend
+from cluie_ros.backends.reference import ReferenceBackend
+from cluie_ros.errors import CluieError, UnavailableError
+from cluie_ros.native.library import available_cores
+from cluie_ros.schema import suggestion
+from cluie_ros.weights import Weights
+
+log = logging.getLogger(__name__)
+
+BACKENDS: dict[str, type[Backend]] = {kind.name: kind for kind in (CpuBackend, ReferenceBackend)}
+CHOICES = ("auto", *BACKENDS)
+
+Size = int | Literal["auto"] | None  # a side, the back end's own default, or the frame itself
+
+
+@dataclass(frozen=True)
+class Opened:
+    backend: Backend
+    size: int | None
+    passed_over: dict[str, str]  # back end: why not
+
+    def summary(self) -> str:
+        size = f"{self.size}x{self.size}" if self.size else "native size"
+        reasons = "".join(f"; not {name}: {reason}" for name, reason in self.passed_over.items())
+        return f"back end {self.backend.name} ({self.backend.detail}) at {size}{reasons}"
+
+
+def open_first(names: Sequence[str], weights: Weights, size: Size, threads: int | None = None) -> Opened:
+    passed_over: dict[str, str] = {}
+    for name in names:
+        kind = BACKENDS[name]
+        side = kind.default_size if size == "auto" else size
+        try:
+            return Opened(kind(weights, side, threads or available_cores()), side, passed_over)
+        except UnavailableError as error:
+            passed_over[name] = str(error)
+    raise UnavailableError("; ".join(f"{name} can't run: {reason}" for name, reason in passed_over.items()))
+
+
+def open_backend(name: str, weights: Weights, size: Size = None, threads: int | None = None) -> Opened:
+    if name not in CHOICES:
+        raise CluieError(f"there is no back end {name!r}; {suggestion(str(name), CHOICES)}")
+    opened = open_first(list(BACKENDS) if name == "auto" else [name], weights, size, threads)
+    log.info("%s", opened.summary())
+    return opened

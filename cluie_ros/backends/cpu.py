@@ -1,0 +1,23 @@
+"""Fused, threaded SIMD kernels; no torch."""
+
+from cluie_ros.arrays import Floats, Picture
+from cluie_ros.backends.base import Backend, refuse_variants
+from cluie_ros.native.library import instruction_set
+from cluie_ros.native.network import Network
+from cluie_ros.weights import Weights
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+    default_size = 128
+
+    def __init__(self, weights: Weights, size: int | None, threads: int) -> None:
+        refuse_variants(weights.settings, "the cpu back end")
+        self.network = Network(weights, threads)
+        self.detail = f"{instruction_set()}, {threads} thread{'s' * (threads > 1)}"
+
+    def _run(self, rgb: Picture) -> Floats:
+        return self.network.run(rgb)
+
+    def close(self) -> None:
+        self.network.close()

@@ -1,0 +1,1 @@
+"""The `cluie` command: a module a subcommand, each with `configure(parser)` and `run(arguments)`."""

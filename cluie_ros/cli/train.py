@@ -1,0 +1,65 @@
+"""Train weights, or fine-tune them on your own water."""
+
+import argparse
+import logging
+import os
+import signal
+import threading
+from pathlib import Path
+
+from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.cli.options import add_threads, ranged
+from cluie_ros.errors import CluieError
+from cluie_ros.native.library import available_cores
+from cluie_ros.weights import load_weights
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", nargs="+", type=Path, help="folders of pairs, laid out as UIEB, LSUI or EUVP, or input/ and reference/")
+    add("-o", "--output", type=Path, required=True, help="the run's folder; a checkpoint there is resumed")
+    add("--recipe", help="shipped, finetune, paper, ablation or a YAML file (default: shipped; with --init, finetune)")
+    add("--set", action="append", metavar="NAME=VALUE", help="change the recipe, as in network.order=raster")
+    add("--init", metavar="WEIGHTS", help="start from a weights file, or from 'shipped'")
+    add("--val", action="append", type=Path, default=[], help="validation pairs (default: DATA/val, or 5%% held out)")
+    add("--minutes", type=ranged(float, 0.001), help="shorten the schedule to fit this time")
+    add("--checkpoint-seconds", type=ranged(float, 0), default=60, help="time between checkpoints (default: 60)")
+    add("--skip-bad", action="store_true", help="name unusable pairs, and train without them")
+    add("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add_threads(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from cluie_ros.training.data import load_data
+    from cluie_ros.training.gradients import Team
+    from cluie_ros.training.recipe import load_recipe
+    from cluie_ros.training.trainer import WEIGHTS, Trainer
+
+    recipe = load_recipe(arguments.recipe or ("finetune" if arguments.init else "shipped"), arguments.set)
+    start = load_weights(None if arguments.init == "shipped" else arguments.init) if arguments.init else None
+    if start and recipe.network not in (start.settings, type(start.settings)()):
+        raise CluieError("the recipe's network differs from that of --init; leave `network` out of the recipe")
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    keep_freed_memory(2000)
+    threads = arguments.threads or max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    team = Team(arguments.device, threads)
+    try:
+        if team.rank:
+            logging.getLogger("cluie_ros").setLevel(logging.ERROR)
+        data = load_data(arguments.data, arguments.val, recipe.largest_side(), arguments.skip_bad, threads)
+        for purpose, sets in (("training", data.train), ("validation", data.validation)):
+            log.info("%s pairs: %s", purpose, ", ".join(f"{name} {len(pairs)}" for name, pairs in sets.items()))
+        trainer = Trainer(recipe, data, arguments.output, team, start)
+        stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        finished = trainer.run(stop, arguments.minutes, arguments.checkpoint_seconds)
+    finally:
+        team.close()
+    if not finished:
+        log.info("stopped at step %d; run the same command to go on", trainer.progress.step)
+        return 130
+    log.info("wrote %s, from step %d", arguments.output / WEIGHTS, trainer.best()["step"])
+    return 0

@@ -1,0 +1,109 @@
+"""Decodes and writes still pictures."""
+
+import io
+import re
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from cluie_ros import atomic
+from cluie_ros.arrays import Array, Picture
+from cluie_ros.errors import CluieError, FrameError
+from cluie_ros.limits import MAX_PIXELS, check_frame_size
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
+MAX_BYTES = 1 << 29
+
+
+def decode(data: bytes | memoryview, flags: int) -> Array:
+    """`cv2.imdecode`, but the size that the header claims is checked first."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with Image.open(io.BytesIO(data), formats=FORMATS) as header:
+                width, height = header.size
+    except Image.DecompressionBombError as error:
+        raise FrameError(f"the picture claims more than the limit of {MAX_PIXELS:,} pixels; scale it down") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise FrameError(f"the data ({len(data)} bytes) is not {', '.join(FORMATS[:-1])} or {FORMATS[-1]}") from error
+    check_frame_size(width, height)
+    try:
+        decoded = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except cv2.error:
+        decoded = None
+    if decoded is None:
+        raise FrameError("the compressed picture is damaged or cut short")
+    return decoded
+
+
+def _read(path: Path, flags: int) -> Array:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise FrameError(f"the file is past the limit of {MAX_BYTES >> 20} MiB")
+        return decode(path.read_bytes(), flags)
+    except OSError as error:
+        raise FrameError(f"can't read {path}: {error.strerror}") from error
+    except FrameError as error:
+        raise FrameError(f"can't read {path}: {error}") from error
+
+
+def read_picture(path: Path) -> Picture:
+    """8-bit RGB, turned upright as its EXIF data says."""
+    return swap_red_blue(_read(path, cv2.IMREAD_COLOR))
+
+
+def read_alpha(path: Path) -> Array | None:
+    """The picture's 8-bit transparency, if it has any."""
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        return None
+    stored = _read(path, cv2.IMREAD_UNCHANGED)
+    if stored.ndim != 3 or stored.shape[2] != 4:
+        return None
+    return (stored[..., 3] >> 8).astype(np.uint8) if stored.dtype == np.uint16 else stored[..., 3]
+
+
+def check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise CluieError(f"can't write a picture named {path.name}; end its name in one of {', '.join(SUFFIXES)}")
+
+
+def write_picture(path: Path, rgb: Picture, alpha: Array | None = None) -> None:
+    check_suffix(path)
+    suffix, stored = path.suffix.lower(), swap_red_blue(rgb)
+    if alpha is not None and alpha.shape == rgb.shape[:2] and suffix in (".png", ".webp", ".tif", ".tiff"):
+        stored = np.dstack([stored, alpha])
+    done, encoded = cv2.imencode(suffix, stored)
+    if not done:
+        raise CluieError(f"a {rgb.shape[1]}x{rgb.shape[0]} picture doesn't fit the {suffix} format; use .png")
+    atomic.write_bytes(path, encoded.tobytes())
+
+
+def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
+    """In natural order, so that frame2 precedes frame10. Hidden files and folders are passed over."""
+    found = [
+        path
+        for path in (folder.rglob("*") if recursive else folder.iterdir())
+        if path.suffix.lower() in SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    return sorted(found, key=natural_key)
+
+
+def natural_key(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda number: number[0].zfill(24), str(path)), str(path)
+
+
+def swap_red_blue(picture: Array) -> Picture:
+    swapped: Array = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+    return swapped
+
+
+def resize_area(picture: Array, width: int, height: int) -> Array:
+    if picture.shape[:2] == (height, width):
+        return picture
+    return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)

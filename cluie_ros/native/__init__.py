@@ -1,0 +1,1 @@
+"""The SIMD kernels of plugins/cpu, through their C interface."""

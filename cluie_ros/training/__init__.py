@@ -1,0 +1,1 @@
+"""`cluie train`: recipes, data, the loop and its checkpoints."""

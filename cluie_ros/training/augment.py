@@ -1,0 +1,73 @@
+"""Changes to training pairs, and the drawn pairs that teach the network to leave some pictures alone."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from cluie_ros.arrays import Array, Picture, to_floats
+from cluie_ros.media.pictures import resize_area
+
+Example = tuple[Array, Array]  # input and target, (side, side, 3) in 0..1
+
+
+def view(raw: Picture, reference: Picture, side: int, crop: float, rng: Generator) -> Example:
+    """The pair at `side`, cropped and mirrored at random."""
+    height, width = (round(length * rng.uniform(crop, 1)) for length in raw.shape[:2])
+    top, left = rng.integers(raw.shape[0] - height + 1), rng.integers(raw.shape[1] - width + 1)
+    step = rng.choice([1, -1])
+    first, second = (
+        to_floats(resize_area(picture[top : top + height, left : left + width], side, side)[:, ::step])
+        for picture in (raw, reference)
+    )
+    return first, second
+
+
+def _smooth_field(side: int, rng: Generator) -> Array:
+    """(side, side, 1), about 0..1."""
+    knots = rng.random((rng.integers(2, 4), rng.integers(1, 4))).astype(np.float32)
+    return cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC)[..., None]
+
+
+def _water_colour(rng: Generator) -> Array:
+    green = rng.uniform(0.2, 0.75)
+    return np.array([rng.uniform(0, 0.5) ** 2 * green, green, min(green * rng.uniform(0.55, 1.8), 0.9)])
+
+
+def degrade(raw: Array, rng: Generator) -> Array:
+    """More or other water: I = J t + B (1 - t), where t falls with distance, and fastest in red."""
+    distance = rng.uniform(0, 0.7) * (0.75 + 0.5 * _smooth_field(len(raw), rng))
+    attenuation = np.array([rng.uniform(0.5, 2.0), rng.uniform(0.3, 0.9), rng.uniform(0.3, 1.2)])
+    transmission = np.exp(-attenuation * distance)
+    own = rng.uniform(0.3, 1)
+    veil = own * raw.mean(axis=(0, 1)) + (1 - own) * _water_colour(rng)
+    exposure = rng.uniform(0.8, 1.12) * rng.uniform(0.93, 1.07, 3)
+    degraded: Array = (raw * transmission + veil * (1 - transmission)) * exposure
+    return degraded
+
+
+def _open_water(side: int, rng: Generator) -> Array:
+    colour = _water_colour(rng) if rng.random() < 0.8 else rng.uniform(0, 1) * rng.uniform(0.8, 1, 3)
+    light = 1 + rng.choice([0, 0.3, 0.9]) * rng.random() * (_smooth_field(side, rng) - 0.5)
+    water: Array = colour * light
+    return water
+
+
+def _lamp(side: int, rng: Generator) -> Array:
+    rows, columns = np.mgrid[:side, :side] / side
+    distance = np.hypot(rows - rng.uniform(0.1, 0.9), columns - rng.uniform(0.1, 0.9))[..., None]
+    glow = rng.uniform(0.4, 2) * np.exp(-((distance / rng.uniform(0.02, 0.25)) ** rng.uniform(1.2, 3)))
+    lit: Array = glow * rng.uniform([0.5, 0.85, 0.7], 1) + rng.uniform(0, 0.05) * rng.uniform(0.3, 1, 3)
+    return lit
+
+
+def guard(raw: Array, reference: Array, rng: Generator) -> Example:
+    """A case that the data sets lack: open water, a lamp in the dark, a clean or warm scene, or a red filter."""
+    kind = rng.choice(["water", "lamp", "clean", "warm", "filter"], p=[0.35, 0.2, 0.15, 0.2, 0.1])
+    if kind == "filter":
+        return raw * rng.uniform([1.1, 0.6, 0.5], [1.9, 0.9, 0.85]) + [rng.uniform(0, 0.15), 0, 0], reference
+    if kind in ("clean", "warm"):
+        warmth = rng.uniform(0, 1) if kind == "warm" else 0
+        scene = reference * (1 + warmth * rng.uniform([0, -0.35, -0.6], [0.3, -0.1, -0.25]))
+        return scene, scene
+    scene = (_open_water if kind == "water" else _lamp)(len(raw), rng)
+    return scene + rng.normal(0, rng.uniform(0, 2.5 / 255), scene.shape), scene

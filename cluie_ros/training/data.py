@@ -1,0 +1,112 @@
+"""The training and validation sets: found, checked in full, and kept in memory as far as they fit."""
+
+import hashlib
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tqdm import tqdm
+
+from cluie_ros.arrays import Picture
+from cluie_ros.errors import CluieError, FrameError
+from cluie_ros.media.pairs import LAYOUTS, Pair, describe, match, pair_folders, subfolders
+from cluie_ros.media.pictures import resize_area
+
+log = logging.getLogger(__name__)
+
+CACHE_BYTES = 4 << 30
+HELD_OUT_SHARE, HELD_OUT_LIMIT = 0.05, 100  # of each set, where no validation folder is given
+VALIDATION_NAMES = ("val", "valid", "validation")
+
+Sets = dict[str, list[Pair]]
+
+
+@dataclass
+class Data:
+    train: Sets
+    validation: Sets
+    side: int  # pictures are kept as squares of this side
+    cache: dict[Pair, tuple[Picture, Picture]] = field(default_factory=dict)
+
+    def pictures(self, pair: Pair) -> tuple[Picture, Picture]:
+        if pair in self.cache:
+            return self.cache[pair]
+        raw, reference = (resize_area(picture, self.side, self.side) for picture in pair.read())
+        if len(self.cache) * 2 * raw.nbytes < CACHE_BYTES:
+            self.cache[pair] = raw, reference
+        return raw, reference
+
+    def fingerprint(self) -> str:
+        """Changes when a pair is added, removed or renamed, but not when the folder moves."""
+        names = [[pair.raw.name for pair in pairs] for sets in (self.train, self.validation) for pairs in sets.values()]
+        return hashlib.sha256(repr(names).encode()).hexdigest()
+
+
+def _find(folder: Path, name: str, problems: list[str]) -> Sets:
+    if found := pair_folders(folder):
+        return {name or folder.resolve().name: match(*found, problems)}
+    sets: Sets = {}
+    for lower, child in subfolders(folder).items():
+        if not lower.startswith("test") and lower != "unpaired":  # EUVP's unpaired trainA and trainB share no scene
+            sets |= _find(child, f"{name}/{child.name}".lstrip("/"), problems)
+    return sets
+
+
+def _collect(folders: list[Path], problems: list[str]) -> Sets:
+    sets: Sets = {}
+    for folder in folders:
+        found = _find(folder, "", problems)
+        if not found:
+            layouts = ", ".join(f"{a}/ with {b}/" for a, b in LAYOUTS)
+            raise CluieError(f"{folder} holds no pairs; expected, at any depth, one of {layouts}")
+        for name, pairs in found.items():
+            inside = name if len(folders) == 1 or name == folder.resolve().name else f"{folder.resolve().name}/{name}"
+            sets.setdefault(inside, []).extend(pairs)
+    return sets
+
+
+def _hold_out(train: Sets) -> Sets:
+    held: Sets = {}
+    for name, pairs in train.items():
+        count = min(HELD_OUT_LIMIT, max(1, round(HELD_OUT_SHARE * len(pairs))), len(pairs) - 1)
+        held[name] = sorted(pairs, key=lambda pair: hashlib.sha256(os.fsencode(pair.raw.name)).digest())[:count]
+        train[name] = [pair for pair in pairs if pair not in held[name]]
+    return {name: pairs for name, pairs in held.items() if pairs}
+
+
+def load_data(folders: list[Path], validation: list[Path], side: int, skip_bad: bool, threads: int) -> Data:
+    """A folder that holds train/ and val/ is split that way; folders named test* are never read."""
+    for folder in folders + validation:
+        if not folder.is_dir():
+            raise CluieError(f"{folder} is not a folder; give the folder that holds the pairs")
+    children = [subfolders(folder) for folder in folders]
+    validation = validation or [found[n] for found in children if "train" in found for n in VALIDATION_NAMES if n in found]
+    problems: list[str] = []
+    training = [found.get("train", folder) for folder, found in zip(folders, children, strict=True)]
+    data = Data(_collect(training, problems), _collect(validation, problems), side)
+
+    def usable(pair: Pair) -> bool:
+        try:
+            data.pictures(pair)
+        except FrameError as error:
+            problems.append(str(error))
+            return False
+        return True
+
+    with ThreadPoolExecutor(threads) as pool:
+        for sets in (data.validation, data.train):
+            for name, pairs in list(sets.items()):
+                checks = tqdm(pool.map(usable, pairs), f"checking {name}", len(pairs), leave=False, disable=None)
+                sets[name] = [pair for good, pair in zip(checks, pairs, strict=True) if good]
+                if not sets[name]:
+                    del sets[name]
+    if problems and not skip_bad:
+        raise describe(sorted(problems), "mend them, or pass --skip-bad")
+    for problem in sorted(problems):
+        log.warning("skipped: %s", problem)
+    data.validation = data.validation or _hold_out(data.train)
+    if not data.train or not data.validation:
+        raise CluieError("fewer than two usable pairs were found; training needs at least one, and validation another")
+    return data

@@ -1,0 +1,140 @@
+"""A recipe: everything about a training run but its data."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from cluie_ros import schema
+from cluie_ros.errors import CluieError
+from cluie_ros.schema import expect
+from cluie_ros.weights import Settings
+
+FOLDER = Path(__file__).with_name("recipes")
+MAX_BYTES = 1 << 16
+GROUP = re.compile(r"\s*([1-9]\d{0,3})\s*@\s*([1-9]\d{0,3})\s*")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Pictures of one size that pass through the network together."""
+
+    count: int
+    side: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    batches: tuple[str, ...]  # taken in turn; "16@32 + 4@64" is 16 pictures at 32x32 and 4 at 64x64
+    rate: tuple[float, ...]  # at the start and at the end
+    steps: int | None = None
+    epochs: float | None = None
+    fall: Literal["linear", "cosine"] = "linear"
+    validation_size: int = 256
+
+    def __post_init__(self) -> None:
+        for batch in self.batches or ("",):
+            groups = [GROUP.fullmatch(group) for group in batch.split("+")]
+            fits = all(group and 8 <= int(group[2]) <= 1024 for group in groups)
+            expect(fits, "a batch", batch, "COUNT@SIDE with a side of 8 to 1024, such as '6@256' or '16@32 + 4@64'")
+        expect(len(self.rate) == 2 and min(self.rate) >= 0, "rate", self.rate, "[first, last], neither negative")
+        lengths = [length for length in (self.steps, self.epochs) if length is not None]
+        expect(len(lengths) == 1 and lengths[0] > 0, "the length", lengths, "either steps or epochs, above 0")
+        expect(8 <= self.validation_size <= 1024, "validation_size", self.validation_size, "8 to 1024")
+
+    def groups(self, turn: int) -> list[Group]:
+        batch = self.batches[turn % len(self.batches)]
+        return [Group(int(count), int(side)) for count, side in GROUP.findall(batch)]
+
+    def length(self, pairs: int) -> int:
+        """In steps."""
+        turns = len(self.batches)
+        pictures = sum(group.count for turn in range(turns) for group in self.groups(turn)) / turns
+        return self.steps or math.ceil((self.epochs or 0) * pairs / pictures)
+
+    def rate_at(self, progress: float) -> float:
+        left = (1 + math.cos(math.pi * progress)) / 2 if self.fall == "cosine" else 1 - progress
+        return self.rate[1] + (self.rate[0] - self.rate[1]) * left
+
+
+@dataclass(frozen=True)
+class Source:
+    """How the sets whose folder names contain a given word are drawn from."""
+
+    share: float | None = None  # of all pairs drawn; by default in proportion to their number
+    crop: float = 1.0  # the smallest side kept, as a share of the picture's
+    degrade: float = 0.0  # the chance of further water over the input
+
+    def __post_init__(self) -> None:
+        expect(self.share is None or 0 < self.share < 1, "share", self.share, "between 0 and 1")
+        expect(0.1 <= self.crop <= 1, "crop", self.crop, "0.1 to 1")
+        expect(0 <= self.degrade <= 1, "degrade", self.degrade, "0 to 1")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    stages: tuple[Stage, ...]
+    network: Settings = field(default_factory=Settings)
+    seed: int = 42
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    muon_gain: float = 5.0  # the matrices' rate over the stage's
+    weight_decay: float = 0.0
+    warmup_steps: int = 0
+    clip: float = 1.0  # on the norm of all gradients
+    average: float = 0.0  # decay of the running mean of the weights; 0 keeps the last
+    loss: Literal["l1", "rms"] = "l1"
+    ssim_weight: float = 0.0
+    sources: dict[str, Source] = field(default_factory=dict)
+    guard_share: float = 0.0  # of pictures that must come out nearly unchanged
+    validate_every: int = 500  # steps
+
+    def __post_init__(self) -> None:
+        expect(self.stages, "stages", self.stages, "at least one")
+        for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", "ssim_weight"):
+            expect(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
+        for name in ("clip", "validate_every"):
+            expect(getattr(self, name) > 0, name, getattr(self, name), "more than 0")
+        for name in ("average", "guard_share"):
+            expect(0 <= getattr(self, name) < 1, name, getattr(self, name), "0 or more, and below 1")
+        shares = sum(source.share or 0 for source in self.sources.values())
+        expect(shares < 1, "the sum of the sources' shares", shares, "less than 1")
+
+    def largest_side(self) -> int:
+        """The size at which pictures are kept. Never below 256, so that crops of small pictures stay sharp."""
+        sides = [group.side for s in self.stages for turn in range(len(s.batches)) for group in s.groups(turn)]
+        return max(256, *sides, *(stage.validation_size for stage in self.stages))
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+
+
+def load_recipe(name: str, changes: list[str] | None = None) -> Recipe:
+    """A shipped recipe or a YAML file, with `changes` of the form network.order=raster."""
+    path = FOLDER / f"{name}.yaml" if name in recipe_names() else Path(name)
+    if not path.is_file():
+        raise CluieError(f"there is no recipe '{name}'; give a YAML file or one of {', '.join(recipe_names())}")
+    if path.stat().st_size > MAX_BYTES:
+        raise CluieError(f"{path} is past the limit of {MAX_BYTES >> 10} KiB for a recipe")
+    try:
+        data = yaml.safe_load(path.read_bytes())
+        for change in changes or []:
+            _change(data, change)
+    except yaml.YAMLError as error:
+        raise CluieError(f"recipe {name} is not valid YAML: {' '.join(str(error).split())}") from error
+    return schema.build(Recipe, data, path.name)
+
+
+def _change(data: Any, change: str) -> None:
+    dotted, separator, value = change.partition("=")
+    expect(separator, "--set", change, "NAME=VALUE, such as network.order=raster")
+    *parents, last = dotted.strip().split(".")
+    try:
+        for key in parents:
+            data = data[int(key)] if isinstance(data, list) else data.setdefault(key, {})
+        data[int(last) if isinstance(data, list) else last] = yaml.safe_load(value)
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise CluieError(f"--set {change}: the recipe has no {dotted}") from error

@@ -1,0 +1,182 @@
+"""The training loop."""
+
+import copy
+import dataclasses
+import json
+import logging
+import math
+import statistics
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from cluie_ros import atomic
+from cluie_ros.arrays import to_floats
+from cluie_ros.errors import CluieError
+from cluie_ros.media.pairs import Pair
+from cluie_ros.media.pictures import resize_area
+from cluie_ros.model import Cluie
+from cluie_ros.training.checkpoint import Checkpoint, Progress, load_checkpoint, save_checkpoint
+from cluie_ros.training.curves import plot_curves
+from cluie_ros.training.data import Data
+from cluie_ros.training.gradients import Gradients, Team
+from cluie_ros.training.optimizers import Optimizer
+from cluie_ros.training.recipe import Recipe, Stage
+from cluie_ros.training.sampling import Sampler
+from cluie_ros.weights import Weights, save_weights
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "weights.safetensors"
+
+
+class Trainer:
+    """Trains into `folder`, going on from the checkpoint there if there is one."""
+
+    def __init__(self, recipe: Recipe, data: Data, folder: Path, team: Team, start: Weights | None = None) -> None:
+        self._recipe = recipe = dataclasses.replace(recipe, network=start.settings) if start else recipe
+        self._data, self._folder, self._team = data, folder, team
+        self._lengths = [stage.length(sum(map(len, data.train.values()))) for stage in recipe.stages]
+        team.share_cores(max(len(stage.groups(0)) for stage in recipe.stages))
+        torch.manual_seed(recipe.seed)
+        self._network = (Cluie.from_weights(start) if start else Cluie(recipe.network)).to(team.device).train()
+        self._average = copy.deepcopy(self._network).eval().requires_grad_(False)
+        self._optimizer = Optimizer(self._network, recipe)
+        self._sampler = Sampler(data, recipe)
+        self.progress = Progress(cursors=self._sampler.cursors, started_from=start.digest() if start else None)
+        if (folder / CHECKPOINT).exists():
+            self._resume(load_checkpoint(folder / CHECKPOINT))
+        elif (folder / WEIGHTS).exists():
+            raise CluieError(f"{folder / WEIGHTS} exists, with no checkpoint to go on from; train into another folder")
+        self._gradients = Gradients(self._network, recipe, self._sampler, team)
+
+    def _resume(self, saved: Checkpoint) -> None:
+        begun = sum(sum(self._lengths[:number]) < saved.progress.position for number in range(len(self._lengths)))
+        before, now = (dataclasses.asdict(recipe) for recipe in (saved.recipe, self._recipe))
+        for recipe in (before, now):
+            recipe["stages"] = recipe["stages"][:begun]  # stages still ahead may be changed or added
+        changed = [name for name in now if now[name] != before[name]]
+        if saved.data != self._data.fingerprint():
+            changed.append("data")
+        if saved.progress.started_from != self.progress.started_from:
+            changed.append("starting weights")
+        if changed:
+            raise CluieError(
+                f"{self._folder} holds a run with other {', '.join(changed)}; "
+                "repeat its command to resume it, or train into another folder"
+            )
+        self._network.load_state_dict(saved.parts["network"])
+        self._average.load_state_dict(saved.parts["average"])
+        self._optimizer.restore(saved.parts["optimizer"])
+        self.progress = saved.progress
+        self._sampler.cursors = saved.progress.cursors
+        log.info("resuming at step %d", saved.progress.step)
+
+    def run(self, stop: threading.Event, minutes: float | None = None, checkpoint_seconds: float = 60) -> bool:
+        """Whether the schedule was finished. A budget of `minutes` compresses the schedule to fit."""
+        progress, total = self.progress, sum(self._lengths)
+        if progress.history:
+            self._publish()  # a kill may have come between the checkpoint and the weights
+        clock = saved_at = time.monotonic()
+        hidden = True if self._team.rank else None
+        with tqdm(total=total, initial=progress.position, unit="step", disable=hidden, smoothing=0.02) as bar:
+            while progress.position < total:
+                stage, own_loss = self._step()
+                now = time.monotonic()
+                # Sums, so that all processes agree on when to validate and when to stop.
+                loss, seconds, stopping = self._team.total([own_loss, (now - clock) / self._team.size, stop.is_set()])
+                clock = now
+                progress.losses.append(loss)
+                progress.seconds += seconds
+                due = int(total * progress.seconds / (60 * minutes)) if minutes else 0
+                progress.position = min(total, max(progress.position + 1, due))
+                bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
+                bar.update(progress.position - bar.n)
+                validated = progress.position == total or progress.step % self._recipe.validate_every == 0
+                if validated:
+                    self._validate(stage.validation_size)
+                if validated or stopping or now - saved_at >= checkpoint_seconds:
+                    self._save(validated)
+                    saved_at = now
+                if stopping:
+                    break
+        return progress.position >= total
+
+    def _step(self) -> tuple[Stage, float]:
+        progress, recipe = self.progress, self._recipe
+        number, into = 0, progress.position
+        while into >= self._lengths[number]:
+            into -= self._lengths[number]
+            number += 1
+        stage = recipe.stages[number]
+        groups = stage.groups(progress.step)
+        loss = self._gradients.compute(self._sampler.draw(progress.step, groups))
+        norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), recipe.clip, foreach=True)
+        if not math.isfinite(norm):
+            raise CluieError(f"the gradient at step {progress.step} is not finite; train again with a lower rate")
+        progress.step += 1
+        progress.pictures += sum(group.count for group in groups)
+        warmth = min(1, progress.step / max(recipe.warmup_steps, 1))
+        self._optimizer.step(warmth * stage.rate_at(into / self._lengths[number]), self._team.map)
+        decay = min(recipe.average, progress.step / (progress.step + 10))
+        with torch.no_grad():
+            for mean, parameter in zip(self._average.parameters(), self._network.parameters(), strict=True):
+                mean.lerp_(parameter, 1 - decay)
+        return stage, loss
+
+    def _validate(self, size: int) -> None:
+        @torch.no_grad()
+        def psnr(pair: Pair) -> float:
+            raw, reference = (
+                torch.from_numpy(to_floats(resize_area(picture, size, size))).permute(2, 0, 1).to(self._team.device)
+                for picture in self._data.pictures(pair)
+            )
+            return -10 * math.log10(max(float((self._average(raw[None])[0] - reference).square().mean()), 1e-10))
+
+        team, progress = self._team, self.progress
+        scores = {
+            name: team.total([math.fsum(team.map(psnr, pairs[team.rank :: team.size]))])[0] / len(pairs)
+            for name, pairs in self._data.validation.items()
+        }
+        entry = {"step": progress.step, "loss": statistics.fmean(progress.losses), "size": size, "psnr": scores}
+        progress.history.append(entry | {"seconds": round(progress.seconds), "pictures": progress.pictures})
+        progress.losses = []
+        listed = ", ".join(f"{name} {score:.2f} dB" for name, score in scores.items())
+        log.info("step %d: loss %.4f; validation at %dx%d: %s", progress.step, entry["loss"], size, size, listed)
+
+    def _save(self, validated: bool) -> None:
+        if self._team.rank:
+            return
+        parts = {
+            "network": self._network.state_dict(),
+            "average": self._average.state_dict(),
+            "optimizer": self._optimizer.state(),
+        }
+        save_checkpoint(self._folder / CHECKPOINT, Checkpoint(self._recipe, self._data.fingerprint(), self.progress, parts))
+        if validated:
+            self._publish()
+
+    def best(self) -> dict[str, Any]:
+        """The validation that scored best, each set counting alike, among those at the latest size."""
+        history = self.progress.history
+        comparable = [entry for entry in history if entry["size"] == history[-1]["size"]]
+        return max(comparable, key=lambda entry: statistics.fmean(entry["psnr"].values()))
+
+    def _publish(self) -> None:
+        """Writes what follows from the checkpoint; doing so twice does no harm."""
+        if self._team.rank:
+            return
+        if self.best()["step"] == self.progress.step:
+            training = self.best() | {
+                "recipe": dataclasses.asdict(self._recipe),
+                "pairs": {name: len(pairs) for name, pairs in self._data.train.items()},
+                "device": self._team.device.type,
+                "started_from": self.progress.started_from,
+            }
+            save_weights(self._folder / WEIGHTS, self._average.to_weights(training), half=True)
+        atomic.write_bytes(self._folder / "history.json", json.dumps(self.progress.history, indent=1).encode())
+        plot_curves(self.progress.history, self._folder / "curves.png")

@@ -1,0 +1,99 @@
+"""Reads and writes weights files. Nothing is unpickled."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from cluie_ros import atomic, schema
+from cluie_ros.arrays import Array
+from cluie_ros.errors import CluieError
+from cluie_ros.weights.settings import Settings
+
+FORMAT = "cluie-weights"
+VERSION = 1
+SHIPPED = Path(__file__).with_name("cluie.safetensors")
+MAX_BYTES = 1 << 30
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Weights:
+    settings: Settings
+    tensors: Mapping[str, Array]  # FP32, or FP16 where the file stores that
+    training: Mapping[str, Any] = field(default_factory=dict)
+
+    def digest(self) -> str:
+        """Identifies the function that these weights compute."""
+        digest = hashlib.sha256(json.dumps(asdict(self.settings), sort_keys=True).encode())
+        digest.update(_checksum(self.tensors).encode())
+        return digest.hexdigest()
+
+
+def _checksum(tensors: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].tobytes())
+    return digest.hexdigest()
+
+
+def save_weights(path: PathLike, weights: Weights, half: bool = False) -> None:
+    """Write atomically; `half` stores the matrices in FP16, which halves the file."""
+    tensors = {
+        name: np.array(tensor, np.float16 if half and tensor.size > 1024 else np.float32, order="C")
+        for name, tensor in weights.tensors.items()
+    }
+    metadata = {
+        "format": FORMAT,
+        "version": str(VERSION),
+        "settings": json.dumps(asdict(weights.settings)),
+        "training": json.dumps(dict(weights.training)),
+        "sha256": _checksum(tensors),
+    }
+    atomic.write_bytes(Path(path), save(tensors, metadata))
+
+
+def load_weights(path: PathLike | None = None) -> Weights:
+    """The weights at `path`, or the shipped ones, checked from end to end."""
+    file = Path(path).expanduser() if path else SHIPPED
+    remedy = "copy it again, or leave `weights` unset for the shipped ones" if path else "install cluie_ros again"
+    try:
+        return _read(file)
+    except CluieError as error:
+        raise CluieError(f"weights file {file} {error}; {remedy}") from error
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise CluieError(f"weights file {file} is damaged or is not safetensors ({error}); {remedy}") from error
+
+
+def _read(file: Path) -> Weights:
+    if not file.is_file():
+        raise CluieError("is a folder" if file.is_dir() else "does not exist")
+    if file.stat().st_size > MAX_BYTES:
+        raise CluieError(f"is over the limit of {MAX_BYTES >> 20} MiB")
+    with safe_open(file, "np") as stored:
+        metadata = stored.metadata() or {}
+        if metadata.get("format") != FORMAT:
+            raise CluieError(f"holds {metadata.get('format', 'something else')}, not {FORMAT}")
+        if int(metadata["version"]) > VERSION:
+            raise CluieError(f"has format {metadata['version']}; upgrade cluie_ros, which reads up to {VERSION}")
+        names = stored.keys()
+        tensors = {name: stored.get_tensor(name) for name in names}
+    if _checksum(tensors) != metadata["sha256"]:
+        raise CluieError("is damaged: its checksum differs")
+    settings = schema.build(Settings, json.loads(metadata["settings"]), "is unusable: settings")
+    expected = settings.shapes()
+    for name in sorted(expected.keys() | tensors.keys()):
+        found = tensors[name].shape if name in tensors else None
+        if found != expected.get(name):
+            raise CluieError(f"has {name} of shape {found}, where its settings call for {expected.get(name)}")
+        if not np.isfinite(tensors[name]).all():
+            raise CluieError(f"has NaN or infinity in {name}")
+    return Weights(settings, tensors, json.loads(metadata["training"]))

@@ -1,0 +1,26 @@
+// The C interface to the whole network. One handle serves one thread at a time.
+#include "api.h"
+#include "network.h"
+
+using namespace cluie;
+
+// `levels` may be null.
+CLUIE_API int cluie_network_create(const Layout* layout, const Levels* levels, const float* parameters, int count,
+                                   int threads, Network** network) {
+  return guarded([&] {
+    require(layout->width > 0 && layout->width % kChannelMultiple == 0, "expected a width that is a multiple of 8");
+    require(layout->clusters >= 1 && layout->clusters <= kMaxClusters, "expected 1 to 32 clusters");
+    for (const int window : layout->windows) require(window == 3 || window == 5 || window == 7, "expected windows of 3, 5 or 7");
+    *network = new Network(*layout, levels, Parameters(parameters, count), threads);
+  });
+}
+
+CLUIE_API int cluie_network_run(Network* network, const uint8_t* rgb, int height, int width, float* out,
+                                double* seconds) {
+  return guarded([&] {
+    require(height > 0 && width > 0 && (height + 7LL) * (width + 7LL) <= kMaxTokens, "expected 1 to 2^28 pixels");
+    network->run(rgb, height, width, out, seconds);
+  });
+}
+
+CLUIE_API void cluie_network_destroy(Network* network) { delete network; }

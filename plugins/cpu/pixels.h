@@ -1,0 +1,55 @@
+// kLanes three-byte pixels to and from one vector a channel.
+#pragma once
+
+#include "simd.h"
+
+namespace cluie {
+
+constexpr int kPixelOverrun = 4;  // bytes past the pixels that a load may read and a store may spoil
+
+#if defined(__AVX2__)
+
+CLUIE_INLINE void load_pixels(const uint8_t* from, Vec (&channels)[3]) {
+  const __m256i bytes = _mm256_set_m128i(load<__m128i>(from + 12), load<__m128i>(from));
+  CLUIE_UNROLL
+  for (int c = 0; c < 3; ++c) {
+    const Ints pick = Ints{0, 3, 6, 9, 0, 3, 6, 9} + (c - 256);  // a negative byte selects zero
+    channels[c] = __builtin_convertvector((Ints)_mm256_shuffle_epi8(bytes, (__m256i)pick), Vec);
+  }
+}
+
+// Truncates and saturates.
+CLUIE_INLINE void store_pixels(uint8_t* to, const Vec (&channels)[3]) {
+  const __m256i third = _mm256_cvttps_epi32(channels[2]);
+  const __m256i planar = _mm256_packus_epi16(
+      _mm256_packs_epi32(_mm256_cvttps_epi32(channels[0]), _mm256_cvttps_epi32(channels[1])),
+      _mm256_packs_epi32(third, third));
+  const __m128i weave = _mm_setr_epi8(0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11, 0, 0, 0, 0);
+  const __m256i bytes = _mm256_shuffle_epi8(planar, _mm256_set_m128i(weave, weave));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_castsi256_si128(bytes));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to + 12), _mm256_extracti128_si256(bytes, 1));
+}
+
+#else
+
+CLUIE_INLINE void load_pixels(const uint8_t* from, Vec (&channels)[3]) {
+  const Ints words = {load<int32_t>(from), load<int32_t>(from + 3), load<int32_t>(from + 6), load<int32_t>(from + 9)};
+  CLUIE_UNROLL
+  for (int c = 0; c < 3; ++c) channels[c] = __builtin_convertvector((words >> (8 * c)) & 255, Vec);
+}
+
+// Truncates and saturates.
+CLUIE_INLINE void store_pixels(uint8_t* to, const Vec (&channels)[3]) {
+  Ints words{};
+  CLUIE_UNROLL
+  for (int c = 0; c < 3; ++c) words |= __builtin_convertvector(min(max(channels[c], Vec{}), splat(255)), Ints) << (8 * c);
+  CLUIE_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    const int32_t word = words[i];
+    std::memcpy(to + 3 * i, &word, sizeof word);
+  }
+}
+
+#endif
+
+}  // namespace cluie

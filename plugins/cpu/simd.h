@@ -1,0 +1,130 @@
+// Vector arithmetic, written once with compiler extensions and compiled per instruction set.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define CLUIE_INLINE inline __attribute__((always_inline))
+#define CLUIE_UNROLL _Pragma("GCC unroll 32")
+#if defined(__clang__)
+#define CLUIE_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define CLUIE_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, Ints{__VA_ARGS__})
+#endif
+
+namespace cluie {
+
+// Channel counts are multiples of 8, so per-channel work uses at most 8 lanes, on AVX-512 too.
+#if defined(__AVX2__)
+constexpr int kLanes = 8;
+#else
+constexpr int kLanes = 4;
+#endif
+constexpr int kChannelMultiple = 8;
+
+using Vec = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
+
+template <class Count>
+constexpr Count ceil_div(Count a, int b) { return (a + b - 1) / b; }
+
+template <class V = Vec>
+CLUIE_INLINE V load(const void* from) {
+  V v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+
+CLUIE_INLINE void store(float* to, Vec v) {
+  typedef float Unaligned __attribute__((vector_size(sizeof(Vec)), aligned(4)));
+  *reinterpret_cast<Unaligned*>(to) = v;  // unlike memcpy, known to touch floats only
+}
+
+CLUIE_INLINE Vec splat(float x) { return x - Vec{}; }
+
+// Both give `b` when either is NaN on x86; callers put the value that must keep its NaN second.
+CLUIE_INLINE Vec min(Vec a, Vec b) {
+#if defined(__AVX2__)
+  return _mm256_min_ps(a, b);
+#elif defined(__SSE2__)
+  return _mm_min_ps(a, b);
+#elif defined(__aarch64__)
+  return vminq_f32(a, b);
+#else
+  return a < b ? a : b;
+#endif
+}
+
+CLUIE_INLINE Vec max(Vec a, Vec b) {
+#if defined(__AVX2__)
+  return _mm256_max_ps(a, b);
+#elif defined(__SSE2__)
+  return _mm_max_ps(a, b);
+#elif defined(__aarch64__)
+  return vmaxq_f32(a, b);
+#else
+  return a > b ? a : b;
+#endif
+}
+
+CLUIE_INLINE Vec add(Vec a, Vec b) { return a + b; }
+
+CLUIE_INLINE Vec sqrt(Vec v) {
+  CLUIE_UNROLL
+  for (int i = 0; i < kLanes; ++i) v[i] = __builtin_sqrtf(v[i]);
+  return v;
+}
+
+CLUIE_INLINE Vec minus_abs(Vec v) { return (Vec)((Bits)v | 0x80000000u); }
+
+// e^x for x below 80, to 4e-6 relative and exact at 0. Flat below -60, which keeps denormals away.
+CLUIE_INLINE Vec exp(Vec x) {
+  constexpr float kRounder = 12582912.f;  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits
+  const Vec power = max(splat(-60.f), x) * 1.44269504f;
+  const Vec rounded = power + kRounder;
+  const Vec f = power - (rounded - kRounder);
+  const Vec fraction = (((0.00958285f * f + 0.05590643f) * f + 0.24024099f) * f + 0.69312419f) * f + 1.f;
+  return (Vec)((Bits)fraction + ((Bits)rounded << 23));
+}
+
+// value * sigmoid(logit)
+CLUIE_INLINE Vec gate(Vec value, Vec logit) { return value / (1.f + exp(min(splat(60.f), -logit))); }
+
+// Lane i of the result is `op` over all the lanes of rows[i].
+template <Vec (*op)(Vec, Vec)>
+CLUIE_INLINE Vec reduce_rows(const Vec (&rows)[kLanes]) {
+#if defined(__AVX2__)
+  const auto pairs = [](Vec a, Vec b) {
+    return op(CLUIE_SHUFFLE(a, b, 0, 2, 8, 10, 4, 6, 12, 14), CLUIE_SHUFFLE(a, b, 1, 3, 9, 11, 5, 7, 13, 15));
+  };
+  const Vec p = pairs(pairs(rows[0], rows[1]), pairs(rows[2], rows[3]));
+  const Vec q = pairs(pairs(rows[4], rows[5]), pairs(rows[6], rows[7]));
+  return op(CLUIE_SHUFFLE(p, q, 0, 1, 2, 3, 8, 9, 10, 11), CLUIE_SHUFFLE(p, q, 4, 5, 6, 7, 12, 13, 14, 15));
+#else
+  const auto pairs = [](Vec a, Vec b) {
+    return op(CLUIE_SHUFFLE(a, b, 0, 2, 4, 6), CLUIE_SHUFFLE(a, b, 1, 3, 5, 7));
+  };
+  return pairs(pairs(rows[0], rows[1]), pairs(rows[2], rows[3]));
+#endif
+}
+
+CLUIE_INLINE float sum_lanes(Vec v) {
+  float total = 0;
+  for (int i = 0; i < kLanes; ++i) total += v[i];
+  return total;
+}
+
+// Asks for the cache lines of `count` floats that will be read soon.
+CLUIE_INLINE void prefetch(const float* from, int count) {
+  for (int i = 0; i < count; i += 16) __builtin_prefetch(from + i);
+  __builtin_prefetch(from + count - 1);
+}
+
+}  // namespace cluie

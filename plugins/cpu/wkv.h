@@ -1,0 +1,101 @@
+// WKV (Eq. 8 and 9) as a chunked scan: sum each chunk, chain the sums, then walk each chunk from its state.
+#pragma once
+
+#include <algorithm>
+
+#include "buffer.h"
+#include "pool.h"
+#include "simd.h"
+
+namespace cluie {
+
+constexpr int kChunk = 64;  // tokens
+
+struct WkvInput {
+  const float* keys;    // token t's row starts at t * stride
+  const float* values;
+  size_t stride;
+  const float* decay;   // (channels)
+  const int32_t* order;
+  int tokens;
+  int channels;
+};
+
+// Eq. 8's two sums, both divided by e^peak.
+struct WkvState {
+  Vec numerator, denominator, peak;
+
+  // Takes in one token and returns its weight. `key` includes the decay since the chunk began: subtracting
+  // the decay from the peak at every token would round a small one away.
+  CLUIE_INLINE Vec absorb(Vec key, Vec value) {
+    const Vec smaller = exp(minus_abs(key - peak));
+    const Ints leads = key > peak;
+    const Vec kept = leads ? smaller : splat(1.f);
+    const Vec weight = leads ? splat(1.f) : smaller;
+    numerator = numerator * kept + weight * value;
+    denominator = denominator * kept + weight;
+    peak = max(peak, key);
+    return weight;
+  }
+};
+
+class WkvScan {
+ public:
+  // Finds the state at the start of every chunk. The input's arrays must outlive the calls to walk().
+  void prepare(const WkvInput& input, Pool& pool);
+
+  int chunks() const { return ceil_div(input_.tokens, kChunk); }
+  int length(int chunk) const { return std::min(kChunk, input_.tokens - chunk * kChunk); }
+  const int32_t* tokens(int chunk) const { return input_.order + chunk * kChunk; }
+
+  // Calls emit(position, token, channel, y, share) over one chunk, once per prepare(). `share` is the part
+  // of y that the token's own value makes up.
+  template <class Emit>
+  CLUIE_INLINE void walk(int chunk, Emit emit) {
+    visit(chunk, [&](int position, size_t token, int channel, const WkvState& state, Vec weight) {
+      emit(position, token, channel, state.numerator / state.denominator, weight / state.denominator);
+    });
+  }
+
+ private:
+  WkvState* states(int chunk) const { return states_.data() + size_t(chunk) * (input_.channels / kLanes); }
+  void chain();
+
+  template <class Visit>
+  CLUIE_INLINE void visit(int chunk, Visit on_token) {
+    constexpr int kLookAhead = 12;  // tokens
+    const WkvInput in = input_;
+    const int32_t* order = tokens(chunk);
+    const int count = length(chunk), remaining = in.tokens - chunk * kChunk;
+    const float* decay = decay_.data();
+    WkvState* const first_state = states(chunk);
+    for (int position = 0; position < count; ++position) {
+      if (position + kLookAhead < remaining) {
+        prefetch(in.keys + order[position + kLookAhead] * in.stride, in.channels);
+        prefetch(in.values + order[position + kLookAhead] * in.stride, in.channels);
+      }
+      const size_t token = order[position], row = token * in.stride;
+      const Vec elapsed = splat(position + 1);
+      WkvState* state = first_state;
+      for (int c = 0; c < in.channels; c += kLanes, ++state) {
+        const Vec key = load(in.keys + row + c) + elapsed * load(decay + c);
+        const Vec weight = state->absorb(key, load(in.values + row + c));
+        on_token(position, token, c, *state, weight);
+      }
+    }
+  }
+
+  WkvInput input_{};
+  Buffer<float> decay_;
+  Buffer<WkvState> states_;
+};
+
+// All arrays are (tokens, channels) but `grad_decay`, (channels), which is added to.
+struct WkvGradients {
+  const float *values, *y, *shares, *grad_y;
+  float *grad_keys, *grad_values, *grad_decay;
+};
+
+void wkv_backward(const WkvGradients& arrays, const int32_t* order, int tokens, int channels);
+
+}  // namespace cluie

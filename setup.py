@@ -1,0 +1,59 @@
+"""Builds the package, by pip or by colcon, with one kernel library per instruction set."""
+
+import os
+import platform
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from glob import glob
+
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+FLAGS = ["-std=c++17", "-O3", "-g0", "-pthread", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
+AVX2 = ["-mavx2", "-mfma"]
+INSTRUCTION_SETS = {
+    "x86_64": {"baseline": [], "avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"]},
+    "aarch64": {"neon": []},
+}.get(platform.machine(), {"baseline": []})
+
+
+class BuildKernels(build_ext):
+    """The libraries have a C interface and are opened with ctypes, so they carry no Python version."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + ".so"
+
+    def build_extension(self, ext: Extension) -> None:
+        target = self.get_ext_fullpath(ext.name)
+        newest = max(map(os.path.getmtime, [*ext.sources, *ext.depends]))
+        if not self.force and os.path.exists(target) and os.path.getmtime(target) > newest:
+            return
+        folder = os.path.join(self.build_temp, ext.name)  # the same sources are compiled once per set
+        os.makedirs(os.path.join(folder, "plugins", "cpu"), exist_ok=True)
+
+        def compile_one(source: str) -> str:
+            return self.compiler.compile([source], folder, extra_postargs=ext.extra_compile_args)[0]
+
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            objects = list(pool.map(compile_one, ext.sources))
+        self.compiler.link_shared_object(objects, target, extra_postargs=["-pthread"], target_lang="c++")
+
+
+if sys.platform != "linux":
+    sys.exit(f"cluie_ros runs on Linux, and this is {sys.platform}; use WSL 2 or a Linux container")
+
+setup(
+    name="cluie_ros",
+    version="0.1.0",
+    packages=find_packages(include=["cluie_ros*"]),
+    ext_modules=[
+        Extension(
+            f"cluie_ros.native.libcluie_{name}",
+            sorted(glob("plugins/cpu/*.cpp")),
+            depends=glob("plugins/cpu/*.h"),
+            extra_compile_args=FLAGS + flags,
+        )
+        for name, flags in INSTRUCTION_SETS.items()
+    ],
+    cmdclass={"build_ext": BuildKernels},
+)
