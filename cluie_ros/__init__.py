@@ -1,0 +1,20 @@
+"""Live underwater image enhancement with CLUIE."""
+
+from typing import TYPE_CHECKING
+
+from cluie_ros.errors import CluieError
+
+if TYPE_CHECKING:
+    from cluie_ros.enhancer import Enhancer
+
+__all__ = ["CluieError", "Enhancer"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that the node has its signal handlers in place before NumPy loads.
+    if name == "Enhancer":
+        from cluie_ros.enhancer import Enhancer
+
+        return Enhancer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

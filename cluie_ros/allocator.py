@@ -1,4 +1,4 @@
-"""Keeps large freed blocks in the process."""
+"""Tunes what the C allocator does with freed memory."""
 
 import ctypes
 
@@ -11,3 +11,9 @@ def keep_freed_memory(megabytes: int) -> None:
     if mallopt:
         mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
         mallopt(M_TRIM_THRESHOLD, min(megabytes << 20, 2**31 - 1))
+
+
+def release_freed_memory() -> None:
+    """Hands back what loading needed and running doesn't."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)

@@ -1,5 +1,17 @@
 """Errors that a user can act on."""
 
+EXTRAS = {  # module: (its package, the extra of ours that brings it)
+    "torch": ("torch", "train"),
+    "matplotlib": ("matplotlib", "train"),
+    "safetensors": ("safetensors", "train"),
+    "skimage": ("scikit-image", "score"),
+    "pyiqa": ("pyiqa", "learned"),
+    "onnx": ("onnx", "export"),
+    "av": ("av", "video"),
+    "rosbags": ("rosbags", "bags"),
+    "mcap": ("mcap", "bags"),
+}
+
 
 class CluieError(Exception):
     """The message says what was found, what was expected and what to do; commands print it alone."""
@@ -11,3 +23,13 @@ class UnavailableError(CluieError):
 
 class FrameError(CluieError, ValueError):
     """One picture is unusable; the next may be fine."""
+
+
+def explain_missing(error: ModuleNotFoundError) -> str:
+    module = (error.name or "").partition(".")[0]
+    if module in EXTRAS:
+        package, extra = EXTRAS[module]
+        return f"{module} is not installed; run `pip install {package}`, or `pip install '.[{extra}]'` in the checkout"
+    if module in ("rclpy", "std_srvs", "rcl_interfaces") or module.endswith("_msgs"):
+        return f"{module} is not found; source your ROS 2 setup.bash, or run `make setup` and use .venv"
+    return f"{module} is not installed; run `pip install .` in the checkout, or `rosdep install` in the workspace"

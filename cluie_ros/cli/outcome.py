@@ -7,33 +7,13 @@ from collections.abc import Callable
 
 from tqdm import tqdm
 
-from cluie_ros.errors import CluieError
-
-EXTRAS = {  # module: the extra that installs it
-    "torch": "train",
-    "matplotlib": "train",
-    "skimage": "score",
-    "onnx": "export",
-    "av": "video",
-    "rosbags": "bags",
-    "mcap": "bags",
-    "jinja2": "bags",
-}
+from cluie_ros.errors import CluieError, explain_missing
 
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
-
-
-def explain_missing(error: ModuleNotFoundError) -> str:
-    module = (error.name or "").partition(".")[0]
-    if module in EXTRAS:
-        return f"{module} is not installed; in the cluie_ros folder, run: pip install '.[{EXTRAS[module]}]'"
-    if module in ("rclpy", "sensor_msgs", "diagnostic_msgs", "std_srvs", "rcl_interfaces"):
-        return f"{module} is not found; source your ROS 2 setup.bash, or run `make setup` and use .venv"
-    return f"{module} is not installed; in the cluie_ros folder, run: pip install ."
 
 
 def conclude(command: Callable[[], int | None]) -> int:

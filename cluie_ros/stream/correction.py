@@ -31,6 +31,13 @@ class Frame:
     def rgb(self) -> Picture:
         return self.pixels if self.order == "rgb" else np.ascontiguousarray(self.pixels[..., ::-1])
 
+    def from_rgb(self, rgb: Picture) -> Picture:
+        """`rgb` in this frame's channel order, and grey if this frame is."""
+        if self.mono:
+            grey: Picture = np.rint(rgb @ LUMA).astype(np.uint8)[..., None].repeat(3, axis=2)
+            return grey
+        return Frame(rgb, self.order).rgb()
+
 
 def _dense_rows(pixels: Picture) -> Picture:
     return pixels if pixels.strides[1:] == (3, 1) and abs(pixels.strides[0]) < 2**31 else np.ascontiguousarray(pixels)

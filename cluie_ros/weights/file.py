@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from cluie_ros import atomic, schema
 from cluie_ros.arrays import Array
@@ -21,6 +19,7 @@ FORMAT = "cluie-weights"
 VERSION = 1
 SHIPPED = Path(__file__).with_name("cluie.safetensors")
 MAX_BYTES = 1 << 30
+TYPES = {"F16": "<f2", "F32": "<f4"}
 
 PathLike = str | os.PathLike[str]
 
@@ -47,6 +46,8 @@ def _checksum(tensors: Mapping[str, Array]) -> str:
 
 def save_weights(path: PathLike, weights: Weights, half: bool = False) -> None:
     """Write atomically; `half` stores the matrices in FP16, which halves the file."""
+    from safetensors.numpy import save
+
     tensors = {
         name: np.array(tensor, np.float16 if half and tensor.size > 1024 else np.float32, order="C")
         for name, tensor in weights.tensors.items()
@@ -69,7 +70,7 @@ def load_weights(path: PathLike | None = None) -> Weights:
         return _read(file)
     except CluieError as error:
         raise CluieError(f"weights file {file} {error}; {remedy}") from error
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+    except (OSError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise CluieError(f"weights file {file} is damaged or is not safetensors ({error}); {remedy}") from error
 
 
@@ -78,14 +79,23 @@ def _read(file: Path) -> Weights:
         raise CluieError("is a folder" if file.is_dir() else "does not exist")
     if file.stat().st_size > MAX_BYTES:
         raise CluieError(f"is over the limit of {MAX_BYTES >> 20} MiB")
-    with safe_open(file, "np") as stored:
-        metadata = stored.metadata() or {}
-        if metadata.get("format") != FORMAT:
-            raise CluieError(f"holds {metadata.get('format', 'something else')}, not {FORMAT}")
-        if int(metadata["version"]) > VERSION:
-            raise CluieError(f"has format {metadata['version']}; upgrade cluie_ros, which reads up to {VERSION}")
-        names = stored.keys()
-        tensors = {name: stored.get_tensor(name) for name in names}
+    # Read with NumPy alone: safetensors has no rosdep key, and the node must run after a plain `rosdep install`.
+    content = memoryview(file.read_bytes())
+    start = 8 + int.from_bytes(content[:8], "little")
+    if start > len(content):
+        raise ValueError("its header runs past its end")
+    entries = json.loads(bytes(content[8:start]))
+    metadata = entries.pop("__metadata__", {})
+    if metadata.get("format") != FORMAT:
+        raise CluieError(f"holds {metadata.get('format', 'something else')}, not {FORMAT}")
+    if int(metadata["version"]) > VERSION:
+        raise CluieError(f"has format {metadata['version']}; upgrade cluie_ros, which reads up to {VERSION}")
+    if start + max(entry["data_offsets"][1] for entry in entries.values()) > len(content):
+        raise ValueError("it is cut short")
+    tensors = {
+        name: np.frombuffer(content[start:][slice(*entry["data_offsets"])], TYPES[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in entries.items()
+    }
     if _checksum(tensors) != metadata["sha256"]:
         raise CluieError("is damaged: its checksum differs")
     settings = schema.build(Settings, json.loads(metadata["settings"]), "is unusable: settings")

@@ -1,0 +1,36 @@
+"""sensor_msgs/CompressedImage, whose format is `ORIGINAL; CODEC compressed [STORED]`, a codec alone, or empty."""
+
+import re
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cluie_ros.arrays import Picture
+from cluie_ros.encodings.raw import DEPTH, LAYOUTS
+from cluie_ros.encodings.samples import BitDepth, NotAPictureError, to_frame
+from cluie_ros.errors import FrameError
+from cluie_ros.media.pictures import decode, swap_red_blue
+from cluie_ros.stream.correction import Frame
+
+JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # with anything shorter, image_transport swaps red and blue
+
+
+def decode_compressed(message: Any, depth: BitDepth) -> Frame:
+    spelling = message.format.lower()
+    original = spelling.partition(";")[0].strip()
+    if "compresseddepth" in spelling or original in DEPTH:
+        raise NotAPictureError(f"{message.format[:60]!r} is a depth image, not a picture")
+    samples = decode(memoryview(message.data), cv2.IMREAD_UNCHANGED)
+    samples = samples.reshape(*samples.shape[:2], -1)
+    if samples.dtype not in (np.uint8, np.uint16) or samples.shape[2] not in (1, 3, 4):
+        raise FrameError(f"the picture has {samples.shape[2]} channels of {samples.dtype}; expected 8 or 16 bits")
+    stored = match[1] if (match := re.search(r"compressed\s+(\w+)", spelling)) else original
+    layout = LAYOUTS.get(stored)
+    swapped = bool(match) and stored.startswith("rgb")  # RGB that was given to the encoder as if it were BGR
+    return to_frame(samples, "rgb" if swapped else "bgr", depth, layout.mosaic if layout else None)
+
+
+def encode_jpeg(pixels: Picture, order: str, quality: int) -> bytes:
+    bgr = pixels if order == "bgr" else swap_red_blue(pixels)
+    return bytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes())

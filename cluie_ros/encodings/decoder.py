@@ -1,0 +1,83 @@
+"""One topic's messages to frames, whatever their type."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from cluie_ros.encodings.compressed import decode_compressed
+from cluie_ros.encodings.raw import decode_image
+from cluie_ros.encodings.samples import BitDepth
+from cluie_ros.encodings.video import VideoDecoder, codec_of
+from cluie_ros.errors import FrameError
+from cluie_ros.stream.correction import Frame
+
+IMAGE_TYPES = {  # message type: its image_transport name
+    "sensor_msgs/msg/Image": "raw",
+    "sensor_msgs/msg/CompressedImage": "compressed",
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": "ffmpeg",
+    "foxglove_msgs/msg/CompressedVideo": "foxglove",
+}
+
+
+class Header(NamedTuple):
+    nanoseconds: int
+    frame_id: str
+
+    @property
+    def seconds(self) -> float:
+        return self.nanoseconds / 1e9
+
+
+class Decoded(NamedTuple):
+    header: Header
+    frame: Callable[[], Frame]  # the work that a dropped frame is spared; may raise FrameError
+
+
+def header_of(message: Any) -> Header:
+    if hasattr(message, "header"):
+        stamp, frame_id = message.header.stamp, message.header.frame_id
+    else:
+        stamp, frame_id = message.timestamp, message.frame_id
+    return Header(int(stamp.sec) * 10**9 + int(stamp.nanosec), frame_id)
+
+
+def _codec_name(message: Any) -> str:
+    return str(message.format if hasattr(message, "format") else message.encoding)
+
+
+def is_packet(message: Any) -> bool:
+    """Whether later frames depend on this message. Some drivers put H.264 in a CompressedImage."""
+    if hasattr(message, "step"):
+        return False
+    return hasattr(message, "pts") or hasattr(message, "timestamp") or codec_of(message.format) is not None
+
+
+class Decoder:
+    def __init__(self, bit_depth: int = 0) -> None:
+        self._depth = BitDepth(bit_depth)
+        self._video: VideoDecoder[Header] | None = None
+
+    @property
+    def awaits_key_frame(self) -> bool:
+        return self._video is not None and not self._video.synchronised
+
+    def decode(self, message: Any, header: Header | None = None) -> list[Decoded]:
+        """A video packet gives any number of frames, and other messages one. Raises FrameError."""
+        header = header or header_of(message)
+        if not is_packet(message):
+            self._video = None
+            decode = decode_image if hasattr(message, "step") else decode_compressed
+            return [Decoded(header, functools.partial(decode, message, self._depth))]
+        if not (codec := codec_of(_codec_name(message))):
+            raise FrameError(f"unknown video codec {_codec_name(message)[:40]!r}; expected H.264 or H.265")
+        if not self._video or self._video.codec != codec:
+            self._video = VideoDecoder(codec)
+        return [Decoded(*frame) for frame in self._video.decode(message.data, header)]
+
+    def flush(self) -> list[Decoded]:
+        """The frames still inside the video decoder, which then starts afresh."""
+        video, self._video = self._video, None
+        try:
+            return [Decoded(*frame) for frame in video.flush()] if video else []
+        except FrameError:
+            return []

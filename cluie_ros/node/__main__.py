@@ -1,0 +1,3 @@
+from cluie_ros.node.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,79 @@
+"""Gives every published picture a CameraInfo with its own stamp."""
+
+import copy
+import math
+import threading
+import time
+from collections import deque
+from typing import Any, NamedTuple
+
+from cluie_ros.encodings import Header, header_of
+
+REMEMBERED = 64
+PATIENCE = 0.1  # seconds that a picture's own CameraInfo may lag, before the latest stands in
+PER_FRAME = 0.5  # seconds; a camera whose last CameraInfo is older doesn't send one a frame
+
+
+def set_header(message: Any, header: Header) -> None:
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(header.nanoseconds, 10**9)
+    message.header.frame_id = header.frame_id
+
+
+def rescaled(info: Any, scale_x: float, scale_y: float) -> Any:
+    """For a picture resized by these factors. Pixel centres move by half a pixel less than their edges."""
+    info = copy.deepcopy(info)
+    info.width, info.height = round(info.width * scale_x), round(info.height * scale_y)
+    for matrix, columns in ((info.k, 3), (info.p, 4)):
+        for row, scale in enumerate((scale_x, scale_y)):
+            for column in range(columns):
+                at = row * columns + column
+                matrix[at] = matrix[at] * scale + matrix[2 * columns + column] * (scale - 1) / 2
+    roi = info.roi
+    roi.x_offset, roi.width = round(roi.x_offset * scale_x), round(roi.width * scale_x)
+    roi.y_offset, roi.height = round(roi.y_offset * scale_y), round(roi.height * scale_y)
+    return info
+
+
+class _Owed(NamedTuple):
+    publisher: Any
+    header: Header
+    scale: tuple[float, float]
+    since: float
+
+
+class InfoRelay:
+    """Pictures never wait for their CameraInfo; it follows them when it is late."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._recent: deque[tuple[int, Any]] = deque(maxlen=REMEMBERED)
+        self._owed: deque[_Owed] = deque(maxlen=REMEMBERED)
+        self._heard_at = -math.inf
+
+    def receive(self, info: Any) -> None:
+        with self._lock:
+            self._recent.appendleft((header_of(info).nanoseconds, info))
+            self._heard_at = time.monotonic()
+        self.settle()
+
+    def accompany(self, publisher: Any, header: Header, scale: tuple[float, float] = (1, 1)) -> None:
+        if publisher.get_subscription_count():
+            with self._lock:
+                self._owed.append(_Owed(publisher, header, scale, time.monotonic()))
+            self.settle()
+
+    def settle(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            while self._owed and self._recent:
+                owed = self._owed[0]
+                info = next((info for stamp, info in self._recent if stamp == owed.header.nanoseconds), None)
+                if info is None:
+                    if now - owed.since < PATIENCE and now - self._heard_at < PER_FRAME:
+                        return
+                    info = self._recent[0][1]
+                self._owed.popleft()
+                if owed.scale != (1, 1):
+                    info = rescaled(info, *owed.scale)
+                set_header(info, owed.header)
+                owed.publisher.publish(info)

@@ -1,0 +1,117 @@
+"""What /diagnostics says: the figures, and each problem with its likely remedy."""
+
+import math
+import statistics
+import time
+from collections.abc import Iterator
+
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from cluie_ros.node.camera import Camera
+from cluie_ros.node.parameters import Parameters
+from cluie_ros.node.topics import deaf_subscribers
+from cluie_ros.stream.supervisor import Supervisor
+
+SILENCE = 2.0  # seconds
+LOSS = 0.1  # share of frames
+PROFILE_REMEDY = "start the camera driver with FASTRTPS_DEFAULT_PROFILES_FILE set to cluie_ros's config/fastdds.xml"
+
+
+def _status(name: str, level: bytes, message: str, values: dict[str, object]) -> DiagnosticStatus:
+    pairs = [KeyValue(key=key, value=f"{v:.3f}" if isinstance(v, float) else str(v)) for key, v in values.items()]
+    return DiagnosticStatus(name=name, level=level, message=message, hardware_id="cluie", values=pairs)
+
+
+def network_status(node: Node, supervisor: Supervisor | None) -> DiagnosticStatus:
+    name = f"{node.get_name()}: network"
+    if not supervisor:
+        return _status(name, DiagnosticStatus.OK, "levels mode, with no network", {"back end": "none"})
+    status = supervisor.status
+    if status.fault:
+        level, message = DiagnosticStatus.ERROR, f"{status.fault}; restarting it. If this lasts, run `cluie doctor`"
+    elif not status.ready:
+        level, message = DiagnosticStatus.WARN, "the back end is loading; raw frames pass through"
+    elif status.demoted:
+        level, message = DiagnosticStatus.WARN, f"{status.demoted}, so on {status.summary}"
+    else:
+        level, message = DiagnosticStatus.OK, status.summary
+    values = {
+        "back end": status.backend if status.ready else "none",
+        "size": status.size,
+        "correction time (s)": status.seconds,
+        "worker failures": status.failures,
+    }
+    return _status(name, level, message, values)
+
+
+def _input_problems(camera: Camera, parameters: Parameters) -> Iterator[str]:
+    traffic, offer, topic = camera.pump.traffic, camera.offer, camera.topics.image
+    silence = traffic.received.silence()
+    silence = min(time.monotonic() - camera.looking_since, math.inf if silence is None else silence)
+    if offer and camera.missing_package == offer.type_name.partition("/")[0]:
+        yield f"{offer.topic} is {offer.type_name}; install the ROS package {camera.missing_package}"
+    elif offer and parameters.reliability == "reliable" and not offer.reliable:
+        yield f"QoS mismatch: {offer.topic} is best effort, and `reliability` is reliable; set it to auto"
+    elif silence > SILENCE:
+        if not offer:
+            remedy = "nothing publishes it; start the camera, or remap image_raw to its topic"
+        elif traffic.infos.values():
+            remedy = f"its CameraInfo arrives, so the pictures are lost in transport; {PROFILE_REMEDY}"
+        else:
+            remedy = "check its driver and the link"
+        yield f"the camera is silent on {topic} for {silence:.0f} s: {remedy}"
+    if (lost := traffic.lost_share()) > LOSS:
+        yield f"{lost:.0%} of the frames are lost in transport; {PROFILE_REMEDY}, or send smaller or compressed frames"
+    if len(traffic.dropped.values()) > LOSS * max(len(traffic.received.values()), 10):
+        yield "the node can't keep up and drops frames; lower the camera's size or rate, or set jpeg_max_width"
+    if traffic.bad.values():
+        yield traffic.last_fault
+    if camera.pump.decoder.awaits_key_frame:
+        yield "waiting for a key frame; if this lasts, have the encoder repeat its key frames and parameter sets"
+
+
+def _activity(camera: Camera, parameters: Parameters) -> tuple[str, bool]:
+    """What the camera's output is, and whether that is as it should be."""
+    live = camera.pump.live
+    if not camera.outputs.heard():
+        return "idle: no one listens", True
+    if not camera.pump.traffic.published.values():
+        return "waiting for frames", True
+    if not parameters.enabled:
+        return "raw frames pass through: enabled is false", True
+    if live.stream.held(live.controls):
+        return "enhancing, with the correction held", True
+    if not live.stream.stale(time.monotonic(), live.controls):
+        return "enhancing", True
+    if live.supervisor and (live.supervisor.status.fault or not live.supervisor.status.ready):
+        return f"raw frames pass through: {live.supervisor.status.fault or 'the back end is loading'}", False
+    return "raw frames pass through: the last correction is too old; lower size, or raise max_correction_age", False
+
+
+def camera_status(node: Node, camera: Camera, parameters: Parameters) -> DiagnosticStatus:
+    traffic, live = camera.pump.traffic, camera.pump.live
+    problems = list(_input_problems(camera, parameters))
+    for publisher in camera.outputs.pictures:
+        problems += [f"QoS mismatch: {deaf}; change its QoS, or ours by qos_overrides" for deaf in deaf_subscribers(node, publisher)]
+    activity, fine = _activity(camera, parameters)
+    if not fine and not problems:
+        problems.append(activity)
+    silence, delays = traffic.received.silence(), traffic.published.values()
+    values = {
+        "state": activity,
+        "input rate (Hz)": traffic.received.rate(),
+        "output rate (Hz)": traffic.published.rate(),
+        "correction rate (Hz)": live.corrections.rate(),
+        "frames received": traffic.received.total,
+        "frames published": traffic.published.total,
+        "frames dropped": traffic.dropped.total,
+        "bad frames": traffic.bad.total,
+        "corrections": live.corrections.total,
+        "share lost in transport": traffic.lost_share(),
+        "frame age (s)": math.inf if silence is None else silence,
+        "correction age (s)": live.stream.age(time.monotonic()),
+        "time in node (s)": statistics.median(delays) if delays else 0.0,
+    }
+    level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
+    return _status(f"{node.get_name()}: {camera.topics.image}", level, ". ".join(problems) or activity, values)

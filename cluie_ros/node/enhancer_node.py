@@ -1,0 +1,155 @@
+"""The node: parameters, cameras, the worker and diagnostics."""
+
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import SetBool
+
+from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.errors import CluieError
+from cluie_ros.native.library import library
+from cluie_ros.node import diagnostics
+from cluie_ros.node.camera import Camera
+from cluie_ros.node.declaration import declare
+from cluie_ros.node.parameters import RULES, Parameters
+from cluie_ros.stream.live import Live
+from cluie_ros.stream.supervisor import Supervisor
+from cluie_ros.weights import load_weights
+
+log = logging.getLogger(__name__)
+
+TEND_PERIOD, DIAGNOSTICS_PERIOD = 0.05, 0.5  # seconds
+
+
+class _RosLog(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+class EnhancerNode:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._parameters = declare(node)
+        self._supervisor: Supervisor | None = None
+        self._cameras: list[Camera] = []
+        self._complaints: dict[str, str] = {}
+
+    def start(self) -> None:
+        node, parameters = self._node, self._parameters
+        library()
+        for number, namespace in enumerate(parameters.cameras or ("",)):
+            paired = parameters.stereo and number < 2
+            live = self._cameras[0].pump.live if paired and number else Live(None, stereo=paired)
+            self._cameras.append(Camera(node, namespace, live, number if paired else 0, lambda: self._parameters))
+        self._adopt(parameters)
+        node.add_on_set_parameters_callback(self._on_parameters)
+        node.create_service(SetBool, "~/enable", lambda request, reply: self._on_switch("enabled", request, reply))
+        node.create_service(SetBool, "~/hold", lambda request, reply: self._on_switch("hold", request, reply))
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # runs while simulated time stands still
+        node.create_timer(TEND_PERIOD, self._tend, clock=steady)
+        node.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=steady)
+
+    def close(self) -> None:
+        for camera in self._cameras:
+            camera.pump.close()
+        if self._supervisor:
+            self._supervisor.close()
+
+    def _adopt(self, parameters: Parameters) -> None:
+        if parameters.mode == "cluie" and not self._supervisor:
+            load_weights(parameters.weights)  # a bad file is refused here, and not retried for ever in the worker
+            self._supervisor = Supervisor(parameters.worker_options())
+        elif parameters.mode == "levels" and self._supervisor:
+            self._supervisor.close()
+            self._supervisor = None
+        self._parameters = parameters
+        for camera in self._cameras:
+            live = camera.pump.live
+            live.supervisor, live.controls, live.rate = self._supervisor, parameters.controls(), parameters.correction_rate
+
+    def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
+        values = {change.name: change.value for change in changes if change.name in RULES}
+        try:
+            for name in values:
+                if not RULES[name].live:
+                    raise CluieError(f"parameter {name} is read at start-up; restart the node to change it")
+            self._adopt(self._parameters.changed(values))
+        except CluieError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    def _on_switch(self, name: str, request: Any, reply: Any) -> Any:
+        result = self._node.set_parameters([Parameter(name, value=request.data)])[0]
+        reply.success, reply.message = result.successful, result.reason or f"{name} is {str(request.data).lower()}"
+        return reply
+
+    def _tend(self) -> None:
+        for camera in self._cameras:
+            camera.tend()
+
+    def _diagnose(self) -> None:
+        cameras = [diagnostics.camera_status(self._node, camera, self._parameters) for camera in self._cameras]
+        report = DiagnosticArray(status=[diagnostics.network_status(self._node, self._supervisor), *cameras])
+        report.header.stamp = self._node.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+        for camera, status in zip(self._cameras, cameras, strict=True):
+            if status.level == DiagnosticStatus.OK or camera.pump.traffic.bad.values():  # the pump names those itself
+                continue
+            complaint = re.sub(r"\d+", "", status.message)
+            if self._complaints.get(status.name) != complaint:
+                self._complaints[status.name] = complaint
+                log.warning("%s: %s", camera.topics.image, status.message)
+
+
+def _create_node() -> Node:
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        return Node("enhancer")
+    except Exception as error:
+        reason = re.sub(r",? at \S+:\d+", "", str(error))
+        raise CluieError(f"ROS can't start the node: {reason}; check the arguments and the parameter file") from error
+
+
+def spin(stopped: Callable[[], bool]) -> None:
+    keep_freed_memory(256)
+    cv2.setNumThreads(1)  # a helper that has to wait for a core would hold up the frame
+    node = _create_node()
+    logger = logging.getLogger("cluie_ros")
+    logger.handlers, logger.propagate = [_RosLog(node)], False
+    logger.setLevel(logging.INFO)
+    enhancer = None
+    try:
+        enhancer = EnhancerNode(node)
+        enhancer.start()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stopped():
+            try:
+                executor.spin_once(timeout_sec=0.1)
+            except Exception as error:  # such as a message whose text is not UTF-8; the picture goes on
+                node.get_logger().warning(f"a message was skipped: {error!r}", throttle_duration_sec=10)
+    finally:
+        if enhancer:
+            enhancer.close()
+        logger.handlers = []
+        node.destroy_node()
+        rclpy.try_shutdown()

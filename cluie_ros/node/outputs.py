@@ -1,0 +1,89 @@
+"""One camera's publishers. Nothing is computed for one that no one listens to."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.qos_overriding_options import QoSOverridingOptions
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from cluie_ros.arrays import Picture
+from cluie_ros.encodings import Header
+from cluie_ros.encodings.compressed import JPEG_FORMAT, encode_jpeg
+from cluie_ros.media.pictures import resize_area, split_view
+from cluie_ros.node.camera_info import InfoRelay, set_header
+from cluie_ros.node.parameters import Parameters
+from cluie_ros.node.topics import Topics
+from cluie_ros.stream.correction import Correction, Frame, apply
+
+INFO_DEPTH = 10
+
+
+class _Canvas:
+    """An Image that is drawn into and published again and again: assigning to `data` would copy it."""
+
+    def __init__(self) -> None:
+        self.message = Image()
+
+    def prepare(self, frame: Frame, header: Header) -> Picture:
+        height, width, _ = frame.pixels.shape
+        if (self.message.height, self.message.width) != (height, width):
+            self.message = Image(height=height, width=width, step=3 * width)
+            self.message.data.frombytes(bytes(3 * width * height))
+        self.message.encoding = f"{frame.order}8"
+        set_header(self.message, header)
+        return np.frombuffer(self.message.data, np.uint8).reshape(height, width, 3)
+
+
+class Outputs:
+    def __init__(self, node: Node, topics: Topics) -> None:
+        def publisher(kind: Any, topic: str, depth: int = 1) -> Any:
+            overrides = QoSOverridingOptions.with_default_policies()
+            return node.create_publisher(kind, topic, QoSProfile(depth=depth), qos_overriding_options=overrides)
+
+        self.infos = InfoRelay()
+        self._image = publisher(Image, topics.output)
+        self._jpeg = publisher(CompressedImage, f"{topics.output}/compressed")
+        self._split = publisher(Image, topics.split)
+        self._info = publisher(CameraInfo, topics.output_info, INFO_DEPTH)
+        self._jpeg_info = publisher(CameraInfo, f"{topics.output}/camera_info", INFO_DEPTH)
+        self.pictures = (self._image, self._jpeg, self._split)
+        self._canvas, self._split_canvas = _Canvas(), _Canvas()
+        self._jpeg_due = -math.inf
+
+    def heard(self) -> bool:
+        return any(publisher.get_subscription_count() for publisher in self.pictures)
+
+    def wanted(self) -> bool:
+        """Whether a frame would go anywhere right now."""
+        return bool(self._image.get_subscription_count() or self._split.get_subscription_count() or self._jpeg_wanted())
+
+    def _jpeg_wanted(self) -> bool:
+        return bool(self._jpeg.get_subscription_count()) and time.monotonic() >= self._jpeg_due
+
+    def publish(self, frame: Frame, header: Header, correction: Correction, parameters: Parameters) -> None:
+        enhanced = apply(frame, correction, self._canvas.prepare(frame, header))
+        if self._image.get_subscription_count():
+            self._image.publish(self._canvas.message)
+        self.infos.accompany(self._info, header)
+        if self._jpeg_wanted():
+            self._publish_jpeg(Frame(enhanced, frame.order), header, parameters)
+        if self._split.get_subscription_count():
+            split_view(frame.pixels, enhanced, self._split_canvas.prepare(frame, header))
+            self._split.publish(self._split_canvas.message)
+
+    def _publish_jpeg(self, enhanced: Frame, header: Header, parameters: Parameters) -> None:
+        if rate := parameters.jpeg_max_rate:
+            self._jpeg_due = max(self._jpeg_due, time.monotonic() - 0.5 / rate) + 1 / rate
+        height, width, _ = enhanced.pixels.shape
+        new_width = min(width, parameters.jpeg_max_width or width)
+        new_height = max(1, round(height * new_width / width))
+        message = CompressedImage(format=JPEG_FORMAT)
+        set_header(message, header)
+        pixels = resize_area(enhanced.pixels, new_width, new_height)
+        message.data.frombytes(encode_jpeg(pixels, enhanced.order, parameters.jpeg_quality))
+        self._jpeg.publish(message)
+        self.infos.accompany(self._jpeg_info, header, (new_width / width, new_height / height))

@@ -1,0 +1,115 @@
+"""Every parameter of the node, declared once. No ROS is imported here."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cluie_ros.backends import CHOICES
+from cluie_ros.encodings import IMAGE_TYPES
+from cluie_ros.enhancer import MODES
+from cluie_ros.errors import CluieError
+from cluie_ros.limits import MAX_SIDE, MAX_SIZE, MIN_SIZE
+from cluie_ros.schema import KINDS, expect, suggestion
+from cluie_ros.stream.stream import Controls
+from cluie_ros.stream.supervisor import WorkerOptions
+
+MAX_CAMERAS = 16
+NAMESPACE = re.compile(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Rule:
+    description: str
+    live: bool  # whether it can change while the node runs
+    limits: tuple[float, float] | None
+    choices: tuple[str, ...]
+
+
+def _parameter(
+    default: Any, description: str, *, live: bool = False, limits: tuple[float, float] | None = None, of: tuple[str, ...] = ()
+) -> Any:
+    return dataclasses.field(default=default, metadata={"rule": Rule(description, live, limits, of)})
+
+
+@dataclass(frozen=True)
+class Parameters:
+    enabled: bool = _parameter(True, "False fades to the raw picture.", live=True)
+    strength: float = _parameter(1.0, "0 gives the input exactly, 1 the whole correction.", live=True, limits=(0, 1))
+    smoothing: float = _parameter(
+        Controls.smoothing, "Seconds over which the correction follows the scene.", live=True, limits=(0, 10)
+    )
+    hold: bool = _parameter(False, "Freezes the correction, for SLAM and photogrammetry.", live=True)
+    mode: str = _parameter("cluie", "The network, or a plain stretch that reads no weights.", live=True, of=MODES)
+
+    backend: str = _parameter("auto", "The back end to try first.", of=CHOICES)
+    weights: str = _parameter("", "A weights file; empty for the shipped one.")
+    size: int = _parameter(
+        0, f"Side of the square that the network sees, from {MIN_SIZE}; 0 suits the back end.", limits=(0, MAX_SIZE)
+    )
+    threads: int = _parameter(0, "CPU threads for the network; 0 is one a core.", limits=(0, 256))
+    correction_rate: float = _parameter(
+        0.0, "The most corrections a second; 0 is 10 on a CPU and every frame on a GPU.", live=True, limits=(0, 1000)
+    )
+    max_correction_age: float = _parameter(
+        Controls.max_age, "Seconds after which a correction fades to the raw picture.", live=True, limits=(0.1, 600)
+    )
+    worker_timeout: float = _parameter(
+        WorkerOptions.timeout, "Seconds of silence after which the worker counts as hung.", limits=(0.1, 600)
+    )
+
+    cameras: tuple[str, ...] = _parameter((), "The namespaces of several cameras; unset for one.")
+    stereo: bool = _parameter(False, "The first two cameras are a pair, and share one colour map.")
+    transport: str = _parameter("auto", "Which form of the camera's topic to read.", of=("auto", *IMAGE_TYPES.values()))
+    reliability: str = _parameter(
+        "auto", "Of the subscription; auto matches the camera.", of=("auto", "reliable", "best_effort")
+    )
+    bit_depth: int = _parameter(0, "Bits that 16-bit data fills, from 8; 0 judges by the pictures.", limits=(0, 16))
+    lazy: bool = _parameter(False, "Subscribes to the camera only while someone listens.", live=True)
+
+    jpeg_quality: int = _parameter(80, "Of the JPEG output.", live=True, limits=(1, 100))
+    jpeg_max_width: int = _parameter(0, "Wider JPEGs are scaled down; 0 is no limit.", live=True, limits=(0, MAX_SIDE))
+    jpeg_max_rate: float = _parameter(0.0, "The most JPEGs a second; 0 is no limit.", live=True, limits=(0, 1000))
+
+    def __post_init__(self) -> None:
+        expect(not 0 < self.size < MIN_SIZE, "parameter size", self.size, f"0, or {MIN_SIZE} to {MAX_SIZE}")
+        expect(not 0 < self.bit_depth < 8, "parameter bit_depth", self.bit_depth, "0, or 8 to 16")
+        names = list(self.cameras)
+        fit = all(map(NAMESPACE.fullmatch, names)) and len(set(names)) == len(names) <= MAX_CAMERAS
+        expect(fit, "parameter cameras", names, f"up to {MAX_CAMERAS} different namespaces, such as [front, /rov/down]")
+        expect(not self.stereo or len(names) >= 2, "parameter cameras", names, "[left, right], since stereo is true")
+
+    def changed(self, values: Mapping[str, object]) -> "Parameters":
+        """A copy with these values, each checked."""
+        return dataclasses.replace(self, **{name: _checked(name, value) for name, value in values.items()})
+
+    def controls(self) -> Controls:
+        return Controls(self.enabled, self.strength, self.smoothing, self.hold, self.max_correction_age)
+
+    def worker_options(self) -> WorkerOptions:
+        return WorkerOptions(self.backend, self.weights, self.size, self.threads, self.worker_timeout)
+
+
+RULES: dict[str, Rule] = {field.name: field.metadata["rule"] for field in dataclasses.fields(Parameters)}
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name not in RULES:
+        raise CluieError(f"there is no parameter '{name}'; {suggestion(name, RULES)}")
+    rule, kind, where = RULES[name], type(getattr(Parameters, name)), f"parameter {name}"
+    if kind is tuple:
+        items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value or []
+        expect(isinstance(items, list | tuple) and all(type(i) is str for i in items), where, value, "a list of names")
+        return tuple(item.rstrip("/") for item in items if item)
+    # ROS tells 1 from 1.0, and people don't.
+    if (kind is float and type(value) is int) or (kind is int and type(value) is float and value.is_integer()):
+        value = kind(value)
+    expect(type(value) is kind, where, value, KINDS[kind])
+    if rule.limits:
+        expect(rule.limits[0] <= value <= rule.limits[1], where, value, "{:g} to {:g}".format(*rule.limits))
+    if rule.choices:
+        value = value.strip().lower()
+        if value not in rule.choices:
+            raise CluieError(f"{where} is {value!r}; {suggestion(value, rule.choices)}")
+    return value

@@ -1,0 +1,90 @@
+"""The names of one camera's topics, and what the ROS graph says about them."""
+
+import importlib
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
+
+from cluie_ros.encodings import IMAGE_TYPES
+from cluie_ros.errors import CluieError
+from cluie_ros.topic_names import sibling
+
+
+@dataclass(frozen=True)
+class Topics:
+    image: str
+    info: str
+    output: str
+    output_info: str
+    split: str
+
+    @classmethod
+    def resolve(cls, node: Node, namespace: str) -> "Topics":
+        """Remapping a picture's topic takes its siblings along, unless they are remapped too."""
+        prefix = f"{namespace}/" if namespace else ""
+
+        def beside(picture: str, name: str) -> str:
+            resolved: str = node.resolve_topic_name(prefix + name)
+            remapped = resolved != node.resolve_topic_name(prefix + name, only_expand=True)
+            return resolved if remapped else sibling(picture, name.rpartition("/")[2])
+
+        image, output = (node.resolve_topic_name(prefix + name) for name in ("image_raw", "enhanced/image"))
+        topics = cls(
+            image, beside(image, "camera_info"), output, beside(output, "enhanced/camera_info"), beside(output, "enhanced/split")
+        )
+        if topics.image in (output, f"{output}/compressed") or topics.info == topics.output_info:
+            raise CluieError(
+                f"the output {output} would feed back into {image} or {topics.info}; "
+                "give it a namespace of its own, such as enhanced/image"
+            )
+        return topics
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the publishers of a topic have in common."""
+
+    topic: str
+    type_name: str
+    reliable: bool
+    latched: bool
+
+    def message_type(self) -> Any:
+        package, _, name = self.type_name.split("/")
+        return getattr(importlib.import_module(f"{package}.msg"), name)
+
+    def qos(self, depth: int) -> QoSProfile:
+        return QoSProfile(
+            depth=depth,
+            reliability=ReliabilityPolicy.RELIABLE if self.reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if self.latched else DurabilityPolicy.VOLATILE,
+        )
+
+
+def find_offer(node: Node, topic: str, type_names: list[str]) -> Offer | None:
+    publishers = node.get_publishers_info_by_topic(topic)
+    for type_name in type_names:
+        if profiles := [publisher.qos_profile for publisher in publishers if publisher.topic_type == type_name]:
+            reliable = all(profile.reliability == ReliabilityPolicy.RELIABLE for profile in profiles)
+            latched = all(profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for profile in profiles)
+            return Offer(topic, type_name, reliable, latched)
+    return None
+
+
+def find_camera(node: Node, topic: str, transport: str) -> Offer | None:
+    """On the topic itself, or else on the one that image_transport would put below it."""
+    types = {name: suffix for name, suffix in IMAGE_TYPES.items() if transport in ("auto", suffix)}
+    places = [(topic, list(types))] + [(f"{topic}/{suffix}", [name]) for name, suffix in types.items() if suffix != "raw"]
+    return next(filter(None, (find_offer(node, *place) for place in places)), None)
+
+
+def deaf_subscribers(node: Node, publisher: Any) -> list[str]:
+    """Those whose QoS keeps them from hearing `publisher`, each with the reason."""
+    deaf = []
+    for subscriber in node.get_subscriptions_info_by_topic(publisher.topic_name):
+        verdict, reason = qos_check_compatible(publisher.qos_profile, subscriber.qos_profile)
+        if verdict == QoSCompatibility.ERROR:
+            deaf.append(f"{subscriber.node_name} can't hear {publisher.topic_name} ({reason.strip('; ')})")
+    return deaf

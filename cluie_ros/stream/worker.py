@@ -1,0 +1,60 @@
+"""The worker process: small pictures in, corrections out. A hang or a crash here costs the node no frame."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+from cluie_ros.allocator import release_freed_memory
+from cluie_ros.backends import open_first
+from cluie_ros.errors import CluieError
+from cluie_ros.stream.channel import receive, send
+from cluie_ros.stream.correction import fit
+from cluie_ros.weights import load_weights
+
+NICENESS = 10
+PR_SET_PDEATHSIG = 1  # from linux/prctl.h
+
+
+def _yield_to_frames() -> None:
+    """The threads that the back end starts inherit this."""
+    with contextlib.suppress(OSError):
+        os.nice(NICENESS)
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # waking up never preempts a frame
+
+
+def _serve(channel: socket.socket, order: dict[str, Any]) -> None:
+    _yield_to_frames()
+    opened = open_first(order["backends"], load_weights(order["weights"]), order["size"] or "auto", order["threads"])
+    backend, size = opened.backend, opened.size
+    assert size is not None
+    with contextlib.closing(backend):
+        send(channel, {"backend": backend.name, "size": size, "on_gpu": backend.on_gpu, "summary": opened.summary()})
+        release_freed_memory()
+        started = time.monotonic()
+        backend.run(np.zeros((size, size, 3), np.uint8))
+        send(channel, {"seconds": time.monotonic() - started})
+        while True:
+            request, pixels = receive(channel)
+            small = np.frombuffer(pixels, np.uint8).reshape(size, size, 3)
+            correction = fit(small, backend.run(small), request["local"])
+            send(channel, {"cells": len(correction)}, correction.tobytes())
+
+
+def main() -> int:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # even when hung, it doesn't outlive the node
+    with socket.socket(fileno=int(sys.argv[1])) as channel:
+        try:
+            _serve(channel, receive(channel)[0])
+        except (EOFError, ConnectionError):
+            return 0
+        except Exception as error:
+            with contextlib.suppress(OSError):
+                send(channel, {"error": str(error) if isinstance(error, CluieError) else repr(error)})
+    return 1
