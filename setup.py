@@ -45,7 +45,33 @@ if sys.platform != "linux":
 setup(
     name="cluie_ros",
     version="0.1.0",
+    description="Live underwater image enhancement for ROS 2, with CLUIE",
+    license="MIT; the shipped weights are for non-commercial use only",
+    python_requires=">=3.10",
     packages=find_packages(include=["cluie_ros*"]),
+    package_data={"": ["*.safetensors", "TERMS", "*.yaml", "*.xml", "*.jinja", "py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/cluie_ros"]),
+        ("share/cluie_ros", ["package.xml"]),
+        ("share/cluie_ros/launch", glob("launch/*.py")),
+        ("share/cluie_ros/config", glob("config/*")),
+        # A GPU's kernels are compiled on the machine that has the GPU.
+        ("share/cluie_ros/plugins/cuda", glob("plugins/cuda/*")),
+        ("share/cluie_ros/plugins/tensorrt", glob("plugins/tensorrt/*")),
+        ("lib/cluie_ros", ["scripts/enhancer"]),
+    ],
+    entry_points={"console_scripts": ["cluie = cluie_ros.cli.main:main"]},
+    install_requires=["numpy>=1.21", "opencv-python-headless>=4.5", "pillow>=9", "psutil", "pyyaml", "tqdm"],
+    extras_require={
+        "bags": ["rosbags>=0.10.10", "mcap>=1.2", "zstandard", "jinja2", "scikit-image>=0.19"],
+        "video": ["av>=14"],
+        "score": ["scikit-image>=0.19"],
+        "learned": ["pyiqa"],
+        "train": ["torch>=2.4", "safetensors", "matplotlib>=3.5"],
+        "export": ["onnx>=1.14"],
+        "test": ["pytest"],
+    },
+    zip_safe=False,
     ext_modules=[
         Extension(
             f"cluie_ros.native.libcluie_{name}",

@@ -29,6 +29,13 @@ def staged(target: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def check_writable(folder: Path) -> None:
+    """Fails now if a long job's output couldn't go in `folder`, which need not exist yet."""
+    nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise CluieError(f"can't write in {folder}: {nearest} is not a writable folder; choose another")
+
+
 def write_bytes(target: Path, data: bytes) -> None:
     with staged(target) as draft:
         draft.write_bytes(data)

@@ -10,6 +10,8 @@ EXTRAS = {  # module: (its package, the extra of ours that brings it)
     "av": ("av", "video"),
     "rosbags": ("rosbags", "bags"),
     "mcap": ("mcap", "bags"),
+    "zstandard": ("zstandard", "bags"),
+    "jinja2": ("jinja2", "bags"),
 }
 
 

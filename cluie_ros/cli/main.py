@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cluie_ros.cli.outcome import conclude
 
-COMMANDS = ("train",)
+COMMANDS = ("enhance", "evaluate", "score", "explain", "train", "demo")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

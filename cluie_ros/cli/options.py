@@ -3,7 +3,15 @@
 import argparse
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
+
+from cluie_ros.backends import CHOICES, Size
+from cluie_ros.enhancer import MODES, Enhancer
+from cluie_ros.errors import CluieError
+from cluie_ros.limits import MAX_SIZE, MIN_SIZE
+from cluie_ros.recordings import Window
+from cluie_ros.stream.stream import Controls
 
 Number = TypeVar("Number", int, float)
 
@@ -23,3 +31,61 @@ def ranged(kind: type[Number], low: float, high: float = math.inf) -> Callable[[
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=ranged(int, 1, 256), help="CPU threads (default: one a core)")
+
+
+def size(text: str) -> Size:
+    if text in ("native", "auto"):
+        return None if text == "native" else "auto"
+    try:
+        return ranged(int, MIN_SIZE, MAX_SIZE)(text)
+    except argparse.ArgumentTypeError as error:
+        raise argparse.ArgumentTypeError(f"{error}, native or auto") from error
+
+
+def add_weights(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", type=Path, help="a weights file (default: the shipped one)")
+
+
+def add_enhancer(parser: argparse.ArgumentParser, default_size: str, size_help: str) -> None:
+    add = parser.add_argument
+    add(
+        "--size",
+        type=size,
+        default=default_size,
+        help=f"side of the square that the network sees, or native; {size_help}",
+    )
+    add("--backend", choices=CHOICES, default="auto")
+    add_weights(parser)
+    add("--strength", type=ranged(float, 0, 1), default=1.0, help="from 0, the input, to 1 (default)")
+    add("--mode", choices=MODES, default="cluie", help="levels is a plain stretch that needs no weights")
+    add_threads(parser)
+
+
+def open_enhancer(arguments: argparse.Namespace, side: Size) -> Enhancer:
+    return Enhancer(
+        arguments.backend, arguments.weights, side, arguments.strength, mode=arguments.mode, threads=arguments.threads
+    )
+
+
+def add_recording(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--topic", action="append", help="an image topic of the bag; may be repeated (default: every camera)")
+    add("--start", type=ranged(float, 0), default=0.0, help="seconds to skip")
+    add("--duration", type=ranged(float, 0.001), default=math.inf, help="seconds to take")
+    add("--stride", type=ranged(int, 1), default=1, help="take every Nth frame")
+    add("--fps", type=ranged(float, 0.01, 1000), help="treat a folder's pictures as one camera's frames, at this rate")
+    add("--smoothing", type=ranged(float, 0, 10), default=Controls.smoothing, help="seconds (default: %(default)s)")
+    add("--bit-depth", type=ranged(int, 8, 16), default=0, help="bits that 16-bit data fills (default: judged)")
+
+
+def window(arguments: argparse.Namespace) -> Window:
+    return Window(arguments.start, arguments.duration, arguments.stride)
+
+
+def protect_input(source: Path, target: Path, folder_too: bool = False) -> None:
+    """Refuses an output that is the input or, with `folder_too`, lies inside it."""
+    same = target.exists() and target.samefile(source)
+    if same or (folder_too and source.resolve() in target.resolve().parents):
+        raise CluieError(
+            f"the output {target} is {'the' if same else 'inside the'} input, which is never written to; choose another"
+        )

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from cluie_ros.arrays import Picture
-from cluie_ros.encodings.raw import DEPTH, LAYOUTS
-from cluie_ros.encodings.samples import BitDepth, NotAPictureError, to_frame
+from cluie_ros.encodings.raw import LAYOUTS
+from cluie_ros.encodings.samples import BitDepth, to_frame
 from cluie_ros.errors import FrameError
 from cluie_ros.media.pictures import decode, swap_red_blue
 from cluie_ros.stream.correction import Frame
@@ -19,8 +19,6 @@ JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # with anything shorter, image_trans
 def decode_compressed(message: Any, depth: BitDepth) -> Frame:
     spelling = message.format.lower()
     original = spelling.partition(";")[0].strip()
-    if "compresseddepth" in spelling or original in DEPTH:
-        raise NotAPictureError(f"{message.format[:60]!r} is a depth image, not a picture")
     samples = decode(memoryview(message.data), cv2.IMREAD_UNCHANGED)
     samples = samples.reshape(*samples.shape[:2], -1)
     if samples.dtype not in (np.uint8, np.uint16) or samples.shape[2] not in (1, 3, 4):

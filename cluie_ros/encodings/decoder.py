@@ -17,6 +17,7 @@ IMAGE_TYPES = {  # message type: its image_transport name
     "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": "ffmpeg",
     "foxglove_msgs/msg/CompressedVideo": "foxglove",
 }
+DEPTH_ENCODINGS = ("16uc1", "16sc1", "32fc1", "64fc1")
 
 
 class Header(NamedTuple):
@@ -52,6 +53,11 @@ def is_packet(message: Any) -> bool:
     return hasattr(message, "pts") or hasattr(message, "timestamp") or codec_of(message.format) is not None
 
 
+def is_depth(message: Any) -> bool:
+    spelling = _codec_name(message).lower()
+    return "compresseddepth" in spelling or spelling.partition(";")[0].strip() in DEPTH_ENCODINGS
+
+
 class Decoder:
     def __init__(self, bit_depth: int = 0) -> None:
         self._depth = BitDepth(bit_depth)
@@ -64,6 +70,8 @@ class Decoder:
     def decode(self, message: Any, header: Header | None = None) -> list[Decoded]:
         """A video packet gives any number of frames, and other messages one. Raises FrameError."""
         header = header or header_of(message)
+        if is_depth(message):
+            raise FrameError(f"{_codec_name(message)[:60]!r} is a depth image, not a picture")
         if not is_packet(message):
             self._video = None
             decode = decode_image if hasattr(message, "step") else decode_compressed

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from cluie_ros.arrays import Array
-from cluie_ros.encodings.samples import BAYER, BitDepth, NotAPictureError, to_frame
+from cluie_ros.encodings.samples import BAYER, BitDepth, to_frame
 from cluie_ros.errors import FrameError
 from cluie_ros.limits import check_frame_size
 from cluie_ros.stream.correction import Frame
@@ -34,7 +34,6 @@ PACKED = {
     "yuv422_yuy2": cv2.COLOR_YUV2BGR_YUY2,
 }
 SEMI_PLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
-DEPTH = ("16uc1", "16sc1", "32fc1", "64fc1")
 # BT.601 in limited range, like the codes above; OpenCV's own 4:4:4 code is full range.
 _YUV_GAINS = np.array([[1.164, 2.018, 0], [1.164, -0.391, -0.813], [1.164, 0, 1.596]])
 YUV_TO_BGR = np.column_stack([_YUV_GAINS, -_YUV_GAINS @ [16, 128, 128]])
@@ -43,8 +42,6 @@ YUV_TO_BGR = np.column_stack([_YUV_GAINS, -_YUV_GAINS @ [16, 128, 128]])
 def decode_image(message: Any, depth: BitDepth) -> Frame:
     """rgb8 and bgr8 come back as a view of the message."""
     name, width, height = message.encoding.strip().lower(), int(message.width), int(message.height)
-    if name in DEPTH:
-        raise NotAPictureError(f"{message.encoding} is a depth image, not a picture")
     check_frame_size(width, height)
     if layout := LAYOUTS.get(name):
         rows = _rows(message, height, width * layout.channels * layout.bits // 8)

@@ -19,10 +19,6 @@ BAYER = {  # OpenCV names a pattern by its second row's second and third pixels
 MIN_MOSAIC = 4
 
 
-class NotAPictureError(FrameError):
-    """A depth image."""
-
-
 class BitDepth:
     """How many of 16 bits a sensor fills. The guess only rises, so a dark frame doesn't make it flicker."""
 

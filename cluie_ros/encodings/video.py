@@ -57,7 +57,9 @@ class VideoDecoder(Generic[Tag]):
         except self._av.FFmpegError as error:
             if not self.synchronised:
                 return []
-            raise FrameError(f"a {self.codec} packet is damaged or follows a lost one; the next key frame mends it") from error
+            raise FrameError(
+                f"a {self.codec} packet is damaged or follows a lost one; the next key frame mends it"
+            ) from error
         frames: list[tuple[Tag, Callable[[], Frame]]] = []
         for picture in pictures:
             self.synchronised |= bool(picture.key_frame)

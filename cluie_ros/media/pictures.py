@@ -107,10 +107,3 @@ def resize_area(picture: Array, width: int, height: int) -> Array:
     if picture.shape[:2] == (height, width):
         return picture
     return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
-
-
-def split_view(left: Picture, right: Picture, out: Picture) -> None:
-    """The left half of one picture and the right half of the other, with a white line between."""
-    middle = left.shape[1] // 2
-    out[:, :middle], out[:, middle:] = left[:, :middle], right[:, middle:]
-    out[:, middle] = 255

@@ -53,7 +53,9 @@ class Camera:
             reliable = self.offer.reliable if parameters.reliability == "auto" else parameters.reliability == "reliable"
             wanted = dataclasses.replace(self.offer, reliable=reliable, latched=False)
             if self._subscribe("image", wanted, DEPTHS[IMAGE_TYPES[wanted.type_name]], self.pump.put):
-                log.info("reading %s (%s, %s)", wanted.topic, wanted.type_name, "reliable" if reliable else "best effort")
+                log.info(
+                    "reading %s (%s, %s)", wanted.topic, wanted.type_name, "reliable" if reliable else "best effort"
+                )
 
     def _subscribe(self, role: str, offer: Offer, depth: int, callback: Callable[[Any], None]) -> bool:
         """Whether a new subscription was made."""

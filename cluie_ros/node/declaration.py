@@ -5,9 +5,7 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from cluie_ros.node.parameters import RULES, Parameters
-
-ROS_OWNED = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+from cluie_ros.node.parameters import ROS_OWNED, RULES, Parameters
 
 
 def declare(node: Node) -> Parameters:

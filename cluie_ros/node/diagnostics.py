@@ -93,7 +93,10 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
     traffic, live = camera.pump.traffic, camera.pump.live
     problems = list(_input_problems(camera, parameters))
     for publisher in camera.outputs.pictures:
-        problems += [f"QoS mismatch: {deaf}; change its QoS, or ours by qos_overrides" for deaf in deaf_subscribers(node, publisher)]
+        problems += [
+            f"QoS mismatch: {deaf}; change its QoS, or ours by qos_overrides"
+            for deaf in deaf_subscribers(node, publisher)
+        ]
     activity, fine = _activity(camera, parameters)
     if not fine and not problems:
         problems.append(activity)

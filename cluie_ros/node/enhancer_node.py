@@ -1,8 +1,11 @@
 """The node: parameters, cameras, the worker and diagnostics."""
 
+import itertools
 import logging
 import re
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -22,6 +25,7 @@ from cluie_ros.native.library import library
 from cluie_ros.node import diagnostics
 from cluie_ros.node.camera import Camera
 from cluie_ros.node.declaration import declare
+from cluie_ros.node.parameter_files import read_parameter_file, read_sections
 from cluie_ros.node.parameters import RULES, Parameters
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.supervisor import Supervisor
@@ -84,7 +88,11 @@ class EnhancerNode:
         self._parameters = parameters
         for camera in self._cameras:
             live = camera.pump.live
-            live.supervisor, live.controls, live.rate = self._supervisor, parameters.controls(), parameters.correction_rate
+            live.supervisor, live.controls, live.rate = (
+                self._supervisor,
+                parameters.controls(),
+                parameters.correction_rate,
+            )
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         values = {change.name: change.value for change in changes if change.name in RULES}
@@ -120,7 +128,22 @@ class EnhancerNode:
                 log.warning("%s: %s", camera.topics.image, status.message)
 
 
+def _parameter_files() -> list[Path]:
+    return [Path(value) for flag, value in itertools.pairwise(sys.argv) if flag == "--params-file"]
+
+
+def _check_addressees(node: Node) -> None:
+    """A file for a node of another name sets nothing, and ROS doesn't say so. One file may well serve many nodes."""
+    for path in _parameter_files():
+        try:
+            read_parameter_file(path, node.get_fully_qualified_name())
+        except CluieError as error:
+            log.warning("a parameter file sets nothing here: %s", error)
+
+
 def _create_node() -> Node:
+    for path in _parameter_files():
+        read_sections(path)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         return Node("enhancer")
@@ -138,6 +161,7 @@ def spin(stopped: Callable[[], bool]) -> None:
     logger.setLevel(logging.INFO)
     enhancer = None
     try:
+        _check_addressees(node)
         enhancer = EnhancerNode(node)
         enhancer.start()
         executor = SingleThreadedExecutor()

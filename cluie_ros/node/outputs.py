@@ -13,7 +13,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from cluie_ros.arrays import Picture
 from cluie_ros.encodings import Header
 from cluie_ros.encodings.compressed import JPEG_FORMAT, encode_jpeg
-from cluie_ros.media.pictures import resize_area, split_view
+from cluie_ros.media.views import fit_width, split_view
 from cluie_ros.node.camera_info import InfoRelay, set_header
 from cluie_ros.node.parameters import Parameters
 from cluie_ros.node.topics import Topics
@@ -79,11 +79,9 @@ class Outputs:
         if rate := parameters.jpeg_max_rate:
             self._jpeg_due = max(self._jpeg_due, time.monotonic() - 0.5 / rate) + 1 / rate
         height, width, _ = enhanced.pixels.shape
-        new_width = min(width, parameters.jpeg_max_width or width)
-        new_height = max(1, round(height * new_width / width))
+        pixels = fit_width(enhanced.pixels, parameters.jpeg_max_width or width)
         message = CompressedImage(format=JPEG_FORMAT)
         set_header(message, header)
-        pixels = resize_area(enhanced.pixels, new_width, new_height)
         message.data.frombytes(encode_jpeg(pixels, enhanced.order, parameters.jpeg_quality))
         self._jpeg.publish(message)
-        self.infos.accompany(self._jpeg_info, header, (new_width / width, new_height / height))
+        self.infos.accompany(self._jpeg_info, header, (pixels.shape[1] / width, pixels.shape[0] / height))

@@ -15,6 +15,7 @@ from cluie_ros.schema import KINDS, expect, suggestion
 from cluie_ros.stream.stream import Controls
 from cluie_ros.stream.supervisor import WorkerOptions
 
+ROS_OWNED = ("use_sim_time", "start_type_description_service", "qos_overrides")  # prefixes of parameters not ours
 MAX_CAMERAS = 16
 NAMESPACE = re.compile(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", re.ASCII)
 
@@ -28,7 +29,12 @@ class Rule:
 
 
 def _parameter(
-    default: Any, description: str, *, live: bool = False, limits: tuple[float, float] | None = None, of: tuple[str, ...] = ()
+    default: Any,
+    description: str,
+    *,
+    live: bool = False,
+    limits: tuple[float, float] | None = None,
+    of: tuple[str, ...] = (),
 ) -> Any:
     return dataclasses.field(default=default, metadata={"rule": Rule(description, live, limits, of)})
 

@@ -34,6 +34,7 @@ class Pump:
         self.traffic = Traffic()
         self.decoder = Decoder(parameters().bit_depth)
         self.live = live
+        self.on_published: Callable[[float], None] = self.traffic.published.add  # gets the seconds in the node
         self._topic, self._eye, self._sink, self._parameters = topic, eye, sink, parameters
         self._inbox: deque[tuple[Any, float]] = deque()
         self._changed = threading.Condition()
@@ -90,7 +91,7 @@ class Pump:
                 self._complain("frame passed through raw", error)
                 correction = IDENTITY
             self._sink.publish(frame, newest.header, correction, self._parameters())
-            self.traffic.published.add(time.monotonic() - messages[-1][1])
+            self.on_published(time.monotonic() - messages[-1][1])
             self.live.offer(frame, self._eye)
 
     def _complain(self, outcome: str, error: Exception) -> None:

@@ -32,7 +32,11 @@ class Topics:
 
         image, output = (node.resolve_topic_name(prefix + name) for name in ("image_raw", "enhanced/image"))
         topics = cls(
-            image, beside(image, "camera_info"), output, beside(output, "enhanced/camera_info"), beside(output, "enhanced/split")
+            image,
+            beside(image, "camera_info"),
+            output,
+            beside(output, "enhanced/camera_info"),
+            beside(output, "enhanced/split"),
         )
         if topics.image in (output, f"{output}/compressed") or topics.info == topics.output_info:
             raise CluieError(
@@ -76,7 +80,9 @@ def find_offer(node: Node, topic: str, type_names: list[str]) -> Offer | None:
 def find_camera(node: Node, topic: str, transport: str) -> Offer | None:
     """On the topic itself, or else on the one that image_transport would put below it."""
     types = {name: suffix for name, suffix in IMAGE_TYPES.items() if transport in ("auto", suffix)}
-    places = [(topic, list(types))] + [(f"{topic}/{suffix}", [name]) for name, suffix in types.items() if suffix != "raw"]
+    places = [(topic, list(types))] + [
+        (f"{topic}/{suffix}", [name]) for name, suffix in types.items() if suffix != "raw"
+    ]
     return next(filter(None, (find_offer(node, *place) for place in places)), None)
 
 

@@ -29,7 +29,10 @@ class Frame:
     mono: bool = False  # the three channels are one
 
     def rgb(self) -> Picture:
-        return self.pixels if self.order == "rgb" else np.ascontiguousarray(self.pixels[..., ::-1])
+        return self.pixels if self.order == "rgb" else _swapped(self.pixels)
+
+    def bgr(self) -> Picture:
+        return self.pixels if self.order == "bgr" else _swapped(self.pixels)
 
     def from_rgb(self, rgb: Picture) -> Picture:
         """`rgb` in this frame's channel order, and grey if this frame is."""
@@ -37,6 +40,10 @@ class Frame:
             grey: Picture = np.rint(rgb @ LUMA).astype(np.uint8)[..., None].repeat(3, axis=2)
             return grey
         return Frame(rgb, self.order).rgb()
+
+
+def _swapped(pixels: Picture) -> Picture:
+    return np.stack([pixels[..., 2], pixels[..., 1], pixels[..., 0]], axis=-1)  # quicker than a reversed copy
 
 
 def _dense_rows(pixels: Picture) -> Picture:

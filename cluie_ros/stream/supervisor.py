@@ -115,7 +115,9 @@ class Supervisor:
                 backends = backends[backends.index(failed) + 1 :] or self._chain
                 self._update(demoted="" if backends is self._chain else f"{failed} kept failing: {fault}")
             with self._changed:
-                self._changed.wait_for(lambda: self._closed, min(LONGEST_PAUSE, 0.1 * (self._failures_in_a_row - 1) ** 2))
+                self._changed.wait_for(
+                    lambda: self._closed, min(LONGEST_PAUSE, 0.1 * (self._failures_in_a_row - 1) ** 2)
+                )
 
     def _run_worker(self, backends: list[str]) -> str:
         """Returns, with what went wrong, once the worker is gone."""

@@ -82,7 +82,9 @@ def load_data(folders: list[Path], validation: list[Path], side: int, skip_bad: 
         if not folder.is_dir():
             raise CluieError(f"{folder} is not a folder; give the folder that holds the pairs")
     children = [subfolders(folder) for folder in folders]
-    validation = validation or [found[n] for found in children if "train" in found for n in VALIDATION_NAMES if n in found]
+    validation = validation or [
+        found[n] for found in children if "train" in found for n in VALIDATION_NAMES if n in found
+    ]
     problems: list[str] = []
     training = [found.get("train", folder) for folder, found in zip(folders, children, strict=True)]
     data = Data(_collect(training, problems), _collect(validation, problems), side)

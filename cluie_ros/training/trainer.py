@@ -156,7 +156,9 @@ class Trainer:
             "average": self._average.state_dict(),
             "optimizer": self._optimizer.state(),
         }
-        save_checkpoint(self._folder / CHECKPOINT, Checkpoint(self._recipe, self._data.fingerprint(), self.progress, parts))
+        save_checkpoint(
+            self._folder / CHECKPOINT, Checkpoint(self._recipe, self._data.fingerprint(), self.progress, parts)
+        )
         if validated:
             self._publish()
 

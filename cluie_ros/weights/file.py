@@ -93,7 +93,9 @@ def _read(file: Path) -> Weights:
     if start + max(entry["data_offsets"][1] for entry in entries.values()) > len(content):
         raise ValueError("it is cut short")
     tensors = {
-        name: np.frombuffer(content[start:][slice(*entry["data_offsets"])], TYPES[entry["dtype"]]).reshape(entry["shape"])
+        name: np.frombuffer(content[start:][slice(*entry["data_offsets"])], TYPES[entry["dtype"]]).reshape(
+            entry["shape"]
+        )
         for name, entry in entries.items()
     }
     if _checksum(tensors) != metadata["sha256"]:

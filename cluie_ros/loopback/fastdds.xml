@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- fastdds.xml with shared memory alone: nothing leaves this computer. The demo and the tests use it. -->
+<!-- config/fastdds.xml with shared memory alone: nothing leaves this computer. The demo and the tests use it. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

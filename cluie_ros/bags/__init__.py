@@ -1,0 +1,1 @@
+"""Bag files, read and written with no ROS installed."""

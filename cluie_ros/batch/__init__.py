@@ -1,0 +1,1 @@
+"""`cluie enhance`: a module for each kind of output."""

@@ -1,0 +1,83 @@
+"""Copies a bag, with an enhanced topic beside each camera."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from cluie_ros.bags.messages import IMAGE, INFO, picture_channel, serialize
+from cluie_ros.bags.storage import Channel, Record
+from cluie_ros.bags.writer import writing
+from cluie_ros.errors import CluieError
+from cluie_ros.recordings import Playback, Sample, Window
+from cluie_ros.recordings.bag import BagRecording
+from cluie_ros.stream.correction import Frame
+from cluie_ros.stream.replay import Replay
+from cluie_ros.topic_names import base_topic, sibling
+
+
+@dataclass
+class _Camera:
+    playback: Playback
+    replay: Replay
+    channel: Channel
+    written: int = 0
+
+    def record(self, sample: Sample, time: int) -> Record:
+        enhanced = Frame(self.replay.enhance(sample.frame, sample.stamp), sample.frame.order)
+        self.written += 1
+        return Record(self.channel, time, serialize(self.channel, enhanced, sample.header, self.written))
+
+
+def _added_channels(channels: list[Channel], tracks: list[str]) -> tuple[dict[str, Channel], dict[str, Channel]]:
+    """For the pictures and for their CameraInfo, each by the topic that it comes from."""
+    by_topic = {channel.topic: channel for channel in channels}
+    pictures, infos = {}, {}
+    for track in tracks:
+        source = by_topic[track]
+        alone = [sibling(other, "") for other in tracks].count(sibling(track, "")) == 1
+        name = "image" if alone else base_topic(track).rpartition("/")[2]
+        topic = sibling(track, f"enhanced/{name}") + ("" if source.type_name == IMAGE else "/compressed")
+        if topic in by_topic or topic in (channel.topic for channel in pictures.values()):
+            raise CluieError(f"the bag would get {topic} twice; enhance the original bag, or choose with --topic")
+        pictures[track] = picture_channel(source, topic)
+        info, enhanced_info = by_topic.get(sibling(track, "camera_info")), sibling(track, "enhanced/camera_info")
+        if info and info.type_name == INFO and enhanced_info not in by_topic:
+            infos[info.topic] = dataclasses.replace(info, topic=enhanced_info)
+    return pictures, infos
+
+
+def enhance_to_bag(
+    recording: BagRecording, playbacks: dict[str, Playback], replay: Callable[[], Replay], window: Window, target: Path
+) -> list[str]:
+    """Gives the topics added. A window trims the copy, but for latched messages from before it."""
+    bag, channels = recording.bag, list(recording.bag.survey.counts)
+    pictures, infos = _added_channels(channels, list(playbacks))
+    cameras = {track: _Camera(playback, replay(), pictures[track]) for track, playback in playbacks.items()}
+    start, end = recording.span(list(cameras), window)
+    latched = {channel.topic for channel in channels if channel.latched}
+    total = sum(filter(None, (recording.expected(track, window) for track in cameras)))
+    with (
+        writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()]) as write,
+        tqdm(total=total, unit="frame") as bar,
+    ):
+        time = start
+        for record in itertools.chain(bag.records(latched, 0, start), bag.records(bag.topics(), start, end)):
+            topic, time = record.channel.topic, record.time
+            if topic in latched or recording.seconds(time) >= window.start:
+                write(record)
+                if topic in infos:
+                    write(record._replace(channel=infos[topic]))
+            if camera := cameras.get(topic):
+                for sample in camera.playback.feed(recording.seconds(time), recording.message(record)):
+                    write(camera.record(sample, time))
+                    bar.update()
+        for camera in cameras.values():
+            for sample in camera.playback.finish():
+                write(camera.record(sample, time))
+        if not any(playback.frames for playback in playbacks.values()):
+            raise recording.nothing_read(*next(iter(playbacks.items())))
+    return [channel.topic for channel in pictures.values()]

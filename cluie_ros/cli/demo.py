@@ -1,0 +1,41 @@
+"""Run a camera, the node and a recorder as a private ROS 2 graph, and write a side-by-side video."""
+
+import argparse
+import logging
+import math
+from pathlib import Path
+
+from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.backends import CHOICES
+from cluie_ros.cli import options
+from cluie_ros.errors import CluieError
+from cluie_ros.recordings import kind_of
+from cluie_ros.recordings.files import VideoRecording
+
+log = logging.getLogger(__name__)
+
+SYNTHETIC_SECONDS = 8.0
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", nargs="?", type=Path, help="a video (default: a synthetic dive)")
+    parser.add_argument("-o", "--output", type=Path, default=Path("demo.mp4"))
+    parser.add_argument("--duration", type=options.ranged(float, 0.1), help="seconds (default: the whole video, or 8)")
+    parser.add_argument("--backend", choices=CHOICES, default="auto")
+    options.add_weights(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from cluie_ros.demo.camera import RATE
+    from cluie_ros.demo.recorder import record
+
+    video, seconds, rate = arguments.input, arguments.duration or SYNTHETIC_SECONDS, float(RATE)
+    if video:
+        if (kind := kind_of(video)) != "video":
+            raise CluieError(f"{video} is a {kind}; the demo plays a video, and `cluie enhance` takes the rest")
+        options.protect_input(video, arguments.output)
+        seconds, rate = arguments.duration or math.inf, VideoRecording(video).rate("")
+    keep_freed_memory(256)
+    parameters = {"backend": arguments.backend, "weights": str(arguments.weights or "")}
+    recorded, published = record(video, seconds, rate, arguments.output, parameters)
+    log.info("wrote %s: %d of the camera's %d frames", arguments.output, recorded, published)

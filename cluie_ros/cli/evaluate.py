@@ -1,0 +1,66 @@
+"""Report on a bag, a video or a folder: is the picture better, is it steady, does it help SLAM, does it keep up?"""
+
+import argparse
+import contextlib
+import importlib
+import logging
+from pathlib import Path
+
+from cluie_ros import atomic
+from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.cli import options
+from cluie_ros.evaluation.evaluate import Request, evaluate
+from cluie_ros.node.parameters import Parameters
+from cluie_ros.recordings import kind_of, open_recording
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", type=Path)
+    add("-o", "--output", type=Path, required=True, help="the folder for report.html and report.json")
+    add("--reference", metavar="TOPIC_OR_FOLDER", help="what the frames should look like, for PSNR and SSIM")
+    add("--paced-seconds", type=options.ranged(float, 0, 3600), default=20.0, help="to time; 0 skips it (default: 20)")
+    add("--live", action="store_true", help="time the real node over DDS, at a subscriber; needs ROS")
+    options.add_recording(parser)
+    options.add_enhancer(parser, "auto", "auto, the default, is as in the node")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from cluie_ros.evaluation.report import write_report
+
+    options.protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
+    for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
+        importlib.import_module(module)  # better missed now than after the long pass
+    keep_freed_memory(256)
+    with contextlib.closing(open_recording(arguments.input, arguments.fps)) as recording:
+        if arguments.topic:
+            recording.tracks(arguments.topic)
+        atomic.check_writable(arguments.output)
+        enhancer = options.open_enhancer(arguments, arguments.size)
+        parameters = Parameters(
+            mode=arguments.mode,
+            backend=enhancer.backend.name if enhancer.backend else "auto",
+            weights=str(arguments.weights or ""),
+            size=enhancer.size or 0,
+            threads=arguments.threads or 0,
+            strength=arguments.strength,
+            smoothing=arguments.smoothing,
+            bit_depth=arguments.bit_depth,
+        )
+        window = options.window(arguments)
+        request = Request(
+            arguments.topic, arguments.reference, window, parameters, arguments.paced_seconds, arguments.live
+        )
+        report = evaluate(recording, enhancer, request)
+    write_report(report, arguments.output)
+    for note in report["notes"]:
+        log.info("%s", note)
+    for loss in report["losses"]:
+        log.warning("the input is incomplete, and was evaluated as far as it goes: %s", loss)
+    for topic, camera in report["topics"].items():
+        print(f"{topic}: {camera['frames']} frames")
+        for line in [*(f"{line['about']}: {line['text']}" for line in camera["verdict"]), *camera["notes"]]:
+            print(f"  {line}")
+    log.info("wrote %s", arguments.output / "report.html")

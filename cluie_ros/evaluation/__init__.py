@@ -1,0 +1,1 @@
+"""`cluie evaluate`: what CLUIE does for a recording, as a report."""

@@ -1,0 +1,48 @@
+"""Tells what a path holds."""
+
+from pathlib import Path
+from typing import Literal
+
+from cluie_ros.errors import CluieError
+from cluie_ros.media import pictures, videos
+from cluie_ros.recordings.base import Recording
+from cluie_ros.recordings.files import FolderRecording, VideoRecording
+
+ROS2_SUFFIXES = (".mcap", ".db3")
+
+
+def storage_suffix(path: Path) -> str:
+    """.mcap for x.mcap.zstd, and .bag for the x.bag.active that a killed recorder leaves."""
+    return (path.with_suffix("") if path.suffix in (".zstd", ".active") else path).suffix
+
+
+def bag_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path] if storage_suffix(path) in (*ROS2_SUFFIXES, ".bag") else []
+    files = {file for file in path.iterdir() if storage_suffix(file) in ROS2_SUFFIXES and file.name[0] != "."}
+    return [file for file in files if file.with_suffix("") not in files]  # a half-compressed twin is passed over
+
+
+def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
+    if not path.exists():
+        raise CluieError(f"{path} does not exist")
+    if bag_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").is_file():
+        return "bag"
+    if path.is_dir():
+        return "folder"
+    if path.suffix.lower() in pictures.SUFFIXES:
+        return "picture"
+    if path.suffix.lower() in videos.READABLE:
+        return "video"
+    known = ", ".join([*pictures.SUFFIXES, *videos.READABLE, *ROS2_SUFFIXES, ".bag"])
+    raise CluieError(f"can't tell what {path} is; expected a folder, or a name that ends in one of {known}")
+
+
+def open_recording(path: Path, rate: float | None = None) -> Recording:
+    """`rate` makes a folder's pictures the frames of one camera."""
+    kind = kind_of(path)
+    if kind == "bag":
+        from cluie_ros.recordings.bag import BagRecording
+
+        return BagRecording(path)
+    return VideoRecording(path) if kind == "video" else FolderRecording(path, rate)
