@@ -7,7 +7,9 @@ from typing import Literal
 
 from cluie_ros.backends.base import Backend
 from cluie_ros.backends.cpu import CpuBackend
+from cluie_ros.backends.cuda import CudaBackend
 from cluie_ros.backends.reference import ReferenceBackend
+from cluie_ros.backends.tensorrt import TensorRtBackend
 from cluie_ros.errors import CluieError, UnavailableError
 from cluie_ros.native.library import available_cores
 from cluie_ros.schema import suggestion
@@ -15,7 +17,9 @@ from cluie_ros.weights import Weights
 
 log = logging.getLogger(__name__)
 
-BACKENDS: dict[str, type[Backend]] = {kind.name: kind for kind in (CpuBackend, ReferenceBackend)}
+BACKENDS: dict[str, type[Backend]] = {
+    kind.name: kind for kind in (TensorRtBackend, CudaBackend, CpuBackend, ReferenceBackend)
+}
 CHOICES = ("auto", *BACKENDS)
 
 Size = int | Literal["auto"] | None  # a side, the back end's own default, or the frame itself
@@ -29,8 +33,12 @@ class Opened:
 
     def summary(self) -> str:
         size = f"{self.size}x{self.size}" if self.size else "native size"
-        reasons = "".join(f"; not {name}: {reason}" for name, reason in self.passed_over.items())
+        reasons = "".join(f". Not {names}: {reason}" for names, reason in _by_reason(self.passed_over).items())
         return f"back end {self.backend.name} ({self.backend.detail}) at {size}{reasons}"
+
+
+def _by_reason(reasons: dict[str, str]) -> dict[str, str]:
+    return {" or ".join(name for name in reasons if reasons[name] == reason): reason for reason in reasons.values()}
 
 
 def open_first(names: Sequence[str], weights: Weights, size: Size, threads: int | None = None) -> Opened:
@@ -42,7 +50,7 @@ def open_first(names: Sequence[str], weights: Weights, size: Size, threads: int 
             return Opened(kind(weights, side, threads or available_cores()), side, passed_over)
         except UnavailableError as error:
             passed_over[name] = str(error)
-    raise UnavailableError("; ".join(f"{name} can't run: {reason}" for name, reason in passed_over.items()))
+    raise UnavailableError(". ".join(f"can't run {who}: {reason}" for who, reason in _by_reason(passed_over).items()))
 
 
 def open_backend(name: str, weights: Weights, size: Size = None, threads: int | None = None) -> Opened:

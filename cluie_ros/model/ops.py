@@ -8,7 +8,7 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from cluie_ros.model import cpu_ops, reference
+from cluie_ros.model import cpu_ops, cuda_ops, reference
 
 _plain = ContextVar("plain", default=False)
 
@@ -23,11 +23,13 @@ def plain() -> Iterator[None]:
         _plain.reset(token)
 
 
-def _kernels(x: Tensor) -> ModuleType | None:
+def _kernels(x: Tensor) -> ModuleType | cuda_ops.CudaKernels | None:
     if _plain.get():
         return None
     if x.device.type == "cpu" and x.dtype == torch.float32:
         return cpu_ops
+    if x.is_cuda and x.dtype in (torch.float32, torch.float16):
+        return cuda_ops.kernels_if_any(x.device)
     return None
 
 

@@ -6,14 +6,33 @@ import numpy as np
 
 from cluie_ros.arrays import Array, Floats
 from cluie_ros.native.library import call
+from cluie_ros.weights.settings import MAX_CLUSTERS
 
 CHANNEL_MULTIPLE = 8
+
+Shape = tuple[int, ...]
 
 
 class Trajectory(NamedTuple):
     order: Array  # (B, N): the token visited i-th
     labels: Array  # (B, H, W): each token's cluster
     ranks: Array  # (B, K): each cluster's place
+
+
+def check_wkv_shapes(k: Shape, v: Shape, w: Shape, order: Shape) -> None:
+    if len(k) != 3 or v != k or w != k[2:] or order != k[:2]:
+        shapes = ", ".join(str(tuple(shape)) for shape in (k, v, w, order))
+        raise ValueError(f"wkv got shapes {shapes}; expected (B, N, C), (B, N, C), (C,) and (B, N)")
+
+
+def check_reorder_shape(x: Shape, clusters: int) -> None:
+    if len(x) != 4 or not 1 <= clusters <= MAX_CLUSTERS:
+        raise ValueError(f"reorder got shape {tuple(x)} and {clusters} clusters; expected (B, H, W, C) and 1 to 32")
+
+
+def check_dmlp_shapes(x: Shape, weight: Shape) -> None:
+    if len(x) != 4 or weight != (x[-1], weight[-1], weight[-1]):
+        raise ValueError(f"dmlp got shapes {tuple(x)} and {tuple(weight)}; expected (B, H, W, C) and (C, s, s)")
 
 
 def _widened(x: Array, fill: Literal["constant", "edge"] = "constant") -> Floats:
@@ -25,9 +44,7 @@ def _widened(x: Array, fill: Literal["constant", "edge"] = "constant") -> Floats
 
 def wkv(k: Array, v: Array, w: Array, order: Array, threads: int = 1) -> tuple[Floats, Floats]:
     """The result, and each token's share in its own result, which the backward pass needs."""
-    if k.ndim != 3 or v.shape != k.shape or w.shape != k.shape[2:] or order.shape != k.shape[:2]:
-        shapes = ", ".join(str(array.shape) for array in (k, v, w, order))
-        raise ValueError(f"wkv got shapes {shapes}; expected (B, N, C), (B, N, C), (C,) and (B, N)")
+    check_wkv_shapes(k.shape, v.shape, w.shape, order.shape)
     channels = k.shape[-1]
     k = _widened(k)
     y, shares = np.empty_like(k), np.empty_like(k)
@@ -46,22 +63,20 @@ def wkv_backward(v: Array, y: Array, shares: Array, grad_y: Array, order: Array)
 
 
 def reorder(x: Array, clusters: int = 8, threads: int = 1) -> Trajectory:
-    if x.ndim != 4:
-        raise ValueError(f"reorder got shape {x.shape}; expected (B, H, W, C)")
+    check_reorder_shape(x.shape, clusters)
     x = _widened(x)
     batch, height, width, _ = x.shape
     found = Trajectory(
         np.empty((batch, height * width), np.int32),
         np.empty((batch, height, width), np.uint8),
-        np.empty((batch, max(clusters, 0)), np.int32),
+        np.empty((batch, clusters), np.int32),
     )
     call("cluie_reorder", x, *x.shape, clusters, threads, *found)
     return found
 
 
 def _dmlp_inputs(x: Array, weight: Array) -> tuple[Floats, Floats]:
-    if x.ndim != 4 or weight.shape != (x.shape[-1], weight.shape[-1], weight.shape[-1]):
-        raise ValueError(f"dmlp got shapes {x.shape} and {weight.shape}; expected (B, H, W, C) and (C, s, s)")
+    check_dmlp_shapes(x.shape, weight.shape)
     return _widened(x, "edge"), _widened(weight.transpose(1, 2, 0))  # repeating a channel keeps Eq. 12's minimum
 
 

@@ -1,0 +1,33 @@
+"""A TensorRT engine with our plugins, as `python export/build_engine.py` stores it."""
+
+from cluie_ros.arrays import Floats, Picture, to_floats
+from cluie_ros.backends.base import Backend, refuse_variants
+from cluie_ros.errors import UnavailableError
+from cluie_ros.gpu.driver import find_gpu
+from cluie_ros.weights import Weights
+
+
+class TensorRtBackend(Backend):
+    name = "tensorrt"
+    default_size = 256
+    on_gpu = True
+
+    def __init__(self, weights: Weights, size: int | None, threads: int) -> None:
+        refuse_variants(weights.settings, "the tensorrt back end")
+        gpu = find_gpu()
+        if size is None:
+            raise UnavailableError("an engine has one size; give a size such as 256 in place of native")
+        from cluie_ros.engine.cache import find_engine
+        from cluie_ros.engine.libraries import load_tensorrt
+        from cluie_ros.engine.runner import Runner
+
+        version = load_tensorrt().__version__
+        engine = find_engine(weights, version, gpu, size)
+        self._runner = Runner(engine.plan, engine.library)
+        self.detail = f"{engine.key.precision.upper()}, TensorRT {version} on {gpu}, {self._runner.launch_mode}"
+
+    def _run(self, rgb: Picture) -> Floats:
+        return self._runner.run([to_floats(rgb).transpose(2, 0, 1)[None]])[0].transpose(1, 2, 0)
+
+    def close(self) -> None:
+        self._runner.close()

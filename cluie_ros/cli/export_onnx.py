@@ -1,0 +1,38 @@
+"""Export CLUIE as an ONNX file."""
+
+import argparse
+import logging
+import re
+from pathlib import Path
+
+from cluie_ros import atomic
+from cluie_ros.cli import options
+from cluie_ros.weights import SHIPPED, load_weights
+
+log = logging.getLogger(__name__)
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d*)(?:[xX]([1-9]\d*))?", text)):
+        raise argparse.ArgumentTypeError(f"got '{text}'; expected a side such as 256, or WIDTHxHEIGHT")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, default=Path("cluie.onnx"))
+    add("--size", type=_size, default=(256, 256), help="a side, or WIDTHxHEIGHT (default: 256)")
+    add("--precision", choices=("fp32", "fp16"), default="fp32", help="fp16 is mixed (default: fp32)")
+    add("--portable", action="store_true", help="standard operators only, for a runtime with no plugins")
+    options.add_weights(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from cluie_ros.export.network import export_network
+
+    (width, height), weights = arguments.size, load_weights(arguments.weights)
+    options.protect_input(arguments.weights or SHIPPED, arguments.output)
+    model = export_network(weights, height, width, arguments.precision, arguments.portable)
+    atomic.write_bytes(arguments.output, model.SerializeToString())
+    operators = "standard operators" if arguments.portable else "plugin nodes"
+    log.info("wrote %s: %dx%d, %s, %s", arguments.output, width, height, arguments.precision.upper(), operators)

@@ -1,0 +1,1 @@
+"""TensorRT engines: building, checking, caching and running them."""

@@ -1,0 +1,129 @@
+"""Runs an engine: pinned buffers, and one CUDA graph from the upload to the download."""
+
+import atexit
+import contextlib
+import ctypes
+import logging
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cluie_ros.arrays import Array
+from cluie_ros.engine.libraries import REBUILD, load_plugins, load_pycuda, load_tensorrt, logger, on_device
+from cluie_ros.errors import CluieError, FrameError, UnavailableError
+from cluie_ros.gpu.build import call, open_library
+
+log = logging.getLogger(__name__)
+
+TYPES = {"FLOAT": np.float32, "HALF": np.float16, "INT32": np.int32}
+
+
+class _Buffer(NamedTuple):
+    host: Array
+    device: Any
+
+
+class Runner:
+    """For an engine with fixed shapes and one output. Any thread may call it."""
+
+    def __init__(self, plan: bytes, library: Path) -> None:
+        self._cuda = load_pycuda()
+        self._lock = threading.Lock()
+        self._graph = ctypes.c_void_p()
+        self._buffers: list[_Buffer] = []  # the inputs, and then the output
+        self._runtime: Any = None
+        self._engine: Any = None
+        self._execution: Any = None
+        self._stream: Any = None
+        load_plugins(library)
+        self._library = open_library(library)
+        try:
+            with on_device():
+                try:
+                    self._load(plan)
+                    self._enqueue()  # TensorRT sets itself up on the first run, which can't be captured
+                    self._stream.synchronize()
+                    self.launch_mode = self._capture()
+                except BaseException:
+                    self._free()
+                    raise
+        except self._cuda.Error as error:
+            raise UnavailableError(
+                f"CUDA can't start the engine ({error}); free GPU memory, or run `make gpu-check`"
+            ) from error
+        atexit.register(self.close)  # before the interpreter tears pycuda and TensorRT down in no order
+
+    def _load(self, plan: bytes) -> None:
+        trt, cuda = load_tensorrt(), self._cuda
+        self._runtime = trt.Runtime(logger())
+        self._engine = engine = self._runtime.deserialize_cuda_engine(plan)
+        self._execution = None if engine is None else engine.create_execution_context()
+        if self._execution is None:
+            raise UnavailableError(f"TensorRT refuses the engine, and its log says why; rebuild it: {REBUILD}")
+        self._stream = cuda.Stream()
+        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        for name in sorted(names, key=lambda name: engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT):
+            host = cuda.pagelocked_zeros(
+                tuple(engine.get_tensor_shape(name)), TYPES[engine.get_tensor_dtype(name).name]
+            )
+            self._buffers.append(_Buffer(host, cuda.mem_alloc(host.nbytes)))
+            self._execution.set_tensor_address(name, int(self._buffers[-1].device))
+
+    def _enqueue(self) -> None:
+        *inputs, output = self._buffers
+        for buffer in inputs:
+            self._cuda.memcpy_htod_async(buffer.device, buffer.host, self._stream)
+        if not self._execution.execute_async_v3(self._stream.handle):
+            raise UnavailableError(f"TensorRT can't run the engine, and its log says why; rebuild it: {REBUILD}")
+        self._cuda.memcpy_dtoh_async(output.host, output.device, self._stream)
+
+    def _capture(self) -> str:
+        stream = ctypes.c_void_p(self._stream.handle)
+        try:
+            call(self._library, "begin_capture", stream)
+            try:
+                self._enqueue()
+            finally:
+                call(self._library, "end_capture", stream, ctypes.byref(self._graph))
+        except (CluieError, self._cuda.Error) as error:
+            log.warning("the engine runs without a CUDA graph, which is slower: %s", error)
+            self._drop_graph()
+            return "no CUDA graph"
+        return "one CUDA graph"
+
+    def run(self, inputs: Sequence[Array]) -> Array:
+        with self._lock:
+            if not self._buffers:
+                raise ValueError("the engine is closed")
+            for array, buffer in zip(inputs, self._buffers[:-1], strict=True):
+                if array.shape != buffer.host.shape:
+                    raise FrameError(f"got shape {array.shape}, and the engine is built for {buffer.host.shape}")
+                np.copyto(buffer.host, array)
+            with on_device():
+                if self._graph:
+                    call(self._library, "launch_graph", self._graph, ctypes.c_void_p(self._stream.handle))
+                else:
+                    self._enqueue()
+                self._stream.synchronize()
+            return np.array(self._buffers[-1].host)
+
+    def _drop_graph(self) -> None:
+        if self._graph:
+            self._library.cluie_cuda_destroy_graph(self._graph)
+            self._graph = ctypes.c_void_p()
+
+    def _free(self) -> None:
+        """In the order of who needs whom."""
+        self._drop_graph()
+        self._execution = None
+        self._engine = None
+        self._runtime = self._stream = None
+        self._buffers.clear()
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        with self._lock, contextlib.suppress(self._cuda.Error), on_device():
+            self._free()

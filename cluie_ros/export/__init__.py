@@ -1,0 +1,1 @@
+"""CLUIE as an ONNX file. The graph is written from the weights, so exporting needs no torch."""

@@ -1,0 +1,154 @@
+"""`make gpu-check`: all that needs a real GPU, with no network and nothing to install."""
+
+import copy
+import functools
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from cluie_ros.arrays import to_floats
+from cluie_ros.backends.base import require_module
+from cluie_ros.backends.cuda import CudaBackend
+from cluie_ros.backends.reference import ReferenceBackend
+from cluie_ros.bench.timing import interleave
+from cluie_ros.cli.outcome import conclude
+from cluie_ros.engine.verification import require_match, drawn_pictures
+from cluie_ros.errors import CluieError, UnavailableError
+from cluie_ros.gpu import build
+from cluie_ros.gpu.driver import Gpu, find_gpu
+from cluie_ros.weights import load_weights
+
+SIDE = 256
+SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
+TOOL_TIMEOUT = 60  # seconds
+
+Check = Callable[[], str | None]  # raises UnavailableError to be skipped
+
+
+def _run(*command: str | Path) -> str:
+    result = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", timeout=TOOL_TIMEOUT, check=False
+    )
+    output = (result.stdout + result.stderr).strip()
+    if "Device not supported" in output:
+        raise UnavailableError("compute-sanitizer doesn't support this device")
+    if result.returncode:
+        raise CluieError(output[-1500:] or f"exit status {result.returncode}")
+    return output.rpartition("\n")[2]
+
+
+def _network() -> str:
+    weights = load_weights()
+    ours, theirs = CudaBackend(weights, None, 4), ReferenceBackend(weights, None, 4)
+    pictures = [*drawn_pictures(SIDE, SIDE), *drawn_pictures(337, 543)[:1], *drawn_pictures(1, 1)[:1]]
+    return (
+        f"{min(require_match('cuda', ours.run(each), theirs.run(each), 'fp32') for each in pictures):.1f} dB at worst"
+    )
+
+
+def _gradients() -> str:
+    import torch
+
+    from cluie_ros.model import Cluie, ops
+
+    network = Cluie.from_weights(load_weights()).cuda().train()
+    twin = copy.deepcopy(network)
+    batch = (
+        torch.stack([torch.from_numpy(to_floats(each)) for each in drawn_pictures(64, 64)]).permute(0, 3, 1, 2).cuda()
+    )
+    network(batch).square().mean().backward()
+    with ops.plain():
+        twin(batch).square().mean().backward()
+    ours, theirs = (
+        torch.cat([p.grad.flatten() for p in n.parameters() if p.grad is not None]) for n in (network, twin)
+    )
+    if not (cosine := float(torch.cosine_similarity(ours, theirs, dim=0))) > 0.99:
+        raise CluieError(f"the gradient's cosine with the reference's is {cosine:.4f}; expected above 0.99")
+    return f"cosine {cosine:.5f}"
+
+
+def _speed() -> str:
+    weights, picture = load_weights(), drawn_pictures(SIDE, SIDE)[0]
+    backends = {"cuda": CudaBackend(weights, SIDE, 4), "reference": ReferenceBackend(weights, SIDE, 4, "cuda")}
+    times = interleave(
+        {name: functools.partial(backend.run, picture) for name, backend in backends.items()}, 10, repeats=3
+    )
+    ours, theirs = times["cuda"].median, times["reference"].median
+    return f"cuda {ours * 1e3:.2f} ms, reference on the GPU {theirs * 1e3:.1f} ms, a ratio of {theirs / ours:.1f}"
+
+
+def _engine() -> str:
+    from cluie_ros.engine.libraries import load_pycuda, load_tensorrt
+    from cluie_ros.engine.workflow import build_engine
+
+    load_tensorrt()
+    load_pycuda()
+    try:
+        return build_engine(load_weights(), SIDE, "fp16", store=False)
+    except UnavailableError as error:  # with TensorRT there, this is a failure
+        raise CluieError(str(error)) from error
+
+
+def _checks(gpu: Gpu, scratch: Path) -> Iterator[tuple[str, Check]]:
+    import torch
+
+    from cluie_ros.gpu.parity import kernel_checks
+    from cluie_ros.model.cuda_ops import kernels_for
+
+    @functools.cache
+    def harness() -> Path:
+        plugins, options = build.source_folder(), ["-lineinfo", "-isystem", str(build.tensorrt_headers()[0])]
+        sources = [file for kind in ("cuda/*.cu", "tensorrt/*.cpp", "harness/*.cpp") for file in plugins.glob(kind)]
+        try:
+            build.compile_sources(scratch / "harness", sources, [gpu.capability], options)
+        except UnavailableError as error:
+            raise CluieError(str(error)) from error
+        return scratch / "harness"
+
+    def sanitize(tool: str) -> str:
+        return _run(build.cuda_tool("compute-sanitizer"), "--tool", tool, "--error-exitcode", "1", harness())
+
+    yield from kernel_checks(kernels_for(torch.device("cuda", 0)), "cuda")
+    yield "the whole network against reference", _network
+    yield "a training step against reference", _gradients
+    yield "the plugins' enqueue", lambda: _run(harness())
+    yield from ((f"compute-sanitizer {tool}", functools.partial(sanitize, tool)) for tool in SANITIZERS)
+    yield f"speed at {SIDE}x{SIDE}", _speed
+    yield "a TensorRT engine", _engine
+
+
+def run_checks(checks: Iterator[tuple[str, Check]]) -> int:
+    outcomes: Counter[str] = Counter()
+    for name, check in checks:
+        try:
+            outcome, detail = "ok", check()
+        except UnavailableError as error:
+            outcome, detail = "skipped", str(error)
+        except Exception as error:
+            outcome, detail = "FAILED", str(error) if isinstance(error, CluieError) else repr(error)
+        outcomes[outcome] += 1
+        print(f"{outcome:8}{name}{f': {detail}' if detail else ''}", flush=True)
+    print(f"{outcomes['ok']} passed, {outcomes['FAILED']} failed, {outcomes['skipped']} skipped")
+    return int(outcomes["FAILED"] > 0)
+
+
+def main() -> int:
+    started, gpu = time.monotonic(), find_gpu()
+    torch = require_module("torch", "install a CUDA build of it")
+    if not torch.cuda.is_available():
+        raise CluieError(f"torch {torch.__version__} can't use the GPU; install a CUDA build of it")
+    print(f"{gpu}; {platform.platform()}; Python {platform.python_version()}; torch {torch.__version__}")
+    print(f"nvcc: {_run(build.cuda_tool('nvcc'), '--version')}; kernel sources {build.source_digest()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        status = run_checks(_checks(gpu, Path(scratch)))
+    print(f"took {time.monotonic() - started:.0f} s")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(conclude(main))

@@ -1,0 +1,144 @@
+// DMLP in two launches: the dark response and its range, and then Eq. 10, 14 and 15 fused.
+#include "device.cuh"
+
+namespace cluie {
+namespace {
+
+constexpr int kSide = 16;  // of a block's tile of the dark response
+constexpr int kChannels = 32, kRows = 8, kStrip = 8;  // a block convolves so many channels, rows and columns
+
+struct Picture {
+  int height, width, channels;
+
+  __device__ bool holds(int y, int x) const { return y >= 0 && y < height && x >= 0 && x < width; }
+  __device__ size_t token(int y, int x) const { return (size_t(blockIdx.y) * height + y) * width + x; }
+};
+
+// The extremes as integers that grow with the distance from the other end, so both start at 0 for atomicMax.
+struct Range {
+  unsigned lowest, highest;
+};
+
+__device__ unsigned ordered(float value) {
+  const unsigned bits = __float_as_uint(value);
+  return bits >> 31 ? ~bits : bits | 0x80000000u;
+}
+
+__device__ float unordered(unsigned key) { return __uint_as_float(key >> 31 ? key & 0x7fffffffu : ~key); }
+
+struct Workspace {
+  Range* ranges;
+  float* dark;
+  size_t bytes;
+
+  Workspace(void* memory, int batch, int height, int width) {
+    Arena arena(memory);
+    ranges = arena.take<Range>(batch);
+    dark = arena.take<float>(size_t(batch) * height * width);
+    bytes = arena.used();
+  }
+};
+
+// Eq. 12 and 13.
+template <class T>
+__global__ void __launch_bounds__(kSide* kSide) dark_response(const T* __restrict__ x, Picture picture, Workspace work) {
+  constexpr int kHalo = kSide + 2;
+  __shared__ float minima[kHalo][kHalo];
+  __shared__ Range range;
+  const int across = ceil_div(picture.width, kSide);
+  const int top = blockIdx.x / across * kSide, left = blockIdx.x % across * kSide;
+  if (threadIdx.x == 0) range = {0, 0};
+  for (int i = threadIdx.x; i < kHalo * kHalo; i += kSide * kSide) {
+    const int row = top + i / kHalo - 1, column = left + i % kHalo - 1;
+    float lowest = 0;
+    if (picture.holds(row, column)) {
+      const T* token = x + picture.token(row, column) * picture.channels;
+      lowest = read(token);
+      for (int c = 1; c < picture.channels; ++c) lowest = fminf(lowest, read(token + c));
+    }
+    minima[i / kHalo][i % kHalo] = lowest;
+  }
+  __syncthreads();
+  const int v = threadIdx.x / kSide, u = threadIdx.x % kSide;
+  if (picture.holds(top + v, left + u)) {
+    float sum = 0;
+    int count = 0;
+    for (int i = 0; i < 9; ++i) {
+      sum += minima[v + i / 3][u + i % 3];
+      count += picture.holds(top + v + i / 3 - 1, left + u + i % 3 - 1);
+    }
+    work.dark[picture.token(top + v, left + u)] = sum / count;
+    atomicMax(&range.lowest, ~ordered(sum / count));
+    atomicMax(&range.highest, ordered(sum / count));
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    atomicMax(&work.ranges[blockIdx.y].lowest, range.lowest);
+    atomicMax(&work.ranges[blockIdx.y].highest, range.highest);
+  }
+}
+
+// A thread keeps a strip of one channel in registers, and a warp reads whole tokens.
+template <class T, int kWindow>
+__global__ void __launch_bounds__(kChannels* kRows)
+    propagate(const T* __restrict__ x, const float* __restrict__ weight, const float* __restrict__ scale,
+              Picture picture, Workspace work, T* __restrict__ out) {
+  constexpr int kTaps = kWindow * kWindow, kReach = kWindow / 2;
+  __shared__ float taps[kChannels * kTaps];  // an odd count a channel, so the lanes meet in no bank
+  const int first_channel = blockIdx.z * kChannels, channels = lesser(kChannels, picture.channels - first_channel);
+  for (int i = threadIdx.x; i < channels * kTaps; i += kChannels * kRows) taps[i] = weight[first_channel * kTaps + i];
+  __syncthreads();
+
+  const int across = ceil_div(picture.width, kStrip), lane = threadIdx.x % kChannels;
+  const int row = blockIdx.x / across * kRows + threadIdx.x / kChannels, left = blockIdx.x % across * kStrip;
+  if (lane >= channels || row >= picture.height) return;
+  const auto at = [&](int y, int column) { return picture.token(y, column) * picture.channels + first_channel + lane; };
+  float sums[kStrip] = {};
+#pragma unroll
+  for (int dy = 0; dy < kWindow; ++dy) {
+    float line[kStrip + kWindow - 1];
+#pragma unroll
+    for (int i = 0; i < kStrip + kWindow - 1; ++i) {
+      const int y = row + dy - kReach, column = left + i - kReach;
+      line[i] = picture.holds(y, column) ? read(x + at(y, column)) : 0.f;
+    }
+#pragma unroll
+    for (int i = 0; i < kWindow * kStrip; ++i) {
+      sums[i % kStrip] += taps[lane * kTaps + dy * kWindow + i / kStrip] * line[i % kStrip + i / kStrip];
+    }
+  }
+  const Range range = work.ranges[blockIdx.y];
+  const float lowest = unordered(~range.lowest), inverse_range = 1.f / (unordered(range.highest) - lowest + 1e-6f);
+#pragma unroll
+  for (int i = 0; i < kStrip; ++i) {
+    if (left + i >= picture.width) break;
+    const float modulation = 1.f - (work.dark[picture.token(row, left + i)] - lowest) * inverse_range;
+    write(out + at(row, left + i), read(x + at(row, left + i)) + *scale * modulation * sums[i]);
+  }
+}
+
+}  // namespace
+}  // namespace cluie
+
+using namespace cluie;
+
+size_t cluie_cuda_dmlp_workspace(int batch, int height, int width) {
+  return Workspace(nullptr, batch, height, width).bytes;
+}
+
+int cluie_cuda_dmlp(const void* x, const float* weight, const float* scale, int batch, int height, int width,
+                    int channels, int window, int half, void* out, void* workspace, cudaStream_t stream) {
+  if (!fits(batch, height, width, channels) || (window != 3 && window != 5 && window != 7)) return cudaErrorInvalidValue;
+  const Workspace work(workspace, batch, height, width);
+  const Picture picture{height, width, channels};
+  if (const cudaError_t error = cudaMemsetAsync(work.ranges, 0, batch * sizeof(Range), stream)) return error;
+  return with_type(half, [&](auto* type) {
+    using T = std::remove_pointer_t<decltype(type)>;
+    const T* features = static_cast<const T*>(x);
+    const dim3 tiles(ceil_div(height, kSide) * ceil_div(width, kSide), batch);
+    launch(dark_response<T>, tiles, kSide * kSide, stream, features, picture, work);
+    const dim3 strips(ceil_div(height, kRows) * ceil_div(width, kStrip), batch, ceil_div(channels, kChannels));
+    launch(window == 3 ? propagate<T, 3> : window == 5 ? propagate<T, 5> : propagate<T, 7>, strips, kChannels * kRows,
+           stream, features, weight, scale, picture, work, static_cast<T*>(out));
+  });
+}

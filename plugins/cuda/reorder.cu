@@ -1,0 +1,160 @@
+// Steps 3 and 4 of the reorder contract. The tokens are sorted by counting what precedes each: whole clusters,
+// components with an earlier centroid, its component's earlier rows, and its component's tokens to its left.
+// That takes four launches, and moves far less memory than a radix sort of the same keys.
+#include "reorder.cuh"
+
+namespace cluie {
+namespace {
+
+constexpr float kAlpha = 0.5f;
+
+// Eq. 5, from the final round's sums.
+__device__ float relation(const Trajectory& work, int p, int q) {
+  const auto mean = [&](int k, int c) {
+    const Total sum = work.sums[size_t(kFinalRound * work.clusters + k) * work.channels + c];
+    return static_cast<long long>(sum) / (kFixedPoint * work.spreads[k].count);
+  };
+  float dot = 0, p_squares = 0, q_squares = 0;
+  for (int c = 0; c < work.channels; ++c) {
+    const float a = mean(p, c), b = mean(q, c);
+    dot += a * b, p_squares += a * a, q_squares += b * b;
+  }
+  const Moments a = work.spreads[p], b = work.spreads[q];
+  const float dx = (float(a.sum_x) / a.count - float(b.sum_x) / b.count) / fmaxf(work.width - 1, 1);
+  const float dy = (float(a.sum_y) / a.count - float(b.sum_y) / b.count) / fmaxf(work.height - 1, 1);
+  return kAlpha * dot / fmaxf(sqrtf(p_squares) * sqrtf(q_squares), 1e-12f) + (1 - kAlpha) * expf(-hypotf(dx, dy));
+}
+
+// Eq. 6, by one block. Clusters with no token get no place.
+__device__ void rank_clusters(const Trajectory& work) {
+  __shared__ float relations[kMaxClusters + 1][kMaxClusters];  // the last row is each cluster's total
+  const int clusters = work.clusters;
+  for (int pair = threadIdx.x; pair < clusters * clusters; pair += kTokenThreads) {
+    const int p = pair / clusters, q = pair % clusters;
+    if (p > q) continue;
+    relations[p][q] = relations[q][p] = p < q && work.spreads[p].count && work.spreads[q].count ? relation(work, p, q) : 0.f;
+  }
+  __syncthreads();
+  if (threadIdx.x > 0) return;
+  unsigned unvisited = 0;
+  for (int p = 0; p < clusters; ++p) {
+    relations[kMaxClusters][p] = 0;
+    for (int q = 0; q < clusters; ++q) relations[kMaxClusters][p] += relations[p][q];
+    unvisited |= unsigned(work.spreads[p].count > 0) << p;
+    work.ranks[p] = kMaxClusters;
+  }
+  for (int place = 0, current = kMaxClusters; unvisited; ++place) {
+    int best = -1;
+    for (int p = 0; p < clusters; ++p) {
+      if (unvisited >> p & 1 && (best < 0 || relations[current][p] > relations[current][best])) best = p;
+    }
+    work.ranks[current = best] = place;
+    unvisited &= ~(1u << best);
+  }
+}
+
+__device__ int centroid_row(const Moments& moments) { return moments.sum_y / moments.count; }
+
+// The grid has one block more than the tokens need, which ranks the clusters meanwhile.
+__global__ void __launch_bounds__(kTokenThreads) fill_buckets(Trajectory batch) {
+  const Trajectory work = batch.picture();
+  if (blockIdx.x == gridDim.x - 1) return rank_clusters(work);
+  const int root = own_token();
+  if (root >= work.tokens() || work.roots[root] != root) return;
+  const Moments moments = work.moments[root];
+  Bucket& bucket = work.buckets[size_t(work.labels[root]) * work.height + centroid_row(moments)];
+  work.columns[root] = moments.sum_x / moments.count;
+  work.earlier[root] = atomicExch(&bucket.last, root + 1);
+  atomicAdd(&bucket.tokens, int(moments.count));
+}
+
+__global__ void __launch_bounds__(kTokenThreads) place_components(Trajectory batch) {
+  const Trajectory work = batch.picture();
+  const int root = own_token();
+  if (root >= work.tokens() || work.roots[root] != root) return;
+  const int label = work.labels[root], row = centroid_row(work.moments[root]), column = work.columns[root];
+  const Bucket* buckets = work.buckets + size_t(label) * work.height;
+  int start = 0;
+  for (int k = 0; k < work.clusters; ++k) start += work.ranks[k] < work.ranks[label] ? work.spreads[k].count : 0;
+  for (int y = 0; y < row; ++y) start += buckets[y].tokens;
+  for (int other = buckets[row].last - 1; other >= 0; other = work.earlier[other] - 1) {
+    const bool precedes = work.columns[other] < column || (work.columns[other] == column && other < root);
+    start += precedes ? work.moments[other].count : 0;
+  }
+  work.starts[root] = start;
+}
+
+// A component has no more rows than tokens, so its counts fit in its own stretch of the order.
+__global__ void __launch_bounds__(kTokenThreads) count_rows(Trajectory batch) {
+  const Trajectory work = batch.picture();
+  const int token = own_token();
+  if (token >= work.tokens() || work.run_lengths[token] == 0) return;
+  const int root = work.roots[token];
+  atomicAdd(&work.row_counts[work.starts[root] + token / work.width - root / work.width], int(work.run_lengths[token]));
+}
+
+// A run's first token counts, and the others follow it.
+__global__ void __launch_bounds__(kTokenThreads) place_tokens(Trajectory batch, int32_t* order, int32_t* labels, int32_t* places) {
+  __shared__ int positions[kTokenThreads];
+  const Trajectory work = batch.picture();
+  const int token = own_token();
+  if (token < work.tokens() && work.run_lengths[token]) {
+    const int root = work.roots[token], start = work.starts[root], row = token / work.width;
+    int position = start;
+    for (int y = 0; y < row - root / work.width; ++y) position += work.row_counts[start + y];
+    for (int left = row * work.width > root ? row * work.width : root; left < token; ++left) position += work.roots[left] == root;
+    for (int i = 0; i < work.run_lengths[token]; ++i) positions[threadIdx.x + i] = position + i;
+  }
+  __syncthreads();
+  if (token >= work.tokens()) return;
+  const size_t picture = size_t(blockIdx.y) * work.tokens();
+  order[picture + positions[threadIdx.x]] = token;
+  if (labels) labels[picture + token] = work.labels[token];
+  if (places) places[picture + token] = work.ranks[work.labels[token]];
+}
+
+struct Layout {
+  Trajectory work{};
+  size_t zeroed = 0;  // bytes
+  Arena arena;
+
+  Layout(void* memory, int batch, int height, int width, int channels, int clusters) : arena(memory), batch_(batch) {
+    work.height = height, work.width = width, work.channels = channels, work.clusters = clusters;
+    work.each_array(*this);
+  }
+
+  template <class T>
+  __host__ __device__ void operator()(T*& array, size_t length) {
+    array = arena.take<T>(batch_ * length);
+    if (++arrays_ == Trajectory::kZeroed) zeroed = arena.used();
+  }
+
+ private:
+  size_t batch_;
+  int arrays_ = 0;
+};
+
+}  // namespace
+}  // namespace cluie
+
+using namespace cluie;
+
+size_t cluie_cuda_reorder_workspace(int batch, int height, int width, int channels, int clusters) {
+  return Layout(nullptr, batch, height, width, channels, clusters).arena.used();
+}
+
+int cluie_cuda_reorder(const void* x, int batch, int height, int width, int channels, int clusters, int half,
+                       int32_t* order, int32_t* labels, int32_t* places, void* workspace, cudaStream_t stream) {
+  if (!fits(batch, height, width, channels) || clusters < 1 || clusters > kMaxClusters) return cudaErrorInvalidValue;
+  const Layout layout(workspace, batch, height, width, channels, clusters);
+  const Trajectory& work = layout.work;
+  if (const cudaError_t error = cudaMemsetAsync(workspace, 0, layout.zeroed, stream)) return error;
+  if (const int error = label_tokens(x, half, work, batch, stream)) return error;
+  find_components(work, batch, stream);
+  const dim3 grid = work.grid(batch);
+  launch(fill_buckets, dim3(grid.x + 1, batch), kTokenThreads, stream, work);
+  launch(place_components, grid, kTokenThreads, stream, work);
+  launch(count_rows, grid, kTokenThreads, stream, work);
+  launch(place_tokens, grid, kTokenThreads, stream, work, order, labels, places);
+  return cudaGetLastError();
+}
