@@ -11,10 +11,11 @@ from setuptools.command.build_ext import build_ext
 
 FLAGS = ["-std=c++17", "-O3", "-g0", "-pthread", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
 AVX2 = ["-mavx2", "-mfma"]
-INSTRUCTION_SETS = {
+BY_MACHINE: dict[str, dict[str, list[str]]] = {
     "x86_64": {"baseline": [], "avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"]},
     "aarch64": {"neon": []},
-}.get(platform.machine(), {"baseline": []})
+}
+INSTRUCTION_SETS = BY_MACHINE.get(platform.machine(), {"baseline": []})
 
 
 class BuildKernels(build_ext):
@@ -32,7 +33,7 @@ class BuildKernels(build_ext):
         os.makedirs(os.path.join(folder, "plugins", "cpu"), exist_ok=True)
 
         def compile_one(source: str) -> str:
-            return self.compiler.compile([source], folder, extra_postargs=ext.extra_compile_args)[0]
+            return str(self.compiler.compile([source], folder, extra_postargs=ext.extra_compile_args)[0])
 
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
             objects = list(pool.map(compile_one, ext.sources))

@@ -14,6 +14,6 @@ def to_floats(picture: Picture) -> Floats:
     return picture.astype(np.float32) * np.float32(1 / 255)
 
 
-def to_picture(floats: Floats) -> Picture:
+def to_picture(floats: Array) -> Picture:
     picture: Picture = np.rint(np.clip(floats, 0, 1) * 255).astype(np.uint8)
     return picture

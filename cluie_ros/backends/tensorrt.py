@@ -1,6 +1,6 @@
 """A TensorRT engine with our plugins, as `python export/build_engine.py` stores it."""
 
-from cluie_ros.arrays import Floats, Picture, to_floats
+from cluie_ros.arrays import Floats, Picture
 from cluie_ros.backends.base import Backend, refuse_variants
 from cluie_ros.errors import UnavailableError
 from cluie_ros.gpu.driver import find_gpu
@@ -27,7 +27,7 @@ class TensorRtBackend(Backend):
         self.detail = f"{engine.key.precision.upper()}, TensorRT {version} on {gpu}, {self._runner.launch_mode}"
 
     def _run(self, rgb: Picture) -> Floats:
-        return self._runner.run([to_floats(rgb).transpose(2, 0, 1)[None]])[0].transpose(1, 2, 0)
+        return self._runner.enhance(rgb)
 
     def close(self) -> None:
         self._runner.close()

@@ -83,7 +83,7 @@ class McapSink(Sink):
 
     def finish(self, metadata: str, version: int) -> None:
         self._writer.add_metadata("rosbag2", {"serialized_metadata": metadata})
-        self._writer.finish()  # type: ignore[no-untyped-call]
+        self._writer.finish()
 
     def close(self) -> None:
         self._file.close()

@@ -20,7 +20,9 @@ VIDEO_FIELDS = {
         "std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, uint8 flags, "
         "bool is_bigendian, uint8[] data"
     ),
-    "foxglove_msgs/msg/CompressedVideo": "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",
+    "foxglove_msgs/msg/CompressedVideo": (
+        "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format"
+    ),
 }
 JPEG_QUALITY = 92
 

@@ -35,7 +35,8 @@ class _Camera:
 def _added_channels(channels: list[Channel], tracks: list[str]) -> tuple[dict[str, Channel], dict[str, Channel]]:
     """For the pictures and for their CameraInfo, each by the topic that it comes from."""
     by_topic = {channel.topic: channel for channel in channels}
-    pictures, infos = {}, {}
+    pictures: dict[str, Channel] = {}
+    infos: dict[str, Channel] = {}
     for track in tracks:
         source = by_topic[track]
         alone = [sibling(other, "") for other in tracks].count(sibling(track, "")) == 1

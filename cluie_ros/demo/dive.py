@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from cluie_ros.arrays import Array, Picture, to_picture
+from cluie_ros.media.pictures import resize_area
 
 TEXTURE_SIDE = 1536
 ATTENUATION = np.array([0.42, 0.16, 0.21], np.float32)  # RGB, a metre
@@ -55,3 +56,10 @@ class Dive:
     def frame(self, time: float) -> Picture:
         seen: Array = cv2.add(cv2.multiply(self.clear(time), self._transmission, scale=1 / 255), self._veil)
         return seen
+
+
+def drawn_pictures(height: int, width: int, count: int = 1) -> list[Picture]:
+    """Views of the dive with a camera's noise on them, for checks and benchmarks."""
+    rng, dive = np.random.default_rng(0), Dive(640, 480)
+    views = (resize_area(dive.frame(4.5 * number), width, height) / 255 for number in range(count))
+    return [to_picture(view + rng.normal(0, 0.01, view.shape)) for view in views]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cluie_ros.arrays import Array
+from cluie_ros.arrays import Array, Floats, Picture, to_floats
 from cluie_ros.engine.libraries import REBUILD, load_plugins, load_pycuda, load_tensorrt, logger, on_device
 from cluie_ros.errors import CluieError, FrameError, UnavailableError
 from cluie_ros.gpu.build import call, open_library
@@ -45,7 +45,7 @@ class Runner:
                 try:
                     self._load(plan)
                     self._enqueue()  # TensorRT sets itself up on the first run, which can't be captured
-                    self._stream.synchronize()
+                    self._wait()
                     self.launch_mode = self._capture()
                 except BaseException:
                     self._free()
@@ -107,8 +107,16 @@ class Runner:
                     call(self._library, "launch_graph", self._graph, ctypes.c_void_p(self._stream.handle))
                 else:
                     self._enqueue()
-                self._stream.synchronize()
+                self._wait()
             return np.array(self._buffers[-1].host)
+
+    def enhance(self, rgb: Picture) -> Floats:
+        """For an engine of the whole network."""
+        enhanced: Floats = self.run([to_floats(rgb).transpose(2, 0, 1)[None]])[0].transpose(1, 2, 0)
+        return enhanced
+
+    def _wait(self) -> None:
+        self._stream.synchronize()
 
     def _drop_graph(self) -> None:
         if self._graph:

@@ -5,27 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from cluie_ros.arrays import Array, Floats, Picture, to_picture
-from cluie_ros.demo.dive import Dive
+from cluie_ros.arrays import Array, Floats, Picture
 from cluie_ros.errors import CluieError
-from cluie_ros.media.pictures import resize_area
 from cluie_ros.native import operators
 from cluie_ros.weights import Settings
 
 MIN_PSNR = {"fp32": 55.0, "fp16": 40.0}
+REORDERED_SLACK = {"fp32": 15.0, "fp16": 5.0}  # dB by which a single picture may fall short
+CHECKED_PICTURES = 7
 TOLERANCES = {"fp32": 1e-3, "fp16": 1e-2}  # of the largest value
 FLOATS = {"fp32": np.float32, "fp16": np.float16}
 REMEDY = "nothing was stored; please report it, with the output of `make gpu-check`"
 
+Run = Callable[[Picture], Floats]
 # Builds and runs one node: its name, its inputs, an array like its output, and its attributes.
 RunNode = Callable[[str, Sequence[Array], Array, dict[str, int]], Array]
-
-
-def drawn_pictures(height: int, width: int) -> list[Picture]:
-    """Two views of the synthetic dive, with a camera's noise on them."""
-    rng, dive = np.random.default_rng(0), Dive(640, 480)
-    views = (resize_area(dive.frame(time), width, height) / 255 for time in (0, 9))
-    return [to_picture(view + rng.normal(0, 0.01, view.shape)) for view in views]
 
 
 def psnr(found: Floats, expected: Floats) -> float:
@@ -33,10 +27,15 @@ def psnr(found: Floats, expected: Floats) -> float:
     return -10 * math.log10(float(np.mean(np.square(found - expected, dtype=np.float64))) + 1e-20)
 
 
-def require_match(name: str, found: Floats, expected: Floats, precision: str) -> float:
-    if not (score := psnr(found, expected)) >= MIN_PSNR[precision]:
-        raise CluieError(f"{name} matches to {score:.1f} dB, where {MIN_PSNR[precision]:.0f} is needed; {REMEDY}")
-    return score
+def require_match(name: str, pictures: Sequence[Picture], run: Run, expected: Run, precision: str) -> str:
+    """Rounding can move a token to another cluster, and every later order with it. A fault shows in each picture."""
+    scores = [psnr(run(picture), expected(picture)) for picture in pictures]
+    median, worst, needed = float(np.median(scores)), float(np.min(scores)), MIN_PSNR[precision]
+    found = f"{median:.1f} dB at the median and {worst:.1f} dB at worst"
+    if not (median >= needed and worst >= needed - REORDERED_SLACK[precision]):
+        wanted = f"{needed:.0f} and {needed - REORDERED_SLACK[precision]:.0f}"
+        raise CluieError(f"{name} matches to {found}, where {wanted} are needed; {REMEDY}")
+    return found
 
 
 def _require_close(name: str, found: Array, expected: Array, precision: str) -> str:

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from cluie_ros import atomic
-from cluie_ros.arrays import Array, Floats, Picture, to_floats
+from cluie_ros.arrays import Array
 from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.bench.timing import interleave
+from cluie_ros.demo.dive import drawn_pictures
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
 from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
 from cluie_ros.engine.runner import Runner
-from cluie_ros.engine.verification import REMEDY, check_plugins, drawn_pictures, require_match
+from cluie_ros.engine.verification import CHECKED_PICTURES, REMEDY, check_plugins, require_match
 from cluie_ros.errors import CluieError
 from cluie_ros.gpu.build import build_library, cache_folder, tensorrt_headers
 from cluie_ros.gpu.driver import Gpu, find_gpu
@@ -49,16 +50,14 @@ def _run_node(library: Path, name: str, inputs: Sequence[Array], like: Array, at
 
 
 def _check_engine(runner: Runner, cpu: CpuBackend, size: int, precision: str) -> str:
-    def enhance(rgb: Picture) -> Floats:
-        return runner.run([to_floats(rgb).transpose(2, 0, 1)[None]])[0].transpose(1, 2, 0)
-
-    pictures = drawn_pictures(size, size)
-    score = min(require_match("the engine", enhance(picture), cpu.run(picture), precision) for picture in pictures)
+    pictures = drawn_pictures(size, size, CHECKED_PICTURES)
+    match = require_match("the engine", pictures, runner.enhance, cpu.run, precision)
     for colour in ((0, 0, 0), (255, 255, 255), (2, 90, 140)):
-        if not np.isfinite(enhance(np.full((size, size, 3), colour, np.uint8))).all():
+        if not np.isfinite(runner.enhance(np.full((size, size, 3), colour, np.uint8))).all():
             raise CluieError(f"the engine gives NaN on a flat picture of {colour}; {REMEDY}")
-    time = interleave({"engine": functools.partial(enhance, pictures[0])}, 30)["engine"].median
-    return f"{precision.upper()} at {size}x{size}: {score:.1f} dB against cpu, {time * 1e3:.2f} ms a picture, {runner.launch_mode}"
+    time = interleave({"engine": functools.partial(runner.enhance, pictures[0])}, 30)["engine"].median
+    speed = f"{time * 1e3:.2f} ms a picture, {runner.launch_mode}"
+    return f"{precision.upper()} at {size}x{size}: {speed}; against cpu, {match}"
 
 
 def build_engine(

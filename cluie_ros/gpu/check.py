@@ -17,7 +17,8 @@ from cluie_ros.backends.cuda import CudaBackend
 from cluie_ros.backends.reference import ReferenceBackend
 from cluie_ros.bench.timing import interleave
 from cluie_ros.cli.outcome import conclude
-from cluie_ros.engine.verification import require_match, drawn_pictures
+from cluie_ros.demo.dive import drawn_pictures
+from cluie_ros.engine.verification import CHECKED_PICTURES, require_match
 from cluie_ros.errors import CluieError, UnavailableError
 from cluie_ros.gpu import build
 from cluie_ros.gpu.driver import Gpu, find_gpu
@@ -45,10 +46,8 @@ def _run(*command: str | Path) -> str:
 def _network() -> str:
     weights = load_weights()
     ours, theirs = CudaBackend(weights, None, 4), ReferenceBackend(weights, None, 4)
-    pictures = [*drawn_pictures(SIDE, SIDE), *drawn_pictures(337, 543)[:1], *drawn_pictures(1, 1)[:1]]
-    return (
-        f"{min(require_match('cuda', ours.run(each), theirs.run(each), 'fp32') for each in pictures):.1f} dB at worst"
-    )
+    pictures = [*drawn_pictures(SIDE, SIDE, CHECKED_PICTURES), *drawn_pictures(337, 543), *drawn_pictures(1, 1)]
+    return require_match("cuda", pictures, ours.run, theirs.run, "fp32")
 
 
 def _gradients() -> str:
@@ -59,7 +58,9 @@ def _gradients() -> str:
     network = Cluie.from_weights(load_weights()).cuda().train()
     twin = copy.deepcopy(network)
     batch = (
-        torch.stack([torch.from_numpy(to_floats(each)) for each in drawn_pictures(64, 64)]).permute(0, 3, 1, 2).cuda()
+        torch.stack([torch.from_numpy(to_floats(each)) for each in drawn_pictures(64, 64, 2)])
+        .permute(0, 3, 1, 2)
+        .cuda()
     )
     network(batch).square().mean().backward()
     with ops.plain():

@@ -52,9 +52,7 @@ class Probe:
         self.node = Node(f"probe_{uuid.uuid4().hex[:8]}", namespace=self.namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
-        self.listen(
-            DiagnosticArray, "/diagnostics", lambda report: self.diagnostics.update({s.name: s for s in report.status})
-        )
+        self.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics)
         self._closed = False
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
@@ -62,6 +60,9 @@ class Probe:
     def _spin(self) -> None:
         while not self._closed:
             self._executor.spin_once(timeout_sec=0.1)
+
+    def _on_diagnostics(self, report: Any) -> None:
+        self.diagnostics |= {s.name: s for s in report.status if s.hardware_id.startswith(f"{self.namespace}/")}
 
     def publisher(self, kind: Any, topic: str, qos: QoSProfile | int = 1) -> Any:
         return self.node.create_publisher(kind, topic, qos)

@@ -70,10 +70,11 @@ class _PyAvEncoder:
         import av
 
         self._av: Any = av
-        self._output: Any = av.open(str(path.resolve()), "w")
+        self._output = self._av.open(str(path.resolve()), "w")
         codec = "libx264" if "libx264" in av.codecs_available else "mpeg4"
         options = {"preset": "veryfast", "crf": "18"} if codec == "libx264" else {"qmax": "3"}
-        self._stream = self._output.add_stream(codec, Fraction(rate).limit_denominator(1001), options)
+        stream: Any = self._output.add_stream(codec, Fraction(rate).limit_denominator(1001), options)
+        self._stream = stream
         self._stream.width, self._stream.height = size
         self._stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
         self._stream.codec_context.colorspace = 6  # BT.601, which the conversion from BGR uses; players guess 709

@@ -38,7 +38,7 @@ def uciqe(rgb: Picture) -> float:
     saturation = float((chroma / cv2.magnitude(chroma, lightness)).mean())
     shares = np.bincount(lab[..., 0].ravel()).cumsum() / lightness.size
     darkest, low, high = np.argmax(shares > 0), np.argmax(shares > 0.01), np.argmax(shares >= 0.99)
-    contrast = float((high - low) / max(len(shares) - 1 - darkest, 1))
+    contrast = int(high - low) / max(len(shares) - 1 - int(darkest), 1)
     return 0.4680 * spread + 0.2745 * contrast + 0.2576 * saturation
 
 

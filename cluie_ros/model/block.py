@@ -95,7 +95,7 @@ class ChannelMix(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         normed = self.norm(x)
-        hidden = SquaredRelu.apply(self.expand(normed))
+        hidden = SquaredRelu.apply(self.expand(normed))  # type: ignore[no-untyped-call]
         return torch.addcmul(x, torch.sigmoid(self.receptance(normed)), self.contract(hidden))
 
 

@@ -36,12 +36,13 @@ class CudaKernels:
     def wkv(self, k: Tensor, v: Tensor, w: Tensor, order: Tensor) -> Tensor:
         check_wkv_shapes(k.shape, v.shape, w.shape, order.shape)
         inputs = k.contiguous(), v.to(k.dtype).contiguous(), w.float().contiguous(), order.int().contiguous()
-        y: Tensor = _Wkv.apply(self, torch.is_grad_enabled(), *inputs)
+        y: Tensor = _Wkv.apply(self, torch.is_grad_enabled(), *inputs)  # type: ignore[no-untyped-call]
         return y
 
     def dmlp(self, x: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
         check_dmlp_shapes(x.shape, weight.shape)
-        local: Tensor = _Dmlp.apply(self, x.contiguous(), weight.float().contiguous(), scale.float())
+        inputs = x.contiguous(), weight.float().contiguous(), scale.float()
+        local: Tensor = _Dmlp.apply(self, *inputs)  # type: ignore[no-untyped-call]
         return local
 
     def trajectory(self, x: Tensor, clusters: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -18,15 +18,15 @@ LOSS = 0.1  # share of frames
 PROFILE_REMEDY = "start the camera driver with FASTRTPS_DEFAULT_PROFILES_FILE set to cluie_ros's config/fastdds.xml"
 
 
-def _status(name: str, level: bytes, message: str, values: dict[str, object]) -> DiagnosticStatus:
+def _status(node: Node, about: str, level: bytes, message: str, values: dict[str, object]) -> DiagnosticStatus:
     pairs = [KeyValue(key=key, value=f"{v:.3f}" if isinstance(v, float) else str(v)) for key, v in values.items()]
-    return DiagnosticStatus(name=name, level=level, message=message, hardware_id="cluie", values=pairs)
+    name, source = f"{node.get_name()}: {about}", node.get_fully_qualified_name()
+    return DiagnosticStatus(name=name, level=level, message=message, hardware_id=source, values=pairs)
 
 
 def network_status(node: Node, supervisor: Supervisor | None) -> DiagnosticStatus:
-    name = f"{node.get_name()}: network"
     if not supervisor:
-        return _status(name, DiagnosticStatus.OK, "levels mode, with no network", {"back end": "none"})
+        return _status(node, "network", DiagnosticStatus.OK, "levels mode, with no network", {"back end": "none"})
     status = supervisor.status
     if status.fault:
         level, message = DiagnosticStatus.ERROR, f"{status.fault}; restarting it. If this lasts, run `cluie doctor`"
@@ -42,7 +42,7 @@ def network_status(node: Node, supervisor: Supervisor | None) -> DiagnosticStatu
         "correction time (s)": status.seconds,
         "worker failures": status.failures,
     }
-    return _status(name, level, message, values)
+    return _status(node, "network", level, message, values)
 
 
 def _input_problems(camera: Camera, parameters: Parameters) -> Iterator[str]:
@@ -117,4 +117,4 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
         "time in node (s)": statistics.median(delays) if delays else 0.0,
     }
     level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
-    return _status(f"{node.get_name()}: {camera.topics.image}", level, ". ".join(problems) or activity, values)
+    return _status(node, camera.topics.image, level, ". ".join(problems) or activity, values)

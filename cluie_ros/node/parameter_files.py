@@ -20,7 +20,7 @@ class _RosLoader(yaml.SafeLoader):
 
 _RosLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
-)  # type: ignore[no-untyped-call]
+)
 
 
 def _sections(tree: Any, path: Path, name: str = "") -> dict[str, dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from cluie_ros.arrays import Floats, Picture
+from cluie_ros.arrays import Array, Floats, Picture
 from cluie_ros.native.library import call
 from cluie_ros.weights import Levels
 
@@ -24,7 +24,7 @@ LEVELS_SIZE = 128
 class Frame:
     """A decoded picture, left in the camera's channel order so that it needs no copy."""
 
-    pixels: Picture
+    pixels: Array  # a Picture; OpenCV's annotations keep no dtype
     order: Literal["rgb", "bgr"] = "rgb"
     mono: bool = False  # the three channels are one
 

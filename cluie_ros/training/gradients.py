@@ -12,7 +12,7 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from cluie_ros.errors import CluieError
-from cluie_ros.training.losses import picture_losses
+from cluie_ros.training.losses import picture_losses, unsteadiness
 from cluie_ros.training.recipe import Recipe
 from cluie_ros.training.sampling import Draw, Sampler
 
@@ -77,7 +77,11 @@ class Gradients:
 
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
         inputs, targets = (tensor.to(self._team.device) for tensor in self._sampler.tensors(draws))
-        return picture_losses(network(inputs), targets, self._recipe).sum() * weight
+        if not draws[0].twice:
+            return picture_losses(network(inputs), targets, self._recipe).sum() * weight
+        outputs = network(torch.cat([inputs, inputs + self._sampler.nudges(draws).to(inputs.device)]))
+        losses = picture_losses(outputs, targets.repeat(2, 1, 1, 1), self._recipe).sum() / 2
+        return (losses + self._recipe.steadiness_weight * unsteadiness(*outputs.chunk(2)).sum()) * weight
 
     def _across_threads(self, weighted: list[tuple[list[Draw], float]]) -> float:
         def differentiate(group: tuple[list[Draw], float]) -> tuple[float, tuple[Tensor, ...]]:

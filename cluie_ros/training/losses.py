@@ -29,3 +29,8 @@ def picture_losses(output: Tensor, target: Tensor, recipe: Recipe) -> Tensor:
     error = (output - target).flatten(1)
     losses = error.abs().mean(dim=1) if recipe.loss == "l1" else (error.square().mean(dim=1) + 1e-4).sqrt()
     return losses + recipe.ssim_weight * (1 - ssim(output, target)) if recipe.ssim_weight else losses
+
+
+def unsteadiness(first: Tensor, second: Tensor) -> Tensor:
+    """For each picture. One token that changes cluster can change every later block's order, which shows as flicker."""
+    return ((first - second).flatten(1).square().mean(dim=1) + 1e-6).sqrt()

@@ -15,7 +15,7 @@ from cluie_ros.weights import Settings
 
 FOLDER = Path(__file__).with_name("recipes")
 MAX_BYTES = 1 << 16
-GROUP = re.compile(r"\s*([1-9]\d{0,3})\s*@\s*([1-9]\d{0,3})\s*")
+GROUP = re.compile(r"\s*([1-9]\d{0,3})\s*@\s*([1-9]\d{0,3})\s*(twice)?\s*")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Group:
 
     count: int
     side: int
+    twice: bool = False  # each picture again under faint noise, to compare the two results
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Stage:
 
     def groups(self, turn: int) -> list[Group]:
         batch = self.batches[turn % len(self.batches)]
-        return [Group(int(count), int(side)) for count, side in GROUP.findall(batch)]
+        return [Group(int(count), int(side), bool(twice)) for count, side, twice in GROUP.findall(batch)]
 
     def length(self, pairs: int) -> int:
         """In steps."""
@@ -87,13 +88,14 @@ class Recipe:
     average: float = 0.0  # decay of the running mean of the weights; 0 keeps the last
     loss: Literal["l1", "rms"] = "l1"
     ssim_weight: float = 0.0
+    steadiness_weight: float = 0.0  # on the difference between the two results of a group marked `twice`
     sources: dict[str, Source] = field(default_factory=dict)
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
 
     def __post_init__(self) -> None:
         expect(self.stages, "stages", self.stages, "at least one")
-        for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", "ssim_weight"):
+        for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", "ssim_weight", "steadiness_weight"):
             expect(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
         for name in ("clip", "validate_every"):
             expect(getattr(self, name) > 0, name, getattr(self, name), "more than 0")

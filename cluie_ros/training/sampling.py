@@ -13,6 +13,8 @@ from cluie_ros.training import augment
 from cluie_ros.training.data import Data
 from cluie_ros.training.recipe import Group, Recipe, Source
 
+NUDGE = 2e-4
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -20,6 +22,7 @@ class Draw:
     source: Source
     side: int
     seed: int
+    twice: bool
 
 
 @functools.lru_cache(maxsize=64)
@@ -45,21 +48,26 @@ class Sampler:
 
     def draw(self, step: int, groups: list[Group]) -> list[list[Draw]]:
         rng = np.random.default_rng([self._recipe.seed, 0, step])
-        return [[self._next(rng, group.side) for _ in range(group.count)] for group in groups]
+        return [[self._next(rng, group) for _ in range(group.count)] for group in groups]
 
-    def _next(self, rng: np.random.Generator, side: int) -> Draw:
+    def _next(self, rng: np.random.Generator, group: Group) -> Draw:
         number = int(rng.choice(len(self._sets), p=self.chances))
         pairs = self._sets[number]
         epoch, place = divmod(self.cursors[number], len(pairs))
         self.cursors[number] += 1
         pair = pairs[_shuffle(self._recipe.seed, number, epoch, len(pairs))[place]]
-        return Draw(pair, self._sources[number], side, int(rng.integers(1 << 62)))
+        return Draw(pair, self._sources[number], group.side, int(rng.integers(1 << 62)), group.twice)
 
     def tensors(self, draws: list[Draw]) -> tuple[Tensor, Tensor]:
         """Inputs and targets, (B, 3, side, side), on 8-bit levels as a camera's are."""
         examples = np.array([self._example(draw) for draw in draws], np.float32)
         both = (torch.from_numpy(examples).clamp(0, 1) * 255).round().div(255).permute(1, 0, 4, 2, 3)
         return both[0], both[1]
+
+    def nudges(self, draws: list[Draw]) -> Tensor:
+        """Noise far below one level: too faint to see, and enough to move tokens between clusters."""
+        noise = [np.random.default_rng([draw.seed, 1]).normal(0, NUDGE, (draw.side, draw.side, 3)) for draw in draws]
+        return torch.from_numpy(np.array(noise, np.float32)).permute(0, 3, 1, 2)
 
     def _example(self, draw: Draw) -> augment.Example:
         rng = np.random.default_rng(draw.seed)

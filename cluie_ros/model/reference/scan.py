@@ -20,7 +20,7 @@ def wkv_direct(k: Tensor, v: Tensor, w: Tensor, order: Tensor) -> Tensor:
 def wkv(k: Tensor, v: Tensor, w: Tensor, order: Tensor) -> Tensor:
     """Eq. 8 in float64. e^(-i w) cancels from the fraction, which leaves two running sums over j."""
     groups = zip(*(tensor.split(CHANNELS_AT_ONCE, dim=-1) for tensor in (k, v, w)), strict=True)
-    return torch.cat([_wkv_float64(*group, order).to(v.dtype) for group in groups], dim=-1)
+    return torch.cat([_wkv_float64(keys, values, decay, order).to(v.dtype) for keys, values, decay in groups], dim=-1)
 
 
 def _wkv_float64(k: Tensor, v: Tensor, w: Tensor, order: Tensor) -> Tensor:

@@ -1,0 +1,57 @@
+# `make demo` and `make test` set up .venv by themselves. `make plugins` and `make gpu-check` install nothing.
+PYTHON ?= python3
+VENV ?= .venv
+PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
+DOWNLOAD = $(VENV)/bin/python -m pip download --quiet --disable-pip-version-check --no-deps -d $(VENV)/sources
+ANY_PYTHON = $(if $(wildcard $(VENV)/.package),$(VENV)/bin/python,$(PYTHON))
+KERNEL_SOURCES = $(wildcard plugins/cpu/*)
+
+# A sourced ROS wins over the wheels, and its compiled modules need the NumPy that they were built for.
+ifdef ROS_DISTRO
+  VENV_OPTIONS = --system-site-packages
+  ROS = numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__)')
+else
+  ROS = -r requirements/ros.txt
+endif
+
+.PHONY: demo test lint setup plugins gpu-check
+unexport INPUT
+
+demo: export CLUIE_DEMO_INPUT := $(value INPUT)
+demo: $(VENV)/.package
+	$(VENV)/bin/cluie demo -o demo.mp4 $${CLUIE_DEMO_INPUT:+-- "$$CLUIE_DEMO_INPUT"}
+
+# In a network namespace with loopback alone, where the system allows one.
+test: setup
+	@if unshare -n ip link set lo up 2>/dev/null; then isolated="unshare -n"; fi; \
+	$$isolated sh -c '[ -z "$$0" ] || ip link set lo up; exec "$$@"' "$$isolated" \
+		$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
+
+lint: setup
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+setup: $(VENV)/.package $(VENV)/.tools
+
+plugins:
+	$(ANY_PYTHON) -m cluie_ros.gpu.build -o build/libcluie_plugins.so
+
+gpu-check:
+	$(PYTHON) setup.py --quiet build_ext --inplace
+	$(PYTHON) -m cluie_ros.gpu.check
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
+
+$(VENV)/.package: setup.py requirements/ros.txt $(KERNEL_SOURCES) | $(VENV)/bin/python
+	$(PIP) $(ROS) --editable '.[video]'
+	touch $@
+
+$(VENV)/.tools: setup.py $(wildcard requirements/*) | $(VENV)/.package
+	$(PIP) $(ROS) -r requirements/dev.txt --editable '.[bags,train,export]'
+	$(PIP) --no-deps -r requirements/tensorrt.txt
+	$(DOWNLOAD) -r requirements/headers.txt
+	$(VENV)/bin/python -m zipfile -e $(VENV)/sources/kernel_lens-*.whl $(VENV)/sources
+	$(DOWNLOAD) pycuda==2026.1 || echo "pycuda's source can't be had, so the test that reads it will be skipped"
+	touch $@

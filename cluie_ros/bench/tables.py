@@ -1,0 +1,86 @@
+"""The benchmark's figures as tables, each with its ratio."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+from cluie_ros.bench.frames import COPY
+from cluie_ros.bench.network import FLOOR, ONE_THREAD, NetworkFigures
+from cluie_ros.bench.peers import PEERS
+from cluie_ros.bench.timing import Timing
+from cluie_ros.cli.table import print_table
+
+if TYPE_CHECKING:  # these need ROS
+    from cluie_ros.bench.node import NodeFigures
+    from cluie_ros.bench.soak import Lap
+
+
+def _beside(title: str, columns: dict[str, dict[str, Timing]], unit: str) -> None:
+    def cells(times: dict[str, Timing], name: str) -> list[str]:
+        return [str(times[name]), f"{times[name].median / times[unit].median:.2f}"] if name in times else ["", ""]
+
+    names = dict.fromkeys(name for times in columns.values() for name in times)
+    rows = [[name, *(cell for times in columns.values() for cell in cells(times, name))] for name in names]
+    print()
+    print_table([title, *(cell for column in columns for cell in (f"{column}, ms", f"/ {unit}"))], rows)
+
+
+def show_network(figures: NetworkFigures) -> None:
+    _beside("network", {f"{size}x{size}": times for size, times in figures.times.items()}, FLOOR)
+    rates = ", ".join(f"{library} {rate:.0f}" for library, rate in figures.gflops.items())
+    print(f"The floor is 27 GFLOP at 256x256, at the best rate of a large matrix product ({rates} GFLOP/s).")
+    for name, reason in figures.absent.items():
+        print(f"Not {name}: {reason}.")
+    for size, times in figures.times.items():
+        rivals = [ONE_THREAD] if ONE_THREAD in times else []
+        rivals += sorted(times.keys() & PEERS.keys(), key=lambda name: times[name].median)[:1]
+        if leads := [f"{times[name].median / times['cpu'].median:.2f} times as fast as {name}" for name in rivals]:
+            print(f"At {size}, cpu is {', and '.join(leads)}.")
+    for small, large in itertools.pairwise(figures.times):
+        growth = figures.times[large]["cpu"].median / figures.times[small]["cpu"].median
+        print(f"{large} takes {growth:.2f} times as long as {small}, for {(large / small) ** 2:.2f} times the pixels.")
+    shares = list(figures.shares.values())
+    rows = [[part, *(f"{each[part]:.0%}" for each in shares)] for part in shares[0]]
+    rows.append(["working memory, MB", *(f"{megabytes:.0f}" for megabytes in figures.megabytes.values())])
+    print()
+    print_table(["inside cpu", *(f"{size}x{size}" for size in figures.shares)], rows)
+
+
+def show_frames(figures: dict[str, dict[str, Timing]]) -> None:
+    _beside("a frame", figures, COPY)
+
+
+def show_node(figures: "NodeFigures") -> None:
+    rows = [
+        [
+            name,
+            f"{each.received} of {each.sent}",
+            str(each.latency),
+            f"{each.slowest_percent * 1e3:.1f}",
+            f"{each.latency_by_turn[0] * 1e3:.1f}, {each.latency_by_turn[-1] * 1e3:.1f}",
+            f"{each.megabytes_by_turn[0]:.0f}, {each.megabytes_by_turn[-1]:.0f}, {max(each.megabytes_by_turn):.0f}",
+        ]
+        for name, each in (("relay", figures.relay), ("node", figures.node))
+    ]
+    print()
+    print_table(["1080p at 30 Hz", "frames", "latency, ms", "99%", "first, last turn", "MB first, last, peak"], rows)
+    node, relay = figures.node, figures.relay
+    renewal = f"every {figures.frames_a_correction:.1f} frames" if figures.frames_a_correction else "never"
+    print(
+        f"The node, on {figures.backend}, gives {node.received / relay.received:.1%} of the relay's frames, at "
+        f"{node.latency.median / relay.latency.median:.2f} times its latency.\nThe correction is renewed {renewal}. "
+        f"The first enhanced frame comes {figures.start_up.median:.2f} s after the start."
+    )
+
+
+def show_soak(laps: "list[Lap]") -> None:
+    rows = [
+        [
+            str(number),
+            f"{lap.received} of {lap.sent}",
+            *(f"{seconds * 1e3:.1f}" if seconds else "none" for seconds in (lap.latency, lap.slowest_percent)),
+            *(f"{figure:.0f}" for figure in (lap.megabytes, lap.corrections, lap.worker_failures)),
+        ]
+        for number, lap in enumerate(laps, 1)
+    ]
+    print()
+    print_table(["soak lap", "frames", "latency, ms", "99%", "MB", "corrections", "worker failures"], rows)

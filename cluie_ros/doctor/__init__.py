@@ -1,0 +1,1 @@
+"""`cluie doctor`: a module for each check."""

@@ -1,0 +1,81 @@
+"""Listens to the camera as the node would. It publishes nothing."""
+
+import contextlib
+import importlib.util
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from cluie_ros.doctor.dds import FIX
+from cluie_ros.doctor.finding import Finding, Setup
+from cluie_ros.encodings import IMAGE_TYPES, Decoder, header_of, is_depth
+from cluie_ros.errors import FrameError
+from cluie_ros.node.pump import PACKET_QUEUE
+from cluie_ros.node.traffic import Traffic
+from cluie_ros.topic_names import base_topic
+
+if TYPE_CHECKING:
+    from cluie_ros.loopback.probe import Probe
+    from cluie_ros.node.topics import Offer
+
+DISCOVERY = 2.0  # seconds
+LOSS = 0.1  # share of frames
+
+
+def _listen(probe: "Probe", offer: "Offer", seconds: float) -> Finding:
+    traffic, decoder, depths = Traffic(), Decoder(), []
+    shapes: list[tuple[int, ...]] = []
+
+    def hear(message: Any) -> None:
+        traffic.received.add(header_of(message).seconds)
+        depths.append(is_depth(message))
+        try:
+            if not shapes:
+                shapes.extend(decoded.frame().pixels.shape for decoded in decoder.decode(message))
+        except FrameError as error:
+            traffic.last_fault = str(error)
+
+    try:
+        probe.listen(offer.message_type(), offer.topic, hear, offer.qos(PACKET_QUEUE))
+    except ImportError:
+        return Finding("FAILED", f"{offer.topic} is {offer.type_name}; install that type's ROS package")
+    time.sleep(seconds)
+    if not traffic.received.total:
+        return Finding(
+            "FAILED", f"{offer.topic} has a publisher, and sent nothing in {seconds:g} s; check it, or {FIX}"
+        )
+    if not shapes:
+        fault = traffic.last_fault or "no key frame came; have the encoder repeat them, or raise --seconds"
+        return Finding("note" if all(depths) else "FAILED", f"{offer.topic}: {fault}")
+    seen = f"{offer.topic}: {shapes[0][1]}x{shapes[0][0]} at {traffic.received.rate():.1f} Hz"
+    if (lost := traffic.lost_share()) > LOSS:
+        return Finding("warning", f"{seen}, with {lost:.0%} of the frames lost in transport; {FIX}")
+    return Finding("ok", f"{seen}, {'reliable' if offer.reliable else 'best effort'}")
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    if not importlib.util.find_spec("rclpy"):
+        yield Finding("FAILED" if setup.topic else "note", "not looked for; source your ROS 2 setup.bash")
+        return
+    from rclpy.exceptions import InvalidTopicNameException
+
+    from cluie_ros.loopback.probe import Probe
+    from cluie_ros.node.topics import find_camera
+
+    with contextlib.closing(Probe("/")) as probe:
+        time.sleep(DISCOVERY)
+        graph = probe.node.get_topic_names_and_types()
+        seen = sorted(
+            {base_topic(t) for t, types in graph if IMAGE_TYPES.keys() & set(types) and "/enhanced/" not in t}
+        )
+        try:
+            offers = [find_camera(probe.node, topic, "auto") for topic in ([setup.topic] if setup.topic else seen)]
+        except (InvalidTopicNameException, RuntimeError):
+            offers = []
+        if any(offers):
+            yield from (_listen(probe, offer, setup.seconds) for offer in offers if offer)
+        else:
+            fix = f"the image topics are {', '.join(seen)}" if seen else "start the camera, and check ROS_DOMAIN_ID"
+            yield Finding(
+                "FAILED" if setup.topic else "warning", f"nothing publishes {setup.topic or 'pictures'}; {fix}"
+            )

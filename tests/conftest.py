@@ -1,0 +1,34 @@
+import logging
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import networks, tools
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # test files run side by side
+if tools.HEADERS.is_dir():
+    os.environ.setdefault("TENSORRT_INCLUDE", str(tools.HEADERS))
+
+
+@pytest.fixture(autouse=True)
+def _own_cache_and_log(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("CLUIE_CACHE", str(tmp_path_factory.mktemp("cache")))
+    logger = logging.getLogger("cluie_ros")
+    monkeypatch.setattr(logger, "handlers", [])
+    monkeypatch.setattr(logger, "propagate", True)
+
+
+@pytest.fixture(scope="session")
+def small_weights(tmp_path_factory):
+    """The path of a small network with random weights."""
+    from cluie_ros.weights import save_weights
+
+    path = tmp_path_factory.mktemp("weights") / "small.safetensors"
+    save_weights(path, networks.small())
+    return path

@@ -1,0 +1,80 @@
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+
+from cluie_ros import CluieError
+from cluie_ros.backends import open_backend
+from cluie_ros.export.graph import FLOAT, INT32, Graph, as_model, declare
+from cluie_ros.export.network import export_network, read_export
+from cluie_ros.export.portable_nodes import PortableNodes
+from cluie_ros.gpu.parity import features, patterns
+from cluie_ros.model import reference
+from cluie_ros.weights import load_weights
+
+from support import networks, tools
+from support.onnx_reference import evaluator
+from support.pictures import flat, noisy, psnr, scene
+
+
+def session(model):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def through(runtime, picture):
+    return runtime.run(None, {"image": (picture / np.float32(255)).transpose(2, 0, 1)[None]})[0][0].transpose(1, 2, 0)
+
+
+@pytest.mark.parametrize("portable", [True, False])
+@pytest.mark.parametrize(("precision", "needed"), [("fp32", 55), ("fp16", 40)])
+def test_the_shipped_weights_match_torch(portable, precision, needed):
+    weights, (width, height) = load_weights(), (61, 44)
+    model = export_network(weights, height, width, precision, portable)
+    onnx.checker.check_model(model, full_check=True)
+    runtime, plain = (session if portable else evaluator)(model), open_backend("reference", weights, threads=1).backend
+    for time in (0, 7):
+        picture = noisy(scene(width, height, time), 3)
+        assert psnr(through(runtime, picture), plain.run(picture)) > needed
+    for colour in (0, 255, (2, 90, 140)):
+        assert np.isfinite(through(runtime, flat(colour, width, height))).all()
+
+
+@pytest.mark.parametrize("portable", [True, False])
+@pytest.mark.parametrize(("width", "height", "changes"), [(1, 1, {}), (40, 48, {"levels": None, "clusters": 3})])
+def test_weights_that_lean_on_the_order_match_too(portable, width, height, changes):
+    weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
+    runtime = (session if portable else evaluator)(export_network(weights, height, width, "fp32", portable))
+    assert psnr(through(runtime, picture), open_backend("reference", weights, threads=1).backend.run(picture)) > 55
+
+
+@pytest.mark.parametrize("name", ["spiral", "checkerboard", "rings", "patches"])
+def test_the_portable_order_is_the_references(name):
+    x, graph = patterns().get(name, features((1, 37, 45, 8))), Graph()
+    order = graph.Cast(PortableNodes(graph, FLOAT).reorder("x", tuple(x.shape[1:]), 8), to=INT32)
+    order = graph.Reshape(order, [-1])
+    ends = [declare("x", FLOAT, x.shape)], [declare(order, INT32, [x[..., 0].numel()])]
+    found = session(as_model(graph.finish(*ends), {})).run(None, {"x": x.numpy()})[0]
+    assert found.tolist() == reference.reorder(x)[0].tolist()
+
+
+def test_the_script_writes_plugin_nodes_and_no_function_bodies(tmp_path):
+    tools.run(sys.executable, tools.ROOT / "export/export_onnx.py", "-o", tmp_path / "a.onnx", "--size", "32")
+    model = onnx.load(tmp_path / "a.onnx")
+    custom = Counter(node.op_type for node in model.graph.node if node.domain)
+    assert (custom, len(model.functions)) == (dict.fromkeys(["CluieWkv", "CluieReorder", "CluieDmlp"], 21), 0)
+    assert [model.graph.input[0].name, model.graph.output[0].name] == ["image", "enhanced"]
+    assert read_export(tmp_path / "a.onnx", load_weights())[1:] == (32, "fp32")
+    with pytest.raises(CluieError, match="other weights"):
+        read_export(tmp_path / "a.onnx", networks.small())
+
+
+def test_a_variant_is_refused_by_name():
+    with pytest.raises(CluieError, match="lacks the variant local=q_shift"):
+        export_network(networks.small(local="q_shift"), 32, 32, "fp32")

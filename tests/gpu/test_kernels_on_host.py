@@ -1,0 +1,58 @@
+"""The real CUDA source and the plugins, compiled for the host under ASan and UBSan. No GPU takes part."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import tools
+
+PLUGINS, HERE = tools.ROOT / "plugins", tools.ROOT / "tests" / "native"
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+PARITY = """
+import sys
+from pathlib import Path
+from cluie_ros.gpu.build import open_library
+from cluie_ros.gpu.check import run_checks
+from cluie_ros.gpu.parity import kernel_checks
+from cluie_ros.model.cuda_ops import CudaKernels
+checks = kernel_checks(CudaKernels(open_library(Path(sys.argv[1]))), "cpu")
+sys.exit(run_checks(check for check in checks if eval(sys.argv[2], {"name": check[0]})))
+"""
+
+
+def compiler():
+    include = Path(tools.program("nvcc")).resolve().parents[1] / "include"
+    options = ["-std=c++17", "-O1", "-fPIC", "-U_FORTIFY_SOURCE", *SANITIZE, "-isystem", include]
+    return ["g++", *options, "-include", HERE / "cuda_on_host.h", "-x", "c++"]
+
+
+@pytest.fixture(scope="module")
+def objects(tmp_path_factory):
+    kernels = [source for source in (PLUGINS / "cuda").glob("*.cu") if source.name != "graph.cu"]
+    return tools.compile_each(compiler(), [*kernels, HERE / "cuda_on_host.cpp"], tmp_path_factory.mktemp("host"))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "least", "backwards"),
+    [
+        ("'256x256' not in name or 'float32' in name", 38, False),
+        ("'37x45' in name or 'x' not in name", 11, True),
+    ],
+)
+def test_the_kernels_match_the_references(objects, chosen, least, backwards, tmp_path):
+    pytest.importorskip("torch")
+    tools.run("g++", "-shared", *SANITIZE, *objects, "-o", tmp_path / "kernels.so")
+    runtimes = [tools.run("g++", f"-print-file-name={name}").strip() for name in ("libasan.so", "libstdc++.so")]
+    env = {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
+    env |= {"CUDA_ON_HOST_REVERSE": "1"} if backwards else {}
+    printed = tools.run(sys.executable, "-c", PARITY, tmp_path / "kernels.so", chosen, env=env)
+    assert f"{least} passed, 0 failed, 0 skipped" in printed
+
+
+def test_the_harness_takes_each_plugin_through_its_life(objects, tmp_path):
+    sources = [*(PLUGINS / "tensorrt").glob("*.cpp"), PLUGINS / "harness" / "harness.cpp"]
+    adapters = tools.compile_each([*compiler(), "-O0", "-isystem", tools.tensorrt_headers()], sources, tmp_path)
+    tools.run("g++", *SANITIZE, *objects, *adapters, "-o", tmp_path / "harness")
+    expected = [f"Cluie{name} in FP{bits}: ok" for bits in (32, 16) for name in ("Wkv", "Reorder", "Dmlp")]
+    assert tools.run(tmp_path / "harness").splitlines() == [*expected, "bad attributes: ok"]

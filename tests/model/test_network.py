@@ -1,0 +1,89 @@
+"""The network in torch, and the cpu back end against it."""
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from cluie_ros import CluieError, Enhancer
+from cluie_ros.backends import open_backend
+from cluie_ros.media.pictures import list_pictures, read_picture
+from cluie_ros.model import Cluie
+from cluie_ros.model.network import stretch
+from cluie_ros.weights import Levels, load_weights, save_weights
+
+from support import networks, tools
+from support.pictures import flat, gap, noisy, psnr, scene
+
+VARIANTS = [
+    *({"order": order} for order in ("raster", "no_intra_cluster", "random_clusters")),
+    *({"local": local} for local in ("q_shift", "local_only", "dark_only")),
+    {"clusters": 4},
+    {"windows": (5, 5, 5, 5)},
+]
+
+
+def backend(name, weights, threads=1):
+    return open_backend(name, weights, None, threads).backend
+
+
+def test_it_has_the_papers_size():
+    def millions(network):
+        return sum(parameter.numel() for parameter in network.parameters()) / 1e6
+
+    assert millions(Cluie()) == pytest.approx(4.39, rel=0.015)
+    assert millions(Cluie(local="q_shift")) == pytest.approx(4.29, rel=0.015)
+
+
+@pytest.mark.parametrize("changes", [{}, {"levels": None}, {"width": 24}, {"clusters": 3, "windows": (7, 3, 5, 3)}])
+@pytest.mark.parametrize(("width", "height"), [(1, 1), (7, 3), (64, 64), (45, 83)])
+def test_cpu_is_the_reference(changes, width, height):
+    weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
+    assert psnr(backend("cpu", weights).run(picture), backend("reference", weights).run(picture)) > 55
+
+
+def test_the_parity_test_can_tell_a_wrong_order():
+    picture, weights = noisy(scene(64, 64), 3), networks.small()
+    assert psnr(backend("cpu", weights).run(picture), backend("reference", networks.small(order="raster")).run(picture)) < 50
+
+
+def test_the_shipped_weights_on_cpu_and_reference():
+    cpu, plain = (backend(name, load_weights()) for name in ("cpu", "reference"))
+    for picture in (noisy(scene(1, 1), 3), noisy(scene(543, 337), 3)):
+        assert psnr(cpu.run(picture), plain.run(picture)) > 55
+
+
+def test_the_shipped_weights_on_cpu_and_reference_on_real_pictures():
+    cpu, plain = (backend(name, load_weights()) for name in ("cpu", "reference"))
+    pictures = map(read_picture, list_pictures(tools.data("val/uieb/input"))[:3])
+    assert min(psnr(cpu.run(picture), plain.run(picture)) for picture in pictures) > 55
+
+
+def test_threads_and_earlier_sizes_change_no_bit():
+    weights, picture = networks.small(), noisy(scene(90, 70), 3)
+    used = backend("cpu", weights, 3)
+    used.run(scene(200, 100))
+    assert np.array_equal(used.run(picture), backend("cpu", weights).run(picture))
+
+
+@pytest.mark.parametrize("changes", VARIANTS, ids=str)
+def test_a_variant_trains_and_runs(changes, tmp_path):
+    weights, picture = networks.small(**changes), noisy(scene(32, 24), 3)
+    network = Cluie.from_weights(weights).train()
+    network(torch.from_numpy(picture / np.float32(255)).permute(2, 0, 1)[None]).square().mean().backward()
+    assert all(parameter.grad.abs().sum() > 0 for parameter in network.parameters())
+    save_weights(path := tmp_path / "variant.safetensors", network.to_weights())
+    result = Enhancer("reference", path, None).enhance(picture)
+    assert np.array_equal(result, Enhancer("reference", path, None).enhance(picture))
+    assert gap(result, backend("cpu", networks.small()).run(picture) * 255) > 1
+    if name := next((name for name in ("order", "local") if name in changes), None):
+        with pytest.raises(CluieError, match=f"lacks the variant {name}={changes[name]}"):
+            Enhancer("cpu", path)
+        assert Enhancer("auto", path).backend.name == "reference"
+
+
+def test_levels_stretch_a_range_and_leave_a_flat_frame():
+    ramp = torch.linspace(0.2, 0.6, 1000).view(1, 1, 10, 100).expand(1, 3, -1, -1)
+    assert gap(stretch(ramp, Levels()), (ramp - 0.2) / 0.4) < 0.005
+    water = torch.from_numpy(noisy(flat((2, 90, 140)), 1) / np.float32(255)).permute(2, 0, 1)[None]
+    assert torch.equal(stretch(water, Levels()), water)

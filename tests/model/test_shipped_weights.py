@@ -1,0 +1,87 @@
+"""What pilots complain of in other tools, on the path that the node takes and on the network alone."""
+
+import functools
+
+import cv2
+import numpy as np
+import pytest
+
+from cluie_ros import Enhancer
+from cluie_ros.stream.correction import LUMA, Frame
+from cluie_ros.stream.replay import Replay
+
+from support.pictures import dive, flat, noisy, psnr, scene
+
+enhancer = functools.cache(lambda size: Enhancer("cpu", size=size))
+every_path = pytest.mark.parametrize("size", [64, 128, 256, None])
+
+
+def redness(picture):
+    red, green, blue = picture.mean(axis=(0, 1))
+    return red - (green + blue) / 2
+
+
+@every_path
+def test_a_dive_comes_closer_to_the_clear_scene(size):
+    raw, clear = scene(320, 240), dive(320, 240).clear(0)
+    assert psnr(enhancer(size).enhance(raw), clear) > psnr(raw, clear) + 2
+
+
+@every_path
+@pytest.mark.parametrize("noise", [0, 1.5])
+def test_open_water_keeps_its_brightness_and_gains_no_red(size, noise):
+    water = noisy(flat((0, 90, 140), 320, 240), noise)
+    water[..., 0] = np.random.default_rng(0).integers(0, 4, water.shape[:2])
+    result = enhancer(size).enhance(water)
+    assert (result @ LUMA).mean() == pytest.approx((water @ LUMA).mean(), rel=0.1)
+    assert cv2.blur(result[..., 0], (9, 9)).max() < 16
+
+
+@every_path
+@pytest.mark.parametrize("kind", ["red filter", "deck"])
+def test_a_warm_picture_turns_no_redder(size, kind):
+    filtered = scene(320, 240) * [1.9, 0.7, 0.6] + [40, 0, 0]
+    warm = noisy(filtered if kind == "red filter" else dive(320, 240).clear(0) * [1.1, 0.9, 0.7], 1)
+    assert redness(warm) > 10
+    assert redness(enhancer(size).enhance(warm)) <= redness(warm) + 2
+
+
+@every_path
+def test_a_lamp_in_black_water_brings_no_noise(size):
+    rows, columns = np.mgrid[:240, :320]
+    distance = np.hypot(rows - 100, columns - 190)
+    raw = noisy(np.exp(-((distance / 22) ** 2))[..., None] * [260, 300, 280] + [3, 6, 8], 2)
+    result, far = enhancer(size).enhance(raw), distance > 90
+    assert (result[far].std(axis=0) < 1.5 * raw[far].std(axis=0) + 0.5).all()
+    assert result[far].mean() < 20
+
+
+@pytest.mark.parametrize("size", [128, 256])
+def test_lines_of_one_pixel_survive_at_1080p(size):
+    plain = scene(1920, 1080)
+    lined = plain.copy()
+    lined[:, 200::300] += 40
+    result = enhancer(size).enhance(lined) @ LUMA
+    assert (result[:, 200::300] - (result[:, 199::300] + result[:, 201::300]) / 2).mean(axis=0).min() > 30
+
+
+@pytest.mark.parametrize("size", [128, 256])
+def test_a_gradient_gains_no_steps(size):
+    """The camera's own steps of one level grow by the gain; where they are smoothed by noise, none is left."""
+    ramp = np.linspace([5, 60, 90], [40, 170, 200], 1920)[None].repeat(1080, axis=0)
+    columns = enhancer(size).enhance(noisy(ramp, 0.7)).mean(axis=0)
+    assert np.abs(np.diff(columns, axis=0)).max() < 1
+
+
+def test_a_still_scene_stays_still():
+    replay, still = Replay(Enhancer("cpu", size="auto")), scene(640, 360)
+    frames = (replay.enhance(Frame(noisy(still, 2, number)), number / 30) for number in range(45))
+    regions = np.array([frame.reshape(9, 40, 16, 40, 3).mean(axis=(1, 3)) for frame in frames])
+    assert np.abs(np.diff(regions, axis=0)).max() < 1.5
+
+
+def test_the_colour_settles_within_half_a_second_of_a_lamp():
+    replay, lit = Replay(Enhancer("cpu", size="auto")), scene(320, 240)
+    frames = (noisy(lit * (1 if number >= 15 else [0.2, 0.5, 0.6]), 2, number) for number in range(75))
+    colours = np.array([replay.enhance(Frame(frame), n / 30).mean(axis=(0, 1)) for n, frame in enumerate(frames)])
+    assert np.abs(colours[30:] - colours[-1]).max() < 1.5

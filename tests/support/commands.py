@@ -1,0 +1,30 @@
+"""Runs `cluie` as a user would."""
+
+import contextlib
+import io
+import signal
+import sys
+
+from cluie_ros.cli.main import main
+
+CLUIE = (sys.executable, "-m", "cluie_ros")
+
+
+def cluie(*arguments, status=0):
+    """In this process, which is quicker. Gives all that it printed."""
+    printed, handler = io.StringIO(), signal.getsignal(signal.SIGTERM)
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+        try:
+            found = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            found = stop.code
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+    assert found == status, printed.getvalue()
+    return printed.getvalue()
+
+
+def without(*modules):
+    """The command for a `cluie` that can't import these."""
+    block = f"import sys; sys.modules.update(dict.fromkeys({modules}))"
+    return sys.executable, "-c", f"{block}; from cluie_ros.cli.main import main; sys.exit(main())"
