@@ -15,7 +15,8 @@ from cluie_ros.encodings import header_of
 from cluie_ros.loopback.child import Child, ros_arguments
 from cluie_ros.loopback.circuit import ENHANCER
 from cluie_ros.loopback.environment import private_graph
-from cluie_ros.loopback.probe import Probe, pixels_of, wait_until
+from cluie_ros.loopback.probe import Probe, pixels_of
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.media.videos import writing_video
 from cluie_ros.media.views import fit_width, side_by_side
 from cluie_ros.stream.correction import Frame

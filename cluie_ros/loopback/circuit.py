@@ -8,7 +8,8 @@ from typing import Any
 from sensor_msgs.msg import Image
 
 from cluie_ros.loopback.child import Child, ros_arguments
-from cluie_ros.loopback.probe import Probe, wait_until
+from cluie_ros.loopback.probe import Probe
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.stream.supervisor import LOAD_TIMEOUT
 
 ENHANCER, RELAY = "cluie_ros.node", "cluie_ros.loopback.relay"

@@ -1,7 +1,6 @@
 """A node that stands on both sides of the enhancer: it plays the camera and it listens."""
 
 import threading
-import time
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +17,6 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from cluie_ros.arrays import Picture
 from cluie_ros.encodings import header_of, is_packet
-from cluie_ros.errors import CluieError
 from cluie_ros.node.camera_info import set_header
 
 
@@ -85,16 +83,3 @@ class Probe:
         self._executor.shutdown()
         self.node.destroy_node()
         self._context.try_shutdown()
-
-
-def wait_until(
-    condition: Callable[[], object], what: str, timeout: float = 30.0, check: Callable[[], None] | None = None
-) -> None:
-    """`check` may raise to end the wait early."""
-    deadline = time.monotonic() + timeout
-    while not condition():
-        if check:
-            check()
-        if time.monotonic() > deadline:
-            raise CluieError(f"waited {timeout:g} s for {what}")
-        time.sleep(0.005)

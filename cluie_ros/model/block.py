@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cluie_ros.model import ops, reference
+from cluie_ros.model.jitter import jitter
 from cluie_ros.weights.settings import Settings
 
 
@@ -74,7 +75,7 @@ class SpatialMix(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         normed = self.norm(x)
         local = self.local(normed)
-        order = trajectory(local.detach(), self.settings)
+        order = trajectory(jitter(local.detach()) if self.training else local.detach(), self.settings)
         difference = normed - local
         k, v, r = (
             projection(torch.addcmul(local, difference, mix)).flatten(1, 2)

@@ -12,6 +12,7 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from cluie_ros.errors import CluieError
+from cluie_ros.model.jitter import jittered_clusters
 from cluie_ros.training.losses import picture_losses, unsteadiness
 from cluie_ros.training.recipe import Recipe
 from cluie_ros.training.sampling import Draw, Sampler
@@ -79,7 +80,8 @@ class Gradients:
         inputs, targets = (tensor.to(self._team.device) for tensor in self._sampler.tensors(draws))
         if not draws[0].twice:
             return picture_losses(network(inputs), targets, self._recipe).sum() * weight
-        outputs = network(torch.cat([inputs, inputs + self._sampler.nudges(draws).to(inputs.device)]))
+        with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
+            outputs = network(inputs.repeat(2, 1, 1, 1))
         losses = picture_losses(outputs, targets.repeat(2, 1, 1, 1), self._recipe).sum() / 2
         return (losses + self._recipe.steadiness_weight * unsteadiness(*outputs.chunk(2)).sum()) * weight
 

@@ -24,7 +24,7 @@ class Group:
 
     count: int
     side: int
-    twice: bool = False  # each picture again under faint noise, to compare the two results
+    twice: bool = False  # each picture under two slightly different clusterings, to compare the results
 
 
 @dataclass(frozen=True)

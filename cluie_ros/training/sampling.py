@@ -13,8 +13,6 @@ from cluie_ros.training import augment
 from cluie_ros.training.data import Data
 from cluie_ros.training.recipe import Group, Recipe, Source
 
-NUDGE = 2e-4
-
 
 @dataclass(frozen=True)
 class Draw:
@@ -63,11 +61,6 @@ class Sampler:
         examples = np.array([self._example(draw) for draw in draws], np.float32)
         both = (torch.from_numpy(examples).clamp(0, 1) * 255).round().div(255).permute(1, 0, 4, 2, 3)
         return both[0], both[1]
-
-    def nudges(self, draws: list[Draw]) -> Tensor:
-        """Noise far below one level: too faint to see, and enough to move tokens between clusters."""
-        noise = [np.random.default_rng([draw.seed, 1]).normal(0, NUDGE, (draw.side, draw.side, 3)) for draw in draws]
-        return torch.from_numpy(np.array(noise, np.float32)).permute(0, 3, 1, 2)
 
     def _example(self, draw: Draw) -> augment.Example:
         rng = np.random.default_rng(draw.seed)

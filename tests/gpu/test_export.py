@@ -61,7 +61,10 @@ def test_the_portable_order_is_the_references(name):
     order = graph.Reshape(order, [-1])
     ends = [declare("x", FLOAT, x.shape)], [declare(order, INT32, [x[..., 0].numel()])]
     found = session(as_model(graph.finish(*ends), {})).run(None, {"x": x.numpy()})[0]
-    assert found.tolist() == reference.reorder(x)[0].tolist()
+    if name == "patches":
+        assert found.tolist() == reference.reorder(x)[0].tolist()
+    else:  # two clusters, which tie for the first place
+        assert found.tolist() in [reference.trace(x[0].argmax(-1), torch.tensor(r)).tolist() for r in ([0, 1], [1, 0])]
 
 
 def test_the_script_writes_plugin_nodes_and_no_function_bodies(tmp_path):

@@ -1,7 +1,7 @@
 """The real CUDA source and the plugins, compiled for the host under ASan and UBSan. No GPU takes part."""
 
+import re
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -22,7 +22,7 @@ sys.exit(run_checks(check for check in checks if eval(sys.argv[2], {"name": chec
 
 
 def compiler():
-    include = Path(tools.program("nvcc")).resolve().parents[1] / "include"
+    include = re.search(r'-I([^"]+)"', tools.run(tools.program("nvcc"), "--dryrun", "-c", PLUGINS / "cuda/wkv.cu"))[1]
     options = ["-std=c++17", "-O1", "-fPIC", "-U_FORTIFY_SOURCE", *SANITIZE, "-isystem", include]
     return ["g++", *options, "-include", HERE / "cuda_on_host.h", "-x", "c++"]
 

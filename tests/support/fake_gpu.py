@@ -105,7 +105,7 @@ def tensorrt(machine):
         def load_library(self, plugin_path):
             return object()
 
-        def get_creator(self, name, version, namespace):
+        def get_creator(self, type, version, plugin_namespace):
             return object()
 
     class IBuilderConfig:

@@ -1,0 +1,106 @@
+"""The stream, on a clock of the test's own."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from cluie_ros import Enhancer
+from cluie_ros.stream.correction import IDENTITY, Frame
+from cluie_ros.stream.cuts import CutDetector
+from cluie_ros.stream.live import Live
+from cluie_ros.stream.replay import Replay
+from cluie_ros.stream.stream import Controls, Stream
+from cluie_ros.stream.supervisor import WorkerStatus
+
+from support.pictures import noisy, scene
+
+FRAME, PLAIN = Frame(scene()), Controls()
+
+
+def gain(correction):
+    return float(correction[0, 0, 0, 0])
+
+
+def started(controls=PLAIN):
+    stream = Stream(fade_in=False)
+    stream.observe(FRAME, 0, 0, controls)
+    stream.accept(2 * IDENTITY, stream.epoch, 0, controls)
+    stream.advance(0, controls)
+    return stream
+
+
+@pytest.mark.parametrize(
+    ("picture", "stamp", "reason"),
+    [
+        (noisy(scene(time=0.1), 3), 10.1, None),
+        (scene(), 9.99, None),
+        (255 - scene(), 10.03, "scene cut"),
+        (noisy(scene() * [1, 1.25, 1.25], 0), 10.03, "change of light"),
+        (scene(80, 60), 10.03, "new frame size"),
+        (scene(), 3.0, "jump in time"),
+        (scene(), 12.0, "jump in time"),
+    ],
+)
+def test_what_starts_the_stream_afresh(picture, stamp, reason):
+    cuts = CutDetector()
+    cuts.check(FRAME, 10.0)
+    assert cuts.check(Frame(picture), stamp) == reason
+
+
+def test_a_slow_camera_is_no_jump_in_time():
+    cuts = CutDetector()
+    assert [cuts.check(FRAME, 3.0 * number) for number in range(5)][2:] == [None] * 3
+
+
+@pytest.mark.parametrize("rate", [10, 60])
+def test_smoothing_is_a_time_constant_at_any_rate(rate):
+    stream = started()
+    stream.accept(3 * IDENTITY, stream.epoch, 0, PLAIN)
+    shown = [stream.advance(number / rate, PLAIN) for number in range(1, round(0.3 * rate) + 1)]
+    assert gain(shown[-1]) == pytest.approx(3 - 1 / math.e, abs=1e-3)
+
+
+def test_after_a_cut_the_old_scenes_correction_is_dropped_and_the_new_one_taken_whole():
+    stream = started()
+    old = stream.epoch
+    stream.observe(Frame(255 - scene()), 0.03, 0.03, PLAIN)
+    stream.accept(9 * IDENTITY, old, 0, PLAIN)
+    assert gain(stream.advance(0.06, PLAIN)) < 7
+    stream.accept(1.5 * IDENTITY, stream.epoch, 0.03, PLAIN)
+    assert gain(stream.advance(0.09, PLAIN)) == 1.5
+
+
+def test_it_fades_in_and_fades_out_when_the_correction_is_too_old():
+    stream = Stream()
+    stream.observe(FRAME, 0, 0, PLAIN)
+    assert stream.advance(0, PLAIN) is IDENTITY
+    stream.accept(2 * IDENTITY, stream.epoch, 0, PLAIN)
+    gains = [gain(stream.advance(number / 30, PLAIN)) for number in range(90)]
+    assert (gains[0], gains[20], gains[59], gains[-1]) == (1, 2, 2, 1)
+    assert np.abs(np.diff(gains)).max() < 0.1
+
+
+def test_hold_outlasts_cuts_age_and_new_corrections():
+    stream, hold = started(), Controls(hold=True)
+    assert stream.observe(Frame(255 - scene()), 99, 99, hold) is None
+    stream.accept(5 * IDENTITY, stream.epoch, 99, hold)
+    assert gain(stream.advance(500, hold)) == 2
+
+
+def test_a_replay_takes_keyframes_by_the_stamps_and_repeats_itself(small_weights):
+    enhancer, asked = Enhancer("cpu", small_weights, 32), []
+    correction = enhancer.correction
+    enhancer.correction = lambda frame: asked.append(frame) or correction(frame)
+    first, second = (
+        [replay.enhance(Frame(scene(time=n / 30)), n / 30) for n in range(30)] for replay in (Replay(enhancer), Replay(enhancer))
+    )
+    assert np.array_equal(first, second)
+    assert len(asked) == 2 * 5
+
+
+def test_with_a_quick_worker_a_frame_gets_its_own_correction():
+    status = WorkerStatus(ready=True, size=16, on_gpu=True, seconds=0.002)
+    worker = SimpleNamespace(status=status, submit=lambda camera, request: request.deliver(2 * IDENTITY))
+    assert gain(Live(worker).correction(FRAME, 0)) > 1
