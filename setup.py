@@ -64,7 +64,7 @@ setup(
     entry_points={"console_scripts": ["cluie = cluie_ros.cli.main:main"]},
     install_requires=["numpy>=1.21", "opencv-python-headless>=4.5", "pillow>=9", "psutil", "pyyaml", "tqdm"],
     extras_require={
-        "bags": ["rosbags>=0.10.10", "mcap>=1.2", "zstandard", "jinja2", "scikit-image>=0.19"],
+        "bags": ["rosbags>=0.10.10", "mcap>=1.6", "zstandard", "jinja2", "scikit-image>=0.19"],
         "video": ["av>=14"],
         "score": ["scikit-image>=0.19"],
         "learned": ["pyiqa"],

@@ -53,7 +53,9 @@ class McapStorage(Storage):
             kind = SeekingReader if self._indexed else NonSeekingReader
             reader = kind(file, validate_crcs=True, record_size_limit=MAX_MESSAGE_BYTES)
             # Sorting a file with no index would read all of it into memory, and lose it all at the cut.
-            for schema, channel, message in reader.iter_messages(topics, start, log_time_order=self._indexed):
+            for schema, channel, message in reader.iter_messages(
+                topics, log_time_order=self._indexed, starting_at=start
+            ):
                 if channel.id not in channels:
                     channels[channel.id] = _channel(schema, channel)
                 yield Record(

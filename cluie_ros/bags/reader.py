@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Generator
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -12,7 +13,7 @@ import zstandard
 from cluie_ros.bags.mcap_file import McapStorage
 from cluie_ros.bags.ros1_file import Ros1Storage
 from cluie_ros.bags.sqlite_file import SqliteStorage
-from cluie_ros.bags.storage import MAX_MESSAGE_BYTES, Record, Storage, Survey
+from cluie_ros.bags.storage import MAX_MESSAGE_BYTES, Channel, Record, Storage, Survey
 from cluie_ros.errors import CluieError
 from cluie_ros.media.pictures import natural_key
 from cluie_ros.recordings.kinds import bag_files, storage_suffix
@@ -31,6 +32,7 @@ class Bag:
         self.losses: list[str] = []
         self.survey = Survey()
         self._scratch = tempfile.TemporaryDirectory(prefix="cluie-bag-")
+        self._completed: dict[Channel, Channel] = {}
         self._files: list[tuple[Storage, Survey]] = []
         try:
             self._open(path.parent if path.name == "metadata.yaml" else path)
@@ -74,9 +76,16 @@ class Bag:
                 promises = yaml.safe_load(file.read(MAX_METADATA_BYTES))["rosbag2_bagfile_information"]
             listed = {Path(name).name for name in promises["relative_file_paths"]}
             promised = int(promises["message_count"])
-        except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
+            topics = [entry["topic_metadata"] for entry in promises["topics_with_message_count"]]
+            digests = {topic["name"]: str(topic.get("type_description_hash") or "") for topic in topics}
+        except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
             self.notes.append("There is no usable metadata.yaml, so the files were read as they are.")
             return
+        # Some writers keep a type's hash here alone, and a copy of the bag should still have it.
+        self._completed = {c: replace(c, digest=c.digest or digests.get(c.topic, "")) for c in self.survey.counts}
+        counts, self.survey.counts = self.survey.counts, Counter()
+        for channel, count in counts.items():
+            self.survey.counts[self._completed[channel]] += count
         self.losses += [f"{name} is listed in metadata.yaml but is missing" for name in sorted(listed - found)]
         if (held := self.survey.counts.total()) < promised:
             self.losses.append(f"metadata.yaml promises {promised} messages, and the files hold {held}")
@@ -105,7 +114,9 @@ class Bag:
                 if record.time >= end + DISORDER:
                     return
                 if start <= record.time < end:
-                    yield self._decompressed(record)
+                    yield self._decompressed(
+                        record._replace(channel=self._completed.get(record.channel, record.channel))
+                    )
             self._note_damage(storage)
             held = sum(count for channel, count in survey.counts.items() if channel.topic in topics)
             if start <= survey.first and read < held and not storage.damage:

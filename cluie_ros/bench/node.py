@@ -18,7 +18,7 @@ from cluie_ros.loopback.probe import pixels_of
 from cluie_ros.node.enhancer_node import DIAGNOSTICS_PERIOD
 
 TURN, WARM_UP = 5.0, 1.0  # seconds
-STARTS, START_TIMEOUT = 3, 120.0
+STARTS, START_TIMEOUT = 5, 120.0
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cluie_ros.loopback.probe import Probe
     from cluie_ros.node.topics import Offer
 
-DISCOVERY = 2.0  # seconds
+DISCOVERY = 7.0  # seconds; Fast DDS announces itself every three
 LOSS = 0.1  # share of frames
 
 
@@ -53,29 +53,28 @@ def _listen(probe: "Probe", offer: "Offer", seconds: float) -> Finding:
     return Finding("ok", f"{seen}, {'reliable' if offer.reliable else 'best effort'}")
 
 
+def _cameras(probe: "Probe") -> dict[str, "Offer"]:
+    from cluie_ros.node.topics import find_camera
+
+    topics = (topic for topic, types in probe.node.get_topic_names_and_types() if IMAGE_TYPES.keys() & set(types))
+    offers = {topic: find_camera(probe.node, topic, "auto") for topic in sorted(topics) if "/enhanced/" not in topic}
+    offered = {topic: offer for topic, offer in offers.items() if offer}
+    return {base_topic(topic): offer for topic, offer in reversed(offered.items())}  # the raw form wins
+
+
 def check(setup: Setup) -> Iterator[Finding]:
     if not importlib.util.find_spec("rclpy"):
         yield Finding("FAILED" if setup.topic else "note", "not looked for; source your ROS 2 setup.bash")
         return
-    from rclpy.exceptions import InvalidTopicNameException
-
     from cluie_ros.loopback.probe import Probe
-    from cluie_ros.node.topics import find_camera
 
+    wanted = base_topic(f"/{setup.topic.strip('/')}") if setup.topic else None
     with contextlib.closing(Probe("/")) as probe:
-        time.sleep(DISCOVERY)
-        graph = probe.node.get_topic_names_and_types()
-        seen = sorted(
-            {base_topic(t) for t, types in graph if IMAGE_TYPES.keys() & set(types) and "/enhanced/" not in t}
-        )
-        try:
-            offers = [find_camera(probe.node, topic, "auto") for topic in ([setup.topic] if setup.topic else seen)]
-        except (InvalidTopicNameException, RuntimeError):
-            offers = []
-        if any(offers):
-            yield from (_listen(probe, offer, setup.seconds) for offer in offers if offer)
+        deadline = time.monotonic() + DISCOVERY
+        while wanted not in (cameras := _cameras(probe)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if chosen := [cameras[topic] for topic in sorted(cameras) if wanted in (None, topic)]:
+            yield from (_listen(probe, offer, setup.seconds) for offer in chosen)
         else:
-            fix = f"the image topics are {', '.join(seen)}" if seen else "start the camera, and check ROS_DOMAIN_ID"
-            yield Finding(
-                "FAILED" if setup.topic else "warning", f"nothing publishes {setup.topic or 'pictures'}; {fix}"
-            )
+            fix = f"the cameras are {', '.join(cameras)}" if cameras else "start the camera, and check ROS_DOMAIN_ID"
+            yield Finding("FAILED" if wanted else "warning", f"nothing publishes {wanted or 'pictures'}; {fix}")

@@ -47,8 +47,8 @@ def spiral(side: int) -> Tensor:
     return mask
 
 
-def patterns(side: int = 45) -> dict[str, Tensor]:
-    """Features, (1, side, side, 8), whose components are as awkward as can be."""
+def patterns(side: int = 67) -> dict[str, Tensor]:
+    """Features, (1, side, side, 8), with awkward components. At an even stride K-means would sample one kind only."""
     rows, columns = torch.meshgrid(torch.arange(side), torch.arange(side), indexing="ij")
     rings = torch.maximum((rows - side // 2).abs(), (columns - side // 2).abs())
     masks = {"flat": rows < 0, "checkerboard": (rows + columns) % 2, "spiral": spiral(side), "rings": rings % 2}

@@ -98,8 +98,8 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
             for deaf in deaf_subscribers(node, publisher)
         ]
     activity, fine = _activity(camera, parameters)
-    if not fine and not problems:
-        problems.append(activity)
+    if not fine:
+        problems.insert(0, activity)
     silence, delays = traffic.received.silence(), traffic.published.values()
     values = {
         "state": activity,

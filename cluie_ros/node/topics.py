@@ -88,9 +88,15 @@ def find_camera(node: Node, topic: str, transport: str) -> Offer | None:
 
 def deaf_subscribers(node: Node, publisher: Any) -> list[str]:
     """Those whose QoS keeps them from hearing `publisher`, each with the reason."""
+    # Both sides as the graph gives them: it spells "no deadline" differently from the profile that was asked for.
+    ours = [
+        endpoint
+        for endpoint in node.get_publishers_info_by_topic(publisher.topic_name)
+        if (endpoint.node_name, endpoint.node_namespace) == (node.get_name(), node.get_namespace())
+    ]
     deaf = []
-    for subscriber in node.get_subscriptions_info_by_topic(publisher.topic_name):
-        verdict, reason = qos_check_compatible(publisher.qos_profile, subscriber.qos_profile)
+    for subscriber in node.get_subscriptions_info_by_topic(publisher.topic_name) if ours else []:
+        verdict, reason = qos_check_compatible(ours[0].qos_profile, subscriber.qos_profile)
         if verdict == QoSCompatibility.ERROR:
             deaf.append(f"{subscriber.node_name} can't hear {publisher.topic_name} ({reason.strip('; ')})")
     return deaf

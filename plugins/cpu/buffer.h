@@ -8,6 +8,8 @@
 #include <memory>
 #include <new>
 
+#include "simd.h"
+
 namespace cluie {
 
 template <class T>
@@ -34,7 +36,6 @@ class Buffer {
   T* data() const { return items_.get(); }
 
  private:
-  static constexpr size_t kCacheLine = 64;
   static constexpr size_t kHugePage = 2 << 20;
   struct Free {
     void operator()(T* items) const { std::free(items); }

@@ -11,8 +11,9 @@ namespace {
 
 using Pixel = float __attribute__((vector_size(16)));  // three channels and a spare
 
+using Levels = int32_t __attribute__((vector_size(16)));
 constexpr int kRowUnits = 256;  // the weights of one output row sum to this, so that their products fit 16 bits
-constexpr int kRowsAtOnce = 4;
+constexpr int kRowsAtOnce = 5;
 
 // Sums the frame's rows that cover output row `y`. Rounding the edges, not the weights, keeps flat colours exact.
 void sum_rows(const uint8_t* frame, int height, ptrdiff_t stride, int bytes, int y, int out_height,
@@ -30,11 +31,19 @@ void sum_rows(const uint8_t* frame, int height, ptrdiff_t stride, int bytes, int
       lines[i] = frame + std::min(row + i, end - 1) * stride;
       weights[i] = edge(row + i + 1) - edge(row + i);
     }
-    for (int x = 0; x < bytes; ++x) {
-      uint16_t sum = sums[x];
-      for (int i = 0; i < kRowsAtOnce; ++i) sum += uint16_t(lines[i][x] * weights[i]);
-      sums[x] = sum;
+    const auto add = [&](int first, int count) {
+      for (int x = first; x < first + count; ++x) {
+        uint16_t sum = sums[x];
+        for (int i = 0; i < kRowsAtOnce; ++i) sum += uint16_t(lines[i][x] * weights[i]);
+        sums[x] = sum;
+      }
+    };
+    int x = 0;
+    for (; x + kCacheLine <= bytes; x += kCacheLine) {
+      for (int i = 0; i < kRowsAtOnce; ++i) __builtin_prefetch(lines[i] + x + kRowsAtOnce * stride);
+      add(x, kCacheLine);
     }
+    add(x, bytes - x);
   }
 }
 
@@ -59,9 +68,11 @@ void shrink(const uint8_t* frame, int height, int width, ptrdiff_t stride, int o
     const auto pixel = [&](int x) { return load<Pixel>(&line[3 * x]); };
     for (const Span span : spans) {
       Pixel total = -span.first_cut * pixel(span.first) - span.last_cut * pixel(span.last);
-      for (int x = span.first; x <= span.last; ++x) total += pixel(x);
-      total = total * normaliser + 0.5f;
-      for (int c = 0; c < 3; ++c) *out++ = std::min(int(total[c]), 255);
+      int x = span.first;
+      for (; x + 3 <= span.last; x += 4) total += (pixel(x) + pixel(x + 1)) + (pixel(x + 2) + pixel(x + 3));
+      for (; x <= span.last; ++x) total += pixel(x);
+      const Levels levels = __builtin_convertvector(total * normaliser + 0.5f, Levels);
+      for (int c = 0; c < 3; ++c) *out++ = std::min(levels[c], 255);
     }
   }
 }

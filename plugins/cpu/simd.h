@@ -27,6 +27,7 @@ constexpr int kLanes = 8;
 constexpr int kLanes = 4;
 #endif
 constexpr int kChannelMultiple = 8;
+constexpr int kCacheLine = 64;  // bytes
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));

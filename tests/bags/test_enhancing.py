@@ -31,14 +31,32 @@ def test_the_copy_gains_the_enhanced_topics_and_loses_nothing(storage, suffix, q
     assert after["/rov/cam/enhanced/camera_info"] == before["/rov/cam/camera_info"]
     raw, enhanced = (bags.read(out, decode=True)[topic][1] for topic in (CAMERA, "/rov/cam/enhanced/image"))
     assert [(time, m.header.stamp, m.encoding) for time, m in enhanced] == [(t, m.header.stamp, "bgr8") for t, m in raw]
-    assert gap(enhanced[0][1].data.reshape(72, 96, 3)[..., ::-1], Enhancer("cpu", small_weights, 32).enhance(bags.frames()[0])) <= 1
+    assert (
+        gap(
+            enhanced[0][1].data.reshape(72, 96, 3)[..., ::-1],
+            Enhancer("cpu", small_weights, 32).enhance(bags.frames()[0]),
+        )
+        <= 1
+    )
     cluie("enhance", bag, "-o", tmp_path / f"again{suffix}", *quick)
     assert bags.read(tmp_path / f"again{suffix}") == after
 
 
 def test_a_compressed_camera_stays_compressed_and_a_window_trims(quick, tmp_path):
     ticks = [[(f"{CAMERA}/compressed", bags.COMPRESSED, vars(messages.compressed(frame)))] for frame in bags.frames()]
-    cluie("enhance", bags.write(tmp_path / "dive", ticks), "-o", tmp_path / "out", "--start", 0.2, "--duration", 0.6, "--stride", 2, *quick)
+    cluie(
+        "enhance",
+        bags.write(tmp_path / "dive", ticks),
+        "-o",
+        tmp_path / "out",
+        "--start",
+        0.2,
+        "--duration",
+        0.6,
+        "--stride",
+        2,
+        *quick,
+    )
     counts = {topic: len(held) for topic, (_, held) in bags.read(tmp_path / "out").items()}
     assert counts == {f"{CAMERA}/compressed": 6, "/rov/cam/enhanced/image/compressed": 3}
 
@@ -59,7 +77,12 @@ def test_no_bag_is_overwritten(quick, tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "storage", "output"),
-    [("enhance", "mcap", "out"), ("enhance", "sqlite3", "out"), ("enhance", "mcap", "out.mkv"), ("evaluate", "mcap", "out")],
+    [
+        ("enhance", "mcap", "out"),
+        ("enhance", "sqlite3", "out"),
+        ("enhance", "mcap", "out.mkv"),
+        ("evaluate", "mcap", "out"),
+    ],
 )
 def test_a_full_disk_leaves_no_output(command, storage, output, tmp_path):
     bag = bags.write(tmp_path / "dive", TICKS, storage)
@@ -78,7 +101,9 @@ def test_a_full_disk_leaves_no_output(command, storage, output, tmp_path):
 def test_an_interruption_leaves_no_output(number, tmp_path):
     bag = bags.write(tmp_path / "dive", bags.dive([np.ascontiguousarray(bags.frames(1)[0])] * 300))
     command = [*CLUIE, "enhance", bag, "-o", tmp_path / "out", "--size", "512", "--threads", "1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         wait_until(lambda: list(tmp_path.glob(".cluie-partial-*/*")), "the draft", 60)
         process.send_signal(number)
         assert process.communicate(timeout=60)[1].endswith("interrupted\n")

@@ -1,5 +1,6 @@
 """The bags that `cluie evaluate` opens, whole and broken."""
 
+import re
 import shutil
 import sqlite3
 
@@ -43,7 +44,7 @@ def test_a_ros_1_bag(evaluate, tmp_path):
 
 
 def test_bags_written_by_others(evaluate):
-    reports = [evaluate(path) for path in tools.data("bags/spot").glob("*.bag") if "depth" not in path.name]
+    reports = [evaluate(path) for path in tools.data("bags/spot").glob("*.bag") if "Depth" not in path.name]
     assert reports
     assert all(report["frames"] > 0 == report["bad_frames"] for report in reports)
 
@@ -58,6 +59,7 @@ def test_humbles_bag_with_service_events_beside_the_images(evaluate, quick, tmp_
             INSERT INTO messages VALUES (NULL, 99, 1700000000200000000, x'00010000');
         """)
     database.close()
+    (bag / "metadata.yaml").write_text(re.sub(r"RIHS01_\w+", "", (bag / "metadata.yaml").read_text()))
     assert (evaluate(bag)["frames"], evaluate(bag)["truncated"]) == (4, False)  # its QoS differs from the metadata's
     cluie("enhance", bag, "-o", tmp_path / "out", *quick)
     metadata = yaml.safe_load((tmp_path / "out/metadata.yaml").read_text())["rosbag2_bagfile_information"]
@@ -81,7 +83,9 @@ def test_fewer_messages_than_promised_is_said(evaluate, tmp_path):
 @pytest.mark.parametrize("share", [0.45, 0.8])
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3", "ros1"])
 def test_a_bag_cut_by_a_power_loss(storage, share, evaluate, quick, tmp_path):
-    bag = bags.write(tmp_path / ("dive.bag" if storage == "ros1" else "dive"), bags.dive(bags.frames(20, 320, 240)), storage)
+    bag = bags.write(
+        tmp_path / ("dive.bag" if storage == "ros1" else "dive"), bags.dive(bags.frames(20, 320, 240)), storage
+    )
     file = storage_file(bag)
     file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
     if bag.is_dir():

@@ -34,7 +34,11 @@ def test_features_count_only_if_they_survive():
 
 
 def test_the_verdict_says_where_cluie_is_worse():
-    methods = {"raw": {"uiqm": 2, "flicker": 1}, "baseline": {"uiqm": 2.5, "flicker": 3}, "cluie": {"uiqm": 3, "flicker": 2}}
+    methods = {
+        "raw": {"uiqm": 2, "flicker": 1},
+        "baseline": {"uiqm": 2.5, "flicker": 3},
+        "cluie": {"uiqm": 3, "flicker": 2},
+    }
     assert [(line["good"], line["text"]) for line in verdict(methods, None)] == [
         (True, "CLUIE is better than raw and better than the baseline."),
         (False, "CLUIE is worse than raw and better than the baseline."),
@@ -70,7 +74,9 @@ def test_a_reference_topic_or_folder_gives_psnr(evaluate, tmp_path):
 def test_the_paced_pass(options, where, evaluate, tmp_path):
     if options:
         pytest.importorskip("rclpy")
-    timing = evaluate(bags.write(tmp_path / "dive", bags.dive(bags.frames(20))), "--paced-seconds", 5, *options)["topics"][CAMERA]["timing"]
+    timing = evaluate(bags.write(tmp_path / "dive", bags.dive(bags.frames(20))), "--paced-seconds", 5, *options)[
+        "topics"
+    ][CAMERA]["timing"]
     assert (timing["measured"], timing["frames_sent"]) == (where, 20)
     assert timing["frames_out"] + timing["frames_dropped"] == 20
     assert 0 < timing["latency_ms"]["p50"] <= timing["latency_ms"]["max"]

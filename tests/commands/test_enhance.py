@@ -47,7 +47,13 @@ def test_an_input_is_never_overwritten(tmp_path):
     (tmp_path / "link.png").symlink_to(picture)
     clip = video(tmp_path / "a.mp4")
     before = picture.read_bytes(), clip.read_bytes()
-    for source, target in ((picture, picture), (picture, tmp_path / "link.png"), (picture, tmp_path), (tmp_path, tmp_path), (clip, clip)):
+    for source, target in (
+        (picture, picture),
+        (picture, tmp_path / "link.png"),
+        (picture, tmp_path),
+        (tmp_path, tmp_path),
+        (clip, clip),
+    ):
         assert "input" in cluie("enhance", source, "-o", target, status=1)
     assert (picture.read_bytes(), clip.read_bytes()) == before
 
@@ -64,7 +70,9 @@ def test_a_video(suffix, width, tmp_path):
 
 def test_a_video_with_no_pyav_and_a_window(tmp_path):
     options = "--mode", "levels", "--start", 0.2, "--duration", 0.8, "--stride", 2
-    assert "pip install av" in tools.run(*without("av"), "enhance", video(tmp_path / "in.mp4"), "-o", tmp_path / "out.mp4", *options)
+    assert "pip install av" in tools.run(
+        *without("av"), "enhance", video(tmp_path / "in.mp4"), "-o", tmp_path / "out.mp4", *options
+    )
     assert len(frames_of(tmp_path / "out.mp4")) == 4
 
 
@@ -87,9 +95,9 @@ def test_a_bad_input_or_output_is_named_and_nothing_is_left(source, target, comp
     assert len(list(tmp_path.iterdir())) == 4
 
 
-def test_the_demo_records_a_real_graph(tmp_path):
+def test_the_demo_records_a_real_graph(small_weights, tmp_path):
     pytest.importorskip("rclpy")
-    cluie("demo", "-o", tmp_path / "demo.mp4", "--duration", 3)
+    cluie("demo", "-o", tmp_path / "demo.mp4", "--duration", 3, "--weights", small_weights)
     raw, enhanced = np.split(frames_of(tmp_path / "demo.mp4")[-1], 2, axis=1)
     assert raw.shape == (540, 960, 3)
     assert enhanced[..., 0].mean() > raw[..., 0].mean() + 10

@@ -20,7 +20,8 @@ def test_mse_is_the_true_one():
 
 
 def test_uciqe_of_noisy_grey_is_its_variants_known_figure():
-    assert uciqe(noisy(flat(128, 256, 256), 1)) == pytest.approx(0.51, abs=0.04)
+    grey = np.random.default_rng(0).integers(127, 130, (256, 256, 3), np.uint8)
+    assert uciqe(grey) == pytest.approx(0.51, abs=0.01)
 
 
 def test_uiqm_is_its_definition_block_by_block():

@@ -56,7 +56,10 @@ def test_a_dark_frame_keeps_the_bit_depth():
 @pytest.mark.parametrize(
     ("spelling", "stored", "suffix", "expected"),
     [
-        *((spelling, BGR, ".jpg", COLOURS) for spelling in ("", "jpg", "JPEG", "bgr8; jpeg", "rgb8; jpeg compressed bgr8")),
+        *(
+            (spelling, BGR, ".jpg", COLOURS)
+            for spelling in ("", "jpg", "JPEG", "bgr8; jpeg", "rgb8; jpeg compressed bgr8")
+        ),
         ("png", BGR, ".png", COLOURS),
         ("rgb8; jpeg compressed rgb8", BARS, ".jpg", COLOURS),
         ("bgra8; png compressed bgra8", np.dstack([BGR, BGR[..., 0]]), ".png", COLOURS),
@@ -144,7 +147,9 @@ def test_any_compressed_message_gives_a_picture_or_a_refusal(suffix, spelling, d
 
 
 def test_an_unknown_encoding_goes_to_cv_bridge(monkeypatch):
-    monkeypatch.setattr(raw, "_cv_bridge", lambda: SimpleNamespace(imgmsg_to_cv2=lambda message, wanted: {"bgr8": BGR}[wanted]))
+    monkeypatch.setattr(
+        raw, "_cv_bridge", lambda: SimpleNamespace(imgmsg_to_cv2=lambda message, wanted: {"bgr8": BGR}[wanted])
+    )
     assert np.array_equal(decode(changed(image(BARS), encoding="vendor8")).rgb(), BARS)
 
 
@@ -158,12 +163,18 @@ print(json.dumps([CvBridge().imgmsg_to_cv2(image, "rgb8").tolist() for image in 
 
 
 def test_our_conversions_are_cv_bridges():
-    if subprocess.run(["sh", "-c", "/usr/bin/python3 -I -c 'import cv_bridge, sensor_msgs.msg'"], capture_output=True).returncode:
+    if subprocess.run(
+        ["sh", "-c", "/usr/bin/python3 -I -c 'import cv_bridge, sensor_msgs.msg'"], capture_output=True
+    ).returncode:
         pytest.skip("needs Debian's python3-cv-bridge and python3-sensor-msgs")
     picture = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8)
     sent = [image(picture, name) for name in ENCODINGS if name not in messages.YUV or name == "yuv422"]  # all it knows
-    fields = [{name: value for name, value in vars(m).items() if name != "header"} | {"data": list(m.data)} for m in sent]
-    answer = subprocess.run(["/usr/bin/python3", "-I", "-c", DEBIAN], input=json.dumps(fields), capture_output=True, text=True)
+    fields = [
+        {name: value for name, value in vars(m).items() if name != "header"} | {"data": list(m.data)} for m in sent
+    ]
+    answer = subprocess.run(
+        ["/usr/bin/python3", "-I", "-c", DEBIAN], input=json.dumps(fields), capture_output=True, text=True
+    )
     assert answer.returncode == 0, answer.stderr
     for message, theirs in zip(sent, json.loads(answer.stdout), strict=True):
         assert gap(decode(message).rgb(), theirs) <= message.encoding.endswith("16"), message.encoding

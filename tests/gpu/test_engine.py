@@ -50,7 +50,9 @@ def store(machine):
     from cluie_ros.export.network import export_network
 
     key = cache.Key.here(WEIGHTS, "10.3.0", Gpu("Orin", 87), SIZE, "fp32")
-    return cache.store_engine(cache.Engine(key, export_network(WEIGHTS, SIZE, SIZE, "fp32").SerializeToString(), machine.library))
+    return cache.store_engine(
+        cache.Engine(key, export_network(WEIGHTS, SIZE, SIZE, "fp32").SerializeToString(), machine.library)
+    )
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
@@ -59,7 +61,9 @@ def test_a_built_engine_is_checked_stored_and_then_chosen(precision, machine, sm
     assert main_of("export_onnx", [*common, "-o", str(tmp_path / "a.onnx")]) == 0
     given = ["--onnx", str(tmp_path / "a.onnx")] * (precision == "fp32")
     assert main_of("build_engine", [*common, *given, "--plugins", str(machine.library)]) == 0
-    assert re.search(r"CluieWkv.*CluieDmlp 7x7.*same order.*ms a picture.*stored as", "".join(capsys.readouterr()[::-1]), re.S)
+    assert re.search(
+        r"CluieWkv.*CluieDmlp 7x7.*same order.*ms a picture.*stored as", "".join(capsys.readouterr()[::-1]), re.S
+    )
     enhancer, picture = Enhancer("auto", small_weights, SIZE), noisy(scene(), 3)
     assert f"tensorrt ({precision.upper()}, TensorRT 10.3.0 on Orin (sm_87), one CUDA graph)" in enhancer.summary
     assert psnr(enhancer.enhance(picture), Enhancer("cpu", small_weights, SIZE).enhance(picture)) > 40
@@ -150,7 +154,9 @@ def test_the_fake_tensorrt_has_only_what_the_real_bindings_have():
         members = public(value) if isinstance(value, type) else {}
         wanted.append((name, "__doc__", []))
         for member, body in members.items():
-            wanted.append((name, member, list(inspect.signature(body).parameters)[1:] if inspect.isfunction(body) else []))
+            wanted.append(
+                (name, member, list(inspect.signature(body).parameters)[1:] if inspect.isfunction(body) else [])
+            )
     script = f"""
 import re, sys
 trt = __import__(sys.argv[1])
@@ -160,12 +166,18 @@ for name, member, arguments in {wanted}:
         if not arguments or re.search(".*".join(rf"\\b{{each}}:" for each in arguments), found.__doc__):
             print(f"{{name}}.{{member}}")
 """
-    real = {line for build in ("lean", "rtx") for line in tools.run(sys.executable, "-c", script, f"tensorrt_{build}_bindings").split()}
+    real = {
+        line
+        for build in ("lean", "rtx")
+        for line in tools.run(sys.executable, "-c", script, f"tensorrt_{build}_bindings").split()
+    }
     assert {f"{name}.{member}" for name, member, _ in wanted} - real == set()
 
 
 def test_the_fake_pycuda_has_only_what_its_source_has():
-    archive = next(tools.SOURCES.glob("pycuda-*.tar.gz"), None) or pytest.skip("needs pycuda's source; run `make setup`")
+    archive = next(tools.SOURCES.glob("pycuda-*.tar.gz"), None) or pytest.skip(
+        "needs pycuda's source; run `make setup`"
+    )
     with tarfile.open(archive) as files:
         chosen = [file for file in files if re.search(r"src/wrapper/wrap_cudadrv\.cpp$|pycuda/driver\.py$", file.name)]
         source = "".join(files.extractfile(file).read().decode() for file in chosen)

@@ -44,7 +44,10 @@ def test_cpu_is_the_reference(changes, width, height):
 
 def test_the_parity_test_can_tell_a_wrong_order():
     picture, weights = noisy(scene(64, 64), 3), networks.small()
-    assert psnr(backend("cpu", weights).run(picture), backend("reference", networks.small(order="raster")).run(picture)) < 50
+    assert (
+        psnr(backend("cpu", weights).run(picture), backend("reference", networks.small(order="raster")).run(picture))
+        < 50
+    )
 
 
 def test_the_shipped_weights_on_cpu_and_reference():

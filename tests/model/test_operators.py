@@ -127,6 +127,13 @@ def test_reorder_of_awkward_patterns(name):
     assert sorted(reference.reorder(x)[0].tolist()) == list(range(x[0, ..., 0].numel()))
 
 
+@pytest.mark.parametrize("name", ["spiral", "checkerboard", "rings"])
+def test_the_awkward_patterns_come_through_k_means(name):
+    x = patterns()[name]
+    labels = operators.reorder(x.numpy()).labels[0]
+    assert np.array_equal(labels == labels[0, 0], (x[0] == x[0, 0, 0]).all(dim=-1))
+
+
 @given(*(strategies.integers(1, high) for high in (24, 24, 12, 32, 1000)))
 def test_any_order_is_a_permutation(height, width, channels, clusters, seed):
     check_stages(features((1, height, width, channels), seed).round(), clusters, ties=True)

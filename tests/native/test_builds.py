@@ -40,7 +40,7 @@ def results():
         found |= {f"dmlp {window} {n}": g for n, g in enumerate(operators.dmlp_backward(x, weight, 0.7, x))}
     small = noisy(scene(32, 32), 3)
     found["fit"] = correction.fit(small, np.sqrt(small / np.float32(255)))
-    for width, height in ((1, 1), (7, 3), (131, 77)):
+    for width, height in ((1, 1), (7, 3), (131, 77), (43, 171)):
         frame = correction.Frame(noisy(scene(width + 5, height), 9)[:, :width])
         found[f"shrink {width}"] = correction.shrink(frame, 16)
         found[f"apply {width}"] = correction.apply(frame, found["fit"])

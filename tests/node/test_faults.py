@@ -43,7 +43,9 @@ def test_raw_frames_pass_while_it_loads_and_it_moves_on_from_a_failing_back_end(
     fault("load")
     rig = start()
     camera = rig.camera().connect()
-    camera.show_until(lambda _: "raw frames pass through: the back end is loading" in rig.status().message, "the reason")
+    camera.show_until(
+        lambda _: "raw frames pass through: the back end is loading" in rig.status().message, "the reason"
+    )
     assert gap(camera.show(), PICTURE) == 0
     fault("throw")
     camera.settle()
@@ -103,7 +105,9 @@ def test_a_bad_start_gives_the_remedy_and_no_traceback(start, arguments, remedy)
 
 
 def test_a_parameter_file_as_people_type_it(start, tmp_path):
-    typed = b"\xef\xbb\xbf/**:\r\n  ros__parameters:\r\n    strength: 0\r\n    jpeg_quality: 70.0\r\n    mode: Levels\r\n"
+    typed = (
+        b"\xef\xbb\xbf/**:\r\n  ros__parameters:\r\n    strength: 0\r\n    jpeg_quality: 70.0\r\n    mode: Levels\r\n"
+    )
     (tmp_path / "my.yaml").write_bytes(typed)
     rig = start("--params-file", str(tmp_path / "my.yaml"), use_sim_time=True)
     camera = rig.camera().connect()

@@ -23,7 +23,9 @@ from support.pictures import gap, psnr, scene
 from support.rig import INTERVAL, PICTURE, rgb_of
 
 
-@pytest.mark.parametrize(("qos", "encoding"), [(5, "bgr8"), (qos_profile_sensor_data, "rgb8")], ids=["reliable", "best effort"])
+@pytest.mark.parametrize(
+    ("qos", "encoding"), [(5, "bgr8"), (qos_profile_sensor_data, "rgb8")], ids=["reliable", "best effort"]
+)
 def test_the_shipped_weights_enhance_a_camera_with_no_torch(start, qos, encoding):
     rig = start(weights="", backend="auto", size=64)
     camera = rig.camera(qos=qos).connect()
@@ -32,6 +34,7 @@ def test_the_shipped_weights_enhance_a_camera_with_no_torch(start, qos, encoding
     if rig.figures("network")["back end"] == "cpu":
         assert "Not tensorrt" in rig.status("network").message
         assert not any("libtorch" in Path(f"/proc/{each.pid}/maps").read_text() for each in rig.child.family())
+    camera.show_until(lambda _: rig.status().message == "enhancing", "diagnostics with no complaint")
     assert {"input rate (Hz)", "frames dropped", "frame age (s)", "correction age (s)"} <= rig.figures().keys()
 
 
@@ -55,7 +58,7 @@ def test_a_compressed_camera_is_found_below_the_topic(start, codec):
 def test_malformed_frames_warn_once_each_and_the_next_works(start):
     rig = start()
     camera = rig.camera().connect()
-    faults = {"step is 9": {"step": 9}, "data is short": {"data": b"ab"}, "0x120": {"width": 0}}
+    faults = {"step is 9": {"step": 9}, "data is short": {"data": b"ab"}, "is 0x120": {"width": 0}}
     faults |= {"unknown encoding 'x'": {"encoding": "x"}, "past the limit": {"width": 99999}}
     for cause, fields in faults.items():
         bad = messages.image(PICTURE)
@@ -136,7 +139,6 @@ def test_every_output_has_its_camera_info_and_a_jpeg_a_rescaled_one(start):
     enhanced, sent = camera.settle()[-1], {}
     for _ in range(8):
         send_info(seconds := camera.seconds + INTERVAL)
-        rig.wait(lambda: source.wait_for_all_acked(), "the CameraInfo's delivery")
         sent[header_of(camera.exchange(messages.image(PICTURE)))] = seconds
     for heard in (infos, jpeg_infos, jpegs, splits):
         rig.wait(lambda heard=heard: sent.keys() <= set(map(header_of, heard)), "an exact match for each stamp")
@@ -166,7 +168,9 @@ def test_nothing_is_computed_while_no_one_listens(start):
 
 def test_cameras_share_one_network_and_a_stereo_pair_one_map(start, small_weights):
     rig = start(cameras=["left", "right", "down"], stereo=True, correction_rate=1000)
-    left, right, down = (rig.camera(f"{n}/image_raw", f"{n}/enhanced/image").connect() for n in ("left", "right", "down"))
+    left, right, down = (
+        rig.camera(f"{n}/image_raw", f"{n}/enhanced/image").connect() for n in ("left", "right", "down")
+    )
     shifted, enhancer = np.roll(PICTURE, 40, axis=1), Enhancer("cpu", small_weights, 32)
     small = shrink(Frame(PICTURE), 32)
     expected = apply(Frame(PICTURE), fit(small, enhancer.backend.run(small), local=False))
@@ -196,6 +200,7 @@ def test_qos_mismatches_and_lost_frames_are_diagnosed(start):
         return "lost in transport; start the camera driver with" in rig.status().message
 
     camera.show_until(diagnosed, "the loss to be noticed")
+    assert "can't hear" not in rig.child.output()
     rig.listen(Image, "enhanced/image", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL))
     rig.await_status("can't hear")
 
@@ -205,5 +210,7 @@ def test_the_doctor_hears_the_camera_or_lists_those_there_are(start):
     publisher, frame = rig.probe.publisher(Image, "image_raw"), to_ros(messages.image(PICTURE))
     rig.probe.node.create_timer(INTERVAL, lambda: publisher.publish(frame))
     rig.wait(publisher.get_subscription_count, "the node")
-    assert "image_raw: 160x120 at" in cluie("doctor", "--only", "camera", "--topic", publisher.topic_name, "--seconds", 2)
+    assert "image_raw: 160x120 at" in cluie(
+        "doctor", "--only", "camera", "--topic", publisher.topic_name, "--seconds", 2
+    )
     assert publisher.topic_name in cluie("doctor", "--only", "camera", "--topic", "/wrong", status=1)

@@ -28,10 +28,14 @@ def test_the_default_file_lists_every_default():
 
 def test_the_manual_lists_every_parameter_as_it_is_declared():
     manual = (ROOT / "docs/node.md").read_text()
-    rows = {row[0]: row[1:] for row in re.findall(r"^\| `(\w+)` \| `(.*)` \| (.*) \| (yes|no) \| (.*) \|$", manual, re.M)}
+    rows = {
+        row[0]: row[1:] for row in re.findall(r"^\| `(\w+)` \| `(.*)` \| (.*) \| (yes|no) \| (.*) \|$", manual, re.M)
+    }
     assert rows.keys() == RULES.keys()
     for name, rule in RULES.items():
-        default = {"True": "true", "False": "false", "()": "[]", "": '""'}.get(text := str(getattr(Parameters, name)), text)
+        default = {"True": "true", "False": "false", "()": "[]", "": '""'}.get(
+            text := str(getattr(Parameters, name)), text
+        )
         allowed = "{:g} to {:g}".format(*rule.limits) if rule.limits else ", ".join(rule.choices)
         assert rows[name] == (default, allowed, "yes" if rule.live else "no", rule.description)
     assert all(f"`{name}`" in manual for name in ARGUMENTS)

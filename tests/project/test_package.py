@@ -23,9 +23,22 @@ def test_a_wheel_from_the_source_archive_works_elsewhere_with_no_torch(tmp_path)
     tools.run(sys.executable, "-c", "from setuptools.build_meta import build_sdist; build_sdist('..')", cwd=source)
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
         assert any(name.endswith("plugins/cpu/simd.h") for name in archive.getnames())
-    pip = sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed"
+    pip = (
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-index",
+        "--no-build-isolation",
+        "--ignore-installed",
+    )
     tools.run(*pip, "--prefix", tmp_path / "prefix", next(tmp_path.glob("*.tar.gz")))
-    for name in ("lib/cluie_ros/enhancer", "share/cluie_ros/launch/enhance.launch.py", "share/cluie_ros/plugins/cuda/wkv.cu"):
+    for name in (
+        "lib/cluie_ros/enhancer",
+        "share/cluie_ros/launch/enhance.launch.py",
+        "share/cluie_ros/plugins/cuda/wkv.cu",
+    ):
         assert (tmp_path / "prefix" / name).is_file()
     (installed,) = tmp_path.glob("prefix/**/cluie_ros/weights")
     env = {"PYTHONPATH": installed.parents[1]}

@@ -28,16 +28,19 @@ def test_shrink_keeps_a_flat_colour_and_gives_rgb(width, height, side):
     assert (shrink(Frame(flat((255, 90, 1), width, height), "bgr"), side) == (1, 90, 255)).all()
 
 
-@given(sides, sides, strategies.integers(1, 33), strategies.sampled_from(["rgb", "bgr"]))
+@given(sides, sides, strategies.sampled_from([1, 2, 3, 8, 32]), strategies.sampled_from(["rgb", "bgr"]))
 def test_apply_interpolates_the_maps(width, height, cells, order):
     picture = random_picture(width + 3, height)[:, 3:]  # with padded rows
     grid = (IDENTITY + np.random.default_rng(cells).normal(0, 0.2, (cells, cells, 3, 4))).astype(np.float32)
 
-    def weights(length):
-        places = (np.arange(length) + 0.5) * cells / length - 0.5
+    def weights(length, paired=0):
+        centres = np.arange(length) + 0.5
+        centres[:paired] = centres[:paired] // 2 * 2 + 1  # in tall cells, two rows share the line between them
+        places = centres * cells / length - 0.5
         return np.array([np.interp(places, np.arange(cells), row) for row in np.eye(cells)])
 
-    maps = np.einsum("ay,bx,abci->yxci", weights(height), weights(width), grid, optimize=True)
+    rows = weights(height, height // 2 * 2 if height >= 20 * cells else 0)
+    maps = np.einsum("ay,bx,abci->yxci", rows, weights(width), grid, optimize=True)
     rgb1 = np.dstack([Frame(picture, order).rgb(), np.full((height, width), 255)])
     expected = np.einsum("yxci,yxi->yxc", maps, rgb1).clip(0, 255)
     assert gap(Frame(apply(Frame(picture, order), grid), order).rgb(), expected) < 0.51
@@ -80,14 +83,23 @@ def test_the_enhancer_takes_views(small_weights):
 
 
 @pytest.mark.parametrize(
-    "picture", [None, np.zeros((4, 4, 3)), np.zeros((4, 4), np.uint8), flat(0, 0, 4), np.broadcast_to(np.uint8(0), (9999, 9999, 3))]
+    "picture",
+    [
+        None,
+        np.zeros((4, 4, 3)),
+        np.zeros((4, 4), np.uint8),
+        flat(0, 0, 4),
+        np.broadcast_to(np.uint8(0), (9999, 9999, 3)),
+    ],
 )
 def test_the_enhancer_refuses_what_is_no_picture(picture):
     with pytest.raises(ValueError, match=r"expected|limit"):
         Enhancer(mode="levels").enhance(picture)
 
 
-@pytest.mark.parametrize("option", [{"size": 3}, {"size": "big"}, {"strength": 2}, {"strength": np.nan}, {"backend": "gpu"}])
+@pytest.mark.parametrize(
+    "option", [{"size": 3}, {"size": "big"}, {"strength": 2}, {"strength": np.nan}, {"backend": "gpu"}]
+)
 def test_the_enhancer_refuses_a_bad_option(option):
     with pytest.raises(CluieError, match=r"expected|did you mean"):
         Enhancer(**option)

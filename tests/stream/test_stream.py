@@ -94,7 +94,8 @@ def test_a_replay_takes_keyframes_by_the_stamps_and_repeats_itself(small_weights
     correction = enhancer.correction
     enhancer.correction = lambda frame: asked.append(frame) or correction(frame)
     first, second = (
-        [replay.enhance(Frame(scene(time=n / 30)), n / 30) for n in range(30)] for replay in (Replay(enhancer), Replay(enhancer))
+        [replay.enhance(Frame(scene(time=n / 30)), n / 30) for n in range(30)]
+        for replay in (Replay(enhancer), Replay(enhancer))
     )
     assert np.array_equal(first, second)
     assert len(asked) == 2 * 5

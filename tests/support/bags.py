@@ -16,10 +16,22 @@ CAMERA, START, RATE = "/rov/cam/image_raw", 1_700_000_000, 10
 IMAGE, COMPRESSED, INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
 CUSTOM = {
     "rov_msgs/msg/Depth": "float64 metres",
-    "foxglove_msgs/msg/CompressedVideo": "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format",
+    "foxglove_msgs/msg/CompressedVideo": (
+        "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format"
+    ),
 }
 NEVER = QosTime(0, 0)
-QOS = Qos(QosHistory.KEEP_LAST, 3, QosReliability.BEST_EFFORT, QosDurability.VOLATILE, NEVER, NEVER, QosLiveliness.AUTOMATIC, NEVER, False)  # fmt: skip
+QOS = Qos(
+    QosHistory.KEEP_LAST,
+    3,
+    QosReliability.BEST_EFFORT,
+    QosDurability.VOLATILE,
+    NEVER,
+    NEVER,
+    QosLiveliness.AUTOMATIC,
+    NEVER,
+    False,
+)
 
 
 def frames(count=10, width=96, height=72):
@@ -50,7 +62,9 @@ def _message(store, kind, fields, time, ros1):
     known = {"header": types["std_msgs/msg/Header"](*[0] * ros1, stamp, "camera"), "timestamp": stamp}
     if kind == INFO:
         roi = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
-        return types[INFO](known["header"], 72, 96, "plumb_bob", np.zeros(5), np.ones(9), np.ones(9), np.ones(12), 0, 0, roi)
+        return types[INFO](
+            known["header"], 72, 96, "plumb_bob", np.zeros(5), np.ones(9), np.ones(9), np.ones(12), 0, 0, roi
+        )
     values = fields | known | ({"data": np.frombuffer(fields["data"], np.uint8)} if "data" in fields else {})
     return types[kind](*(values[name] for name, _ in store.fielddefs[kind][1]))
 
@@ -59,7 +73,11 @@ def write(path, ticks, storage="mcap", compression=None):
     """`storage` is mcap, sqlite3 or ros1, and `compression` file or message."""
     ros1 = storage == "ros1"
     store, connections = typestore(ros1), {}
-    writer = rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
+    writer = (
+        rosbag1.Writer(path)
+        if ros1
+        else rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
+    )
     if compression:
         writer.set_compression(rosbag2.CompressionMode[compression.upper()], rosbag2.CompressionFormat.ZSTD)
     with writer:
@@ -70,7 +88,9 @@ def write(path, ticks, storage="mcap", compression=None):
                     options = {} if ros1 else {"offered_qos_profiles": [QOS]}
                     connections[topic] = writer.add_connection(topic, kind, typestore=store, **options)
                 serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
-                data = fields if isinstance(fields, bytes) else serialize(_message(store, kind, fields, time, ros1), kind)
+                data = (
+                    fields if isinstance(fields, bytes) else serialize(_message(store, kind, fields, time, ros1), kind)
+                )
                 writer.write(connections[topic], time + 5, data)
     return path
 
@@ -80,7 +100,9 @@ def read(path, decode=False):
     found, kinds = defaultdict(list), {}
     with AnyReader([path], default_typestore=typestore()) as reader:
         for connection, time, data in reader.messages():
-            found[connection.topic].append((time, reader.deserialize(data, connection.msgtype) if decode else bytes(data)))
+            found[connection.topic].append(
+                (time, reader.deserialize(data, connection.msgtype) if decode else bytes(data))
+            )
             kinds[connection.topic] = connection.msgtype, connection.digest, connection.ext
     return {topic: (kinds[topic], found[topic]) for topic in found}
 

@@ -7,7 +7,19 @@ import cv2
 import numpy as np
 import pytest
 
-COLOURS = np.array([(230, 230, 230), (220, 210, 30), (20, 200, 210), (30, 190, 40), (200, 40, 210), (210, 30, 20), (25, 35, 220), (20, 20, 20)], np.uint8)  # fmt: skip
+COLOURS = np.array(
+    [
+        (230, 230, 230),
+        (220, 210, 30),
+        (20, 200, 210),
+        (30, 190, 40),
+        (200, 40, 210),
+        (210, 30, 20),
+        (25, 35, 220),
+        (20, 20, 20),
+    ],
+    np.uint8,
+)
 BAR = 16
 BARS = COLOURS.repeat(BAR, axis=0)[None].repeat(32, axis=0)
 PATTERNS = ("rggb", "bggr", "gbrg", "grbg")
@@ -52,7 +64,9 @@ def _samples(rgb, encoding, bits, big):
     elif name == "mono":
         values = values[..., 1]
     else:
-        values = np.dstack([values, np.full(rgb.shape[:2], 65535 if wide else 255)])[..., ["rgba".index(c) for c in name]]
+        values = np.dstack([values, np.full(rgb.shape[:2], 65535 if wide else 255)])[
+            ..., ["rgba".index(c) for c in name]
+        ]
     return np.ascontiguousarray(values.astype((">u2" if big else "<u2") if wide else np.uint8)).view(np.uint8)
 
 
@@ -60,7 +74,9 @@ def image(rgb, encoding="rgb8", padding=0, bits=16, big=False, seconds=1.0):
     planes = _yuv_planes(rgb, encoding) if encoding in YUV else [_samples(rgb, encoding, bits, big)]
     planes = [plane.reshape(len(plane), -1) for plane in planes]
     width = planes[0].shape[1]
-    data = b"".join(np.pad(p, [(0, 0), (0, padding * p.shape[1] // width)], constant_values=77).tobytes() for p in planes)
+    data = b"".join(
+        np.pad(p, [(0, 0), (0, padding * p.shape[1] // width)], constant_values=77).tobytes() for p in planes
+    )
     shape = {"height": rgb.shape[0], "width": rgb.shape[1], "step": width + padding}
     return SimpleNamespace(header=header(seconds), encoding=encoding, is_bigendian=int(big), data=data, **shape)
 
@@ -77,7 +93,9 @@ def packets(pictures, codec="h264", key_every=10, b_frames=0):
     encoder.height, encoder.width, _ = pictures[0].shape
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
     settings = f"keyint={key_every}:min-keyint={key_every}:scenecut=0:bframes={b_frames}:repeat-headers=1:qp=12"
-    encoder.options = {"x264-params": settings} if codec == "h264" else {"x265-params": f"{settings}:open-gop=0:log-level=0"}
+    encoder.options = (
+        {"x264-params": settings} if codec == "h264" else {"x265-params": f"{settings}:open-gop=0:log-level=0"}
+    )
     encoded = []
     for number, picture in enumerate(pictures):
         frame = av.VideoFrame.from_ndarray(picture, "rgb24")

@@ -11,7 +11,9 @@ import numpy as np
 def _memory(value):
     """The address and the length of an array, or of a handle that is passed by reference."""
     if isinstance(value, np.ndarray):
-        return value.ctypes.data, value.itemsize + sum((n - 1) * s for n, s in zip(value.shape, value.strides, strict=True))
+        return value.ctypes.data, value.itemsize + sum(
+            (n - 1) * s for n, s in zip(value.shape, value.strides, strict=True)
+        )
     return ctypes.addressof(value._obj), ctypes.sizeof(value._obj)
 
 

@@ -108,7 +108,7 @@ class Camera:
         """Every answer on the way."""
         shown, deadline = [self.show(picture, encoding)], time.monotonic() + 60
         while not condition(shown[-1]):
-            assert time.monotonic() < deadline, f"waited for {what}"
+            assert time.monotonic() < deadline, f"waited for {what}; the node said:\n{self._rig.child.output()}"
             shown.append(self.show(picture, encoding))
         return shown
 

@@ -50,7 +50,17 @@ def train(tmp_path_factory):
     """The arguments, up to the output's name."""
     folder = tmp_path_factory.mktemp("train")
     (folder / "recipe.yaml").write_text(RECIPE)
-    return "train", pairs(folder / "water"), "--recipe", folder / "recipe.yaml", "--threads", "2", "--device", "cpu", "-o"
+    return (
+        "train",
+        pairs(folder / "water"),
+        "--recipe",
+        folder / "recipe.yaml",
+        "--threads",
+        "2",
+        "--device",
+        "cpu",
+        "-o",
+    )
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +70,9 @@ def finished(train, tmp_path_factory):
 
 
 def parameters(folder):
-    return torch.cat([each.flatten() for each in load_checkpoint(folder / "checkpoint.safetensors").parts["network"].values()])
+    return torch.cat(
+        [each.flatten() for each in load_checkpoint(folder / "checkpoint.safetensors").parts["network"].values()]
+    )
 
 
 def test_it_learns_and_leaves_weights_and_curves(finished):
@@ -72,7 +84,9 @@ def test_it_learns_and_leaves_weights_and_curves(finished):
 
 
 def test_a_killed_run_resumes_to_the_same_bits(train, finished, tmp_path):
-    with subprocess.Popen([*CLUIE, *train, tmp_path, "--checkpoint-seconds", "0"], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [*CLUIE, *train, tmp_path, "--checkpoint-seconds", "0"], stderr=subprocess.DEVNULL
+    ) as process:
         wait_until((tmp_path / "checkpoint.safetensors").exists, "a checkpoint", 120)
         process.kill()
     assert 0 < load_checkpoint(tmp_path / "checkpoint.safetensors").progress.step < 60
@@ -92,13 +106,33 @@ def test_two_processes_take_the_steps_that_one_does(train, tmp_path):
     cluie(*train, tmp_path / "one", *short)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    torchrun = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"
-    tools.run(*torchrun, "-m", "cluie_ros", *train, tmp_path / "two", *short, "--threads", 1, env={"GLOO_SOCKET_IFNAME": "lo"})
+    torchrun = (
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    )
+    tools.run(
+        *torchrun, "-m", "cluie_ros", *train, tmp_path / "two", *short, "--threads", 1, env={"GLOO_SOCKET_IFNAME": "lo"}
+    )
     assert np.quantile((parameters(tmp_path / "one") - parameters(tmp_path / "two")).abs(), 0.99) < 1e-4
 
 
 def test_fine_tuning_the_shipped_weights_within_a_budget(train, tmp_path):
-    cluie("train", train[1], "-o", tmp_path, "--init", "shipped", "--minutes", 0.001, "--set", "stages.0.validation_size=32")
+    cluie(
+        "train",
+        train[1],
+        "-o",
+        tmp_path,
+        "--init",
+        "shipped",
+        "--minutes",
+        0.001,
+        "--set",
+        "stages.0.validation_size=32",
+    )
     tuned, shipped = load_weights(tmp_path / "weights.safetensors"), load_weights()
     assert (tuned.training["started_from"], tuned.settings) == (shipped.digest(), shipped.settings)
     assert tuned.training["step"] < 10
@@ -111,7 +145,9 @@ def test_the_public_sets_folders_are_understood(tmp_path):
     for part in ("Paired/underwater_dark", "Unpaired", "test_samples"):
         pairs(tmp_path / "EUVP" / part, ("trainA", "trainB"))
     data = load_data([tmp_path], [], 32, False, 1)
-    assert {name: len(each) for name, each in data.train.items()} == dict.fromkeys(["EUVP/Paired/underwater_dark", "LSUI", "UIEB"], 7)
+    assert {name: len(each) for name, each in data.train.items()} == dict.fromkeys(
+        ["EUVP/Paired/underwater_dark", "LSUI", "UIEB"], 7
+    )
 
 
 def test_bad_pairs_are_named_before_training(train, tmp_path):
@@ -125,8 +161,8 @@ def test_bad_pairs_are_named_before_training(train, tmp_path):
 
 
 def test_a_pack_fits_its_size_and_trains(train, tmp_path):
-    pack(train[1], tmp_path / "pack", 0.05)
-    assert sum(file.stat().st_size for file in tmp_path.rglob("*.webp")) <= 50_000
+    pack(train[1], tmp_path / "pack", 0.012)
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*.webp")) <= 12_000
     data = load_data([tmp_path / "pack"], [], 32, False, 1)
     assert (0 < len(data.train["water"]) < 7, len(data.validation["water"])) == (True, 1)
 
@@ -143,7 +179,11 @@ def test_the_recipes():
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [("network.order=spiral", "expected one of"), ("optimiser=muon", "did you mean 'optimizer'"), ("stages.5.steps=1", "has no")],
+    [
+        ("network.order=spiral", "expected one of"),
+        ("optimiser=muon", "did you mean 'optimizer'"),
+        ("stages.5.steps=1", "has no"),
+    ],
 )
 def test_a_bad_setting_is_named(change, complaint):
     with pytest.raises(CluieError, match=complaint):
