@@ -78,12 +78,12 @@ class Gradients:
 
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
         inputs, targets = (tensor.to(self._team.device) for tensor in self._sampler.tensors(draws))
-        if not draws[0].twice:
+        if not draws[0].steadiness:
             return picture_losses(network(inputs), targets, self._recipe).sum() * weight
         with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
             outputs = network(inputs.repeat(2, 1, 1, 1))
         losses = picture_losses(outputs, targets.repeat(2, 1, 1, 1), self._recipe).sum() / 2
-        return (losses + self._recipe.steadiness_weight * unsteadiness(*outputs.chunk(2)).sum()) * weight
+        return (losses + draws[0].steadiness * unsteadiness(*outputs.chunk(2)).sum()) * weight
 
     def _across_threads(self, weighted: list[tuple[list[Draw], float]]) -> float:
         def differentiate(group: tuple[list[Draw], float]) -> tuple[float, tuple[Tensor, ...]]:

@@ -24,7 +24,7 @@ class Group:
 
     count: int
     side: int
-    twice: bool = False  # each picture under two slightly different clusterings, to compare the results
+    steadiness: float = 0.0  # above 0, each picture runs under two slightly different clusterings
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Stage:
     epochs: float | None = None
     fall: Literal["linear", "cosine"] = "linear"
     validation_size: int = 256
+    steadiness: float = 1.0  # the weight on the difference between the two results of a group marked `twice`
 
     def __post_init__(self) -> None:
         for batch in self.batches or ("",):
@@ -44,11 +45,12 @@ class Stage:
         expect(len(self.rate) == 2 and min(self.rate) >= 0, "rate", self.rate, "[first, last], neither negative")
         lengths = [length for length in (self.steps, self.epochs) if length is not None]
         expect(len(lengths) == 1 and lengths[0] > 0, "the length", lengths, "either steps or epochs, above 0")
+        expect(self.steadiness > 0, "steadiness", self.steadiness, "more than 0")
         expect(8 <= self.validation_size <= 1024, "validation_size", self.validation_size, "8 to 1024")
 
     def groups(self, turn: int) -> list[Group]:
         batch = self.batches[turn % len(self.batches)]
-        return [Group(int(count), int(side), bool(twice)) for count, side, twice in GROUP.findall(batch)]
+        return [Group(int(count), int(side), self.steadiness * bool(twice)) for count, side, twice in GROUP.findall(batch)]
 
     def length(self, pairs: int) -> int:
         """In steps."""
@@ -88,14 +90,13 @@ class Recipe:
     average: float = 0.0  # decay of the running mean of the weights; 0 keeps the last
     loss: Literal["l1", "rms"] = "l1"
     ssim_weight: float = 0.0
-    steadiness_weight: float = 0.0  # on the difference between the two results of a group marked `twice`
     sources: dict[str, Source] = field(default_factory=dict)
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
 
     def __post_init__(self) -> None:
         expect(self.stages, "stages", self.stages, "at least one")
-        for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", "ssim_weight", "steadiness_weight"):
+        for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", "ssim_weight"):
             expect(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
         for name in ("clip", "validate_every"):
             expect(getattr(self, name) > 0, name, getattr(self, name), "more than 0")

@@ -20,7 +20,7 @@ class Draw:
     source: Source
     side: int
     seed: int
-    twice: bool
+    steadiness: float
 
 
 @functools.lru_cache(maxsize=64)
@@ -54,7 +54,7 @@ class Sampler:
         epoch, place = divmod(self.cursors[number], len(pairs))
         self.cursors[number] += 1
         pair = pairs[_shuffle(self._recipe.seed, number, epoch, len(pairs))[place]]
-        return Draw(pair, self._sources[number], group.side, int(rng.integers(1 << 62)), group.twice)
+        return Draw(pair, self._sources[number], group.side, int(rng.integers(1 << 62)), group.steadiness)
 
     def tensors(self, draws: list[Draw]) -> tuple[Tensor, Tensor]:
         """Inputs and targets, (B, 3, side, side), on 8-bit levels as a camera's are."""

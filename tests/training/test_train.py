@@ -29,7 +29,6 @@ network: {width: 8, blocks: [1, 0, 0, 1, 0, 0, 1]}
 optimizer: muon
 average: 0.5
 ssim_weight: 0.1
-steadiness_weight: 1
 guard_share: 0.1
 sources: {"": {crop: 0.7, degrade: 0.3}}
 validate_every: 20

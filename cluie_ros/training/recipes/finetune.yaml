@@ -6,7 +6,6 @@ warmup_steps: 30
 average: 0.99
 loss: rms
 ssim_weight: 0.15
-steadiness_weight: 2.0
 guard_share: 0.06
 sources:
   "": {crop: 0.7, degrade: 0.3}  # the empty word is in every set's name
@@ -14,8 +13,10 @@ validate_every: 100
 stages:
   - batches: ["4@64 + 1@128", "2@64 twice + 1@128"]
     steps: 600
+    steadiness: 5
     rate: [3.0e-4, 1.5e-4]
     validation_size: 128
   - batches: ["1@256 + 2@128 twice"]
     steps: 200
+    steadiness: 5
     rate: [1.5e-4, 1.0e-5]
