@@ -32,6 +32,8 @@ def _sections(tree: Any, path: Path, name: str = "") -> dict[str, dict[str, Any]
             found |= _sections(below, path, f"{name}/{str(key).strip('/')}")
         elif name and isinstance(below, dict):
             found[name] = {str(parameter): value for parameter, value in below.items()}
+            if empty := [parameter for parameter, value in found[name].items() if value is None]:
+                raise CluieError(f"{path} gives {empty[0]} no value; give it one, or remove its line")
         else:
             raise CluieError(f"{path} has a {SECTION} that is empty or under no node; {LAYOUT}")
     return found

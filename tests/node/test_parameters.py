@@ -56,6 +56,7 @@ def test_a_shipped_config_launches(name):
         ("/**:\n  ros__parameters:\n    stereo: true", r"\[left, right\]"),
         ("/**:\n\tros__parameters:\n    size: 64", "not valid YAML"),
         ("/**:\n  ros_parameters:\n    size: 64", "outside any ros__parameters"),
+        ("/**:\n  ros__parameters:\n    weights:", "gives weights no value"),
         ("size: 64", "outside any ros__parameters"),
         ("cluie:\n  ros__parameters:\n    size: 64", "is for /cluie, and this node is /enhancer"),
         ("#" * (2 << 20), "past the limit"),
