@@ -32,7 +32,8 @@ lint: setup
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-setup: $(VENV)/.package $(VENV)/.tools
+# The tools come first: they install the package too, and so the kernels are compiled once.
+setup: $(VENV)/.tools $(VENV)/.package
 
 plugins:
 	$(ANY_PYTHON) -m cluie_ros.gpu.build -o build/libcluie_plugins.so
@@ -48,10 +49,10 @@ $(VENV)/.package: setup.py requirements/ros.txt $(KERNEL_SOURCES) | $(VENV)/bin/
 	$(PIP) $(ROS) --editable '.[video]'
 	touch $@
 
-$(VENV)/.tools: setup.py $(wildcard requirements/*) | $(VENV)/.package
-	$(PIP) $(ROS) -r requirements/dev.txt --editable '.[bags,train,export]'
+$(VENV)/.tools: setup.py $(wildcard requirements/*) | $(VENV)/bin/python
+	$(PIP) $(ROS) -r requirements/dev.txt --editable '.[video,bags,train,export]'
 	$(PIP) --no-deps -r requirements/tensorrt.txt
 	$(DOWNLOAD) -r requirements/headers.txt
 	$(VENV)/bin/python -m zipfile -e $(VENV)/sources/kernel_lens-*.whl $(VENV)/sources
-	$(DOWNLOAD) pycuda==2026.1 || echo "pycuda's source can't be had, so the test that reads it will be skipped"
-	touch $@
+	$(DOWNLOAD) --no-build-isolation pycuda==2026.1 || echo "pycuda's source can't be had, so its test will be skipped"
+	touch $@ $(VENV)/.package

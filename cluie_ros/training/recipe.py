@@ -49,8 +49,8 @@ class Stage:
         expect(8 <= self.validation_size <= 1024, "validation_size", self.validation_size, "8 to 1024")
 
     def groups(self, turn: int) -> list[Group]:
-        batch = self.batches[turn % len(self.batches)]
-        return [Group(int(count), int(side), self.steadiness * bool(twice)) for count, side, twice in GROUP.findall(batch)]
+        found = GROUP.findall(self.batches[turn % len(self.batches)])
+        return [Group(int(count), int(side), self.steadiness * bool(twice)) for count, side, twice in found]
 
     def length(self, pairs: int) -> int:
         """In steps."""
