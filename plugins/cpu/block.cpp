@@ -8,6 +8,10 @@ namespace {
 constexpr int kTile = kChunk;   // tokens
 constexpr int kScratchRows = 7;  // tiles of C channels that mix() keeps at once
 
+CLUIE_INLINE void copy_row(const float* from, int channels, float* to) {
+  each_vector(channels, [=](ptrdiff_t c, auto lanes) { store(to + c, load<decltype(lanes)>(from + c)); });
+}
+
 }  // namespace
 
 void Workspace::reserve(Shape shape) {
@@ -29,11 +33,12 @@ void LayerNorm::apply(const float* x, int count, float* out) const {
     const Vec variances = group.reduce<add>([&](int i, Vec v) { return (v - means[i]) * (v - means[i]); }) * share;
     store(scales, 1.f / sqrt(variances + 1e-5f));
     for (int i = 0; i < std::min(kLanes, count - first); ++i) {
-      const Vec mean = splat(means[i]), scale = splat(scales[i]);
+      const float mean = means[i], scale = scales[i];
       const size_t row = size_t(first + i) * channels;
-      for (int c = 0; c < channels; c += kLanes) {
-        store(out + row + c, (load(x + row + c) - mean) * scale * load(gains + c) + load(offsets + c));
-      }
+      each_vector(channels, [=](ptrdiff_t c, auto lanes) {
+        using V = decltype(lanes);
+        store(out + row + c, (load<V>(x + row + c) - mean) * scale * load<V>(gains + c) + load<V>(offsets + c));
+      });
     }
   }
 }
@@ -98,14 +103,15 @@ void Block::project(int tile, int thread, Shape shape, Workspace& work) const {
   float* local = work.local.data() + at;
   float* mixed = work.scratch[thread].data();
   dmlp_span(work.normed.data(), shape, {taps_.data(), window_, scale_}, work.dark, first, count, local);
-  for (int c = 0; c < channels; c += kLanes) {
-    const Vec mixes[3] = {load(&mixes_[c]), load(&mixes_[channels + c]), load(&mixes_[2 * channels + c])};
+  each_vector(channels, [&](int c, auto lanes) CLUIE_INLINE_LAMBDA {
+    using V = decltype(lanes);
+    const V mixes[3] = {load<V>(&mixes_[c]), load<V>(&mixes_[channels + c]), load<V>(&mixes_[2 * channels + c])};
     for (int i = c; i < count * channels; i += channels) {
-      const Vec near = load(local + i), difference = load(normed + i) - near;
+      const V near = load<V>(local + i), difference = load<V>(normed + i) - near;
       CLUIE_UNROLL
       for (int branch = 0; branch < 3; ++branch) store(mixed + branch * plane + i, near + difference * mixes[branch]);
     }
-  }
+  });
   watch.lap(kDmlp);
   float* keys = work.keys_values.data() + 2 * at;
   multiply(mixed, count, key_, StoreTo{keys, 2 * channels});
@@ -125,47 +131,45 @@ void Block::mix(int chunk, int thread, float* x, const Block* next, Workspace& w
   float* const stream = work.scratch[thread].data();
   float *const input = stream + plane, *const logits = input + plane, *const hidden = logits + plane;
 
-  work.scan.walk(chunk, [=](int i, size_t token, int c, Vec y, Vec) {
+  work.scan.walk(chunk, [=](int i, size_t token, int c, auto y, auto) {
     store(input + i * channels + c, y);
     __builtin_prefetch(receptance + token * channels + c);
     __builtin_prefetch(x + token * channels + c);
   });
   for (int i = 0; i < count; ++i) {
-    const ptrdiff_t from = tokens[i] * channels, to = i * channels;
-    for (int c = 0; c < channels; c += kLanes) {
-      store(input + to + c, gate(load(input + to + c), load(receptance + from + c)));
-      store(stream + to + c, load(x + from + c));
-    }
+    copy_row(receptance + tokens[i] * channels, channels, logits + i * channels);
+    copy_row(x + tokens[i] * channels, channels, stream + i * channels);
   }
+  each_vector(count * channels, [=](ptrdiff_t at, auto lanes) {
+    using V = decltype(lanes);
+    store(input + at, gate(load<V>(input + at), load<V>(logits + at)));
+  });
   watch.lap(kScan);
-  multiply(input, count, output_, [=](int i, int c, Vec sums) {
-    store(stream + i * channels + c, load(stream + i * channels + c) + sums);
+  multiply(input, count, output_, [=](int i, int c, auto sums) {
+    store(stream + i * channels + c, load<decltype(sums)>(stream + i * channels + c) + sums);
   });
   watch.lap(kProducts);
   channel_norm_.apply(stream, count, input);
   watch.lap(kNorms);
   multiply(input, count, channel_receptance_, StoreTo{logits, channels});
-  multiply(input, count, expand_, [=](int i, int c, Vec sums) {
-    store(hidden + 4 * i * channels + c, max(Vec{}, sums) * sums);
+  multiply(input, count, expand_, [=](int i, int c, auto sums) {
+    store(hidden + 4 * i * channels + c, max(decltype(sums){}, sums) * sums);
   });
   multiply(hidden, count, contract_, StoreTo{input, channels});
   watch.lap(kProducts);
 
-  for (int i = 0; i < count; ++i) {
-    const ptrdiff_t to = tokens[i] * channels, from = i * channels;
-    for (int c = 0; c < channels; c += kLanes) {
-      const Vec result = load(stream + from + c) + gate(load(input + from + c), load(logits + from + c));
-      store(stream + from + c, result);
-      store(x + to + c, result);
-    }
-  }
+  each_vector(count * channels, [=](ptrdiff_t at, auto lanes) {
+    using V = decltype(lanes);
+    store(stream + at, load<V>(stream + at) + gate(load<V>(input + at), load<V>(logits + at)));
+  });
+  for (int i = 0; i < count; ++i) copy_row(stream + i * channels, channels, x + tokens[i] * channels);
   if (next) {
     float minima[kTile], *normed = work.normed.data();
     next->spatial_norm_.apply(stream, count, input);
     channel_minima(input, count, channels, minima);
     for (int i = 0; i < count; ++i) {
       work.minima.data()[tokens[i]] = minima[i];
-      for (int c = 0; c < channels; c += kLanes) store(normed + tokens[i] * channels + c, load(input + i * channels + c));
+      copy_row(input + i * channels, channels, normed + tokens[i] * channels);
     }
   }
   watch.lap(kNorms);

@@ -26,17 +26,18 @@ CLUIE_INLINE void convolve_strip(const float* x, Shape shape, const float* taps,
   const ptrdiff_t channels = shape.channels;
   const int top = std::max(0, kReach - row), bottom = std::min(kWindow, shape.height + kReach - row);
   const size_t token = size_t(row) * shape.width + column;
-  for (int c = 0; c < channels; c += kLanes) {
-    Vec sums[kStrip] = {};
+  each_vector(channels, [&](ptrdiff_t c, auto lanes) CLUIE_INLINE_LAMBDA {
+    using V = decltype(lanes);
+    V sums[kStrip] = {};
     for (int dy = top; dy < bottom; ++dy) {
       const float* line = x + (token + ptrdiff_t(dy - kReach) * shape.width) * channels + c;
-      Vec tap[kWindow];
+      V tap[kWindow];
       CLUIE_UNROLL
-      for (int dx = 0; dx < kWindow; ++dx) tap[dx] = load(taps + (dy * kWindow + dx) * channels + c);
+      for (int dx = 0; dx < kWindow; ++dx) tap[dx] = load<V>(taps + (dy * kWindow + dx) * channels + c);
       CLUIE_UNROLL
       for (int at = -kReach; at < kStrip + kReach; ++at) {
         if (kAtEdge && unsigned(column + at) >= unsigned(shape.width)) continue;
-        const Vec input = load(line + at * channels);
+        const V input = load<V>(line + at * channels);
         CLUIE_UNROLL
         for (int dx = 0; dx < kWindow; ++dx) {
           const int target = at + kReach - dx;
@@ -48,7 +49,7 @@ CLUIE_INLINE void convolve_strip(const float* x, Shape shape, const float* taps,
     for (int i = 0; i < kStrip; ++i) {
       if (!kAtEdge || i < count) emit(token + i, c, sums[i]);
     }
-  }
+  });
 }
 
 // Calls emit(token, channel, response) for the tokens [first, first + count).

@@ -51,8 +51,9 @@ void dmlp_span(const float* x, Shape shape, const DmlpWeights& weights, const Da
     float strengths[kPiece];
     for (int i = 0; i < length; ++i) strengths[i] = weights.scale * dark.modulation(start + i);
     const float* strength = strengths;
-    convolve_depthwise(x, shape, weights.taps, weights.window, start, length, [=](size_t token, int c, Vec local) {
-      store(out + (token - first) * channels + c, load(x + token * channels + c) + strength[token - start] * local);
+    convolve_depthwise(x, shape, weights.taps, weights.window, start, length, [=](size_t token, int c, auto local) {
+      const auto own = load<decltype(local)>(x + token * channels + c);
+      store(out + (token - first) * channels + c, own + strength[token - start] * local);
     });
   }
 }

@@ -76,8 +76,8 @@ void dmlp_backward(const float* x, Shape shape, const DmlpWeights& weights, cons
   dark.compute(minima.data(), shape.height, shape.width);
 
   std::vector<Vec> agreement(tokens, Vec{});  // of the local response with the gradient
-  convolve_depthwise(x, shape, weights.taps, window, 0, tokens, [&](size_t token, int c, Vec local) {
-    agreement[token] += local * load(grad_out + token * channels + c);
+  convolve_depthwise(x, shape, weights.taps, window, 0, tokens, [&](size_t token, int c, auto local) {
+    agreement[token] += fold(local * load<decltype(local)>(grad_out + token * channels + c));
   });
   std::vector<float> grad_modulation(tokens), grad_local(shape.size());
   double scale_sum = 0;
@@ -95,8 +95,8 @@ void dmlp_backward(const float* x, Shape shape, const DmlpWeights& weights, cons
   for (int tap = 0; tap < window * window; ++tap) {
     std::copy_n(weights.taps + tap * channels, channels, flipped.end() - (tap + 1) * channels);
   }
-  convolve_depthwise(grad_local.data(), shape, flipped.data(), window, 0, tokens, [=](size_t token, int c, Vec sum) {
-    store(grad_x + token * channels + c, load(grad_out + token * channels + c) + sum);
+  convolve_depthwise(grad_local.data(), shape, flipped.data(), window, 0, tokens, [=](size_t token, int c, auto sum) {
+    store(grad_x + token * channels + c, load<decltype(sum)>(grad_out + token * channels + c) + sum);
   });
   with_window(window, [&](auto size) {
     add_tap_gradients<decltype(size)::value>(x, shape, grad_local.data(), grad_taps);

@@ -1,8 +1,10 @@
 // Vector arithmetic, written once with compiler extensions and compiled per instruction set.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -11,16 +13,17 @@
 #endif
 
 #define CLUIE_INLINE inline __attribute__((always_inline))
+#define CLUIE_INLINE_LAMBDA __attribute__((always_inline))
 #define CLUIE_UNROLL _Pragma("GCC unroll 32")
 #if defined(__clang__)
 #define CLUIE_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define CLUIE_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, Ints{__VA_ARGS__})
+#define CLUIE_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, IntsLike<decltype(a + b)>{__VA_ARGS__})
 #endif
 
 namespace cluie {
 
-// Channel counts are multiples of 8, so per-channel work uses at most 8 lanes, on AVX-512 too.
+// Channel counts are multiples of 8, so a Vec has at most 8 lanes. AVX-512 takes two at once, as a Wide.
 #if defined(__AVX2__)
 constexpr int kLanes = 8;
 #else
@@ -32,6 +35,22 @@ constexpr int kCacheLine = 64;  // bytes
 using Vec = float __attribute__((vector_size(4 * kLanes)));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
 using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
+
+// CLUIE_FORCE_WIDE gives AVX-512's tiling on AVX2, so that machines without it can test that tiling.
+#if defined(__AVX512F__) || defined(CLUIE_FORCE_WIDE)
+#define CLUIE_WIDE
+constexpr int kWideLanes = 16;
+#else
+constexpr int kWideLanes = kLanes;
+#endif
+using Wide = float __attribute__((vector_size(4 * kWideLanes)));
+using WideInts = int32_t __attribute__((vector_size(4 * kWideLanes)));
+using WideBits = uint32_t __attribute__((vector_size(4 * kWideLanes)));
+
+template <class V>
+using IntsLike = std::conditional_t<sizeof(V) == sizeof(Vec), Ints, WideInts>;
+template <class V>
+using BitsLike = std::conditional_t<sizeof(V) == sizeof(Vec), Bits, WideBits>;
 
 template <class Count>
 constexpr Count ceil_div(Count a, int b) { return (a + b - 1) / b; }
@@ -48,7 +67,18 @@ CLUIE_INLINE void store(float* to, Vec v) {
   *reinterpret_cast<Unaligned*>(to) = v;  // unlike memcpy, known to touch floats only
 }
 
-CLUIE_INLINE Vec splat(float x) { return x - Vec{}; }
+template <class V = Vec>
+CLUIE_INLINE V splat(float x) { return x - V{}; }
+
+// Calls body(first, V{}) over `count` floats, a multiple of kLanes, with V as wide as what is left allows.
+template <class Body>
+CLUIE_INLINE void each_vector(ptrdiff_t count, Body body) {
+  ptrdiff_t first = 0;
+  for (; first + kWideLanes <= count; first += kWideLanes) body(first, Wide{});
+  if constexpr (kWideLanes > kLanes) {
+    if (first < count) body(first, Vec{});
+  }
+}
 
 // Both give `b` when either is NaN on x86; callers put the value that must keep its NaN second.
 CLUIE_INLINE Vec min(Vec a, Vec b) {
@@ -77,26 +107,50 @@ CLUIE_INLINE Vec max(Vec a, Vec b) {
 
 CLUIE_INLINE Vec add(Vec a, Vec b) { return a + b; }
 
+// A vector with the same sum over its lanes.
+CLUIE_INLINE Vec fold(Vec v) { return v; }
+
+#ifdef CLUIE_WIDE
+CLUIE_INLINE void store(float* to, Wide v) {
+  typedef float Unaligned __attribute__((vector_size(sizeof(Wide)), aligned(4)));
+  *reinterpret_cast<Unaligned*>(to) = v;
+}
+
+CLUIE_INLINE Vec low_half(Wide v) { return load(&v); }
+CLUIE_INLINE Vec fold(Wide v) { return low_half(v) + load(reinterpret_cast<const char*>(&v) + sizeof(Vec)); }
+
+#ifdef __AVX512F__
+CLUIE_INLINE Wide min(Wide a, Wide b) { return _mm512_maskz_min_ps(-1, a, b); }
+CLUIE_INLINE Wide max(Wide a, Wide b) { return _mm512_maskz_max_ps(-1, a, b); }
+#else
+CLUIE_INLINE Wide min(Wide a, Wide b) { return a < b ? a : b; }
+CLUIE_INLINE Wide max(Wide a, Wide b) { return a > b ? a : b; }
+#endif
+#endif
+
 CLUIE_INLINE Vec sqrt(Vec v) {
   CLUIE_UNROLL
   for (int i = 0; i < kLanes; ++i) v[i] = __builtin_sqrtf(v[i]);
   return v;
 }
 
-CLUIE_INLINE Vec minus_abs(Vec v) { return (Vec)((Bits)v | 0x80000000u); }
+template <class V>
+CLUIE_INLINE V minus_abs(V v) { return (V)((BitsLike<V>)v | 0x80000000u); }
 
 // e^x for x below 80, to 4e-6 relative and exact at 0. Flat below -60, which keeps denormals away.
-CLUIE_INLINE Vec exp(Vec x) {
+template <class V>
+CLUIE_INLINE V exp(V x) {
   constexpr float kRounder = 12582912.f;  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits
-  const Vec power = max(splat(-60.f), x) * 1.44269504f;
-  const Vec rounded = power + kRounder;
-  const Vec f = power - (rounded - kRounder);
-  const Vec fraction = (((0.00958285f * f + 0.05590643f) * f + 0.24024099f) * f + 0.69312419f) * f + 1.f;
-  return (Vec)((Bits)fraction + ((Bits)rounded << 23));
+  const V power = max(splat<V>(-60.f), x) * 1.44269504f;
+  const V rounded = power + kRounder;
+  const V f = power - (rounded - kRounder);
+  const V fraction = (((0.00958285f * f + 0.05590643f) * f + 0.24024099f) * f + 0.69312419f) * f + 1.f;
+  return (V)((BitsLike<V>)fraction + ((BitsLike<V>)rounded << 23));
 }
 
 // value * sigmoid(logit)
-CLUIE_INLINE Vec gate(Vec value, Vec logit) { return value / (1.f + exp(min(splat(60.f), -logit))); }
+template <class V>
+CLUIE_INLINE V gate(V value, V logit) { return value / (1.f + exp(min(splat<V>(60.f), -logit))); }
 
 // Lane i of the result is `op` over all the lanes of rows[i].
 template <Vec (*op)(Vec, Vec)>

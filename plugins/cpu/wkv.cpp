@@ -8,31 +8,30 @@ namespace {
 // A larger decay already leaves nothing of the previous token, and would cost the keys their precision.
 constexpr float kMaxDecay = 1024.f;
 
-WkvState empty_state() { return {Vec{}, Vec{}, splat(-1e30f)}; }
+WkvState<Vec> empty_state() { return {Vec{}, Vec{}, splat(-1e30f)}; }
 
 }  // namespace
 
 void WkvScan::prepare(const WkvInput& input, Pool& pool) {
   input_ = input;
-  const int vectors = input.channels / kLanes;
   float* decay = decay_.reserve(input.channels);
   for (int c = 0; c < input.channels; ++c) decay[c] = std::min(input.decay[c], kMaxDecay);
-  states_.reserve(size_t(chunks()) * vectors);
+  states_.reserve(chunks() * 3 * pitch());
   pool.run(chunks(), [&](int chunk, int) {
-    std::fill_n(states(chunk), vectors, empty_state());
-    visit(chunk, [](int, size_t, int, const WkvState&, Vec) {});
+    for (int c = 0; c < input.channels; c += kLanes) empty_state().write(states(chunk) + c, pitch());
+    visit(chunk, [](int, size_t, int, const auto&, auto) {});
   });
   chain();
 }
 
 // Replaces each chunk's own sums with the state that precedes it.
 void WkvScan::chain() {
-  for (int vector = 0; vector < input_.channels / kLanes; ++vector) {
-    const Vec fall = load(decay_.data() + vector * kLanes) * float(kChunk);
-    WkvState carried = empty_state();
+  for (int c = 0; c < input_.channels; c += kLanes) {
+    const Vec fall = load(decay_.data() + c) * float(kChunk);
+    WkvState<Vec> carried = empty_state();
     for (int chunk = 0; chunk < chunks(); ++chunk) {
-      const WkvState own = states(chunk)[vector];
-      states(chunk)[vector] = carried;
+      const auto own = WkvState<Vec>::read(states(chunk) + c, pitch());
+      carried.write(states(chunk) + c, pitch());
       // Whatever rounding takes from the new peak goes into the two factors.
       const Vec peak = max(carried.peak, own.peak) - fall;
       const Vec older = exp((carried.peak - peak) - fall), newer = exp((own.peak - peak) - fall);

@@ -21,17 +21,25 @@ struct WkvInput {
   int channels;
 };
 
-// Eq. 8's two sums, both divided by e^peak.
+// Eq. 8's two sums, both divided by e^peak. In memory the three members lie `pitch` floats apart.
+template <class V>
 struct WkvState {
-  Vec numerator, denominator, peak;
+  V numerator, denominator, peak;
+
+  static CLUIE_INLINE WkvState read(const float* from, ptrdiff_t pitch) {
+    return {load<V>(from), load<V>(from + pitch), load<V>(from + 2 * pitch)};
+  }
+
+  CLUIE_INLINE void write(float* to, ptrdiff_t pitch) const {
+    store(to, numerator), store(to + pitch, denominator), store(to + 2 * pitch, peak);
+  }
 
   // Takes in one token and returns its weight. `key` includes the decay since the chunk began: subtracting
   // the decay from the peak at every token would round a small one away.
-  CLUIE_INLINE Vec absorb(Vec key, Vec value) {
-    const Vec smaller = exp(minus_abs(key - peak));
-    const Ints leads = key > peak;
-    const Vec kept = leads ? smaller : splat(1.f);
-    const Vec weight = leads ? splat(1.f) : smaller;
+  CLUIE_INLINE V absorb(V key, V value) {
+    const V smaller = exp(minus_abs(key - peak));
+    const V kept = key > peak ? smaller : splat<V>(1.f);
+    const V weight = key > peak ? splat<V>(1.f) : smaller;
     numerator = numerator * kept + weight * value;
     denominator = denominator * kept + weight;
     peak = max(peak, key);
@@ -52,13 +60,14 @@ class WkvScan {
   // of y that the token's own value makes up.
   template <class Emit>
   CLUIE_INLINE void walk(int chunk, Emit emit) {
-    visit(chunk, [&](int position, size_t token, int channel, const WkvState& state, Vec weight) {
+    visit(chunk, [&](int position, size_t token, int channel, const auto& state, auto weight) CLUIE_INLINE_LAMBDA {
       emit(position, token, channel, state.numerator / state.denominator, weight / state.denominator);
     });
   }
 
  private:
-  WkvState* states(int chunk) const { return states_.data() + size_t(chunk) * (input_.channels / kLanes); }
+  ptrdiff_t pitch() const { return ceil_div(input_.channels, kWideLanes) * kWideLanes; }
+  float* states(int chunk) const { return states_.data() + chunk * 3 * pitch(); }
   void chain();
 
   template <class Visit>
@@ -68,26 +77,29 @@ class WkvScan {
     const int32_t* order = tokens(chunk);
     const int count = length(chunk), remaining = in.tokens - chunk * kChunk;
     const float* decay = decay_.data();
-    WkvState* const first_state = states(chunk);
+    float* const kept = states(chunk);
+    const ptrdiff_t apart = pitch();
     for (int position = 0; position < count; ++position) {
       if (position + kLookAhead < remaining) {
         prefetch(in.keys + order[position + kLookAhead] * in.stride, in.channels);
         prefetch(in.values + order[position + kLookAhead] * in.stride, in.channels);
       }
       const size_t token = order[position], row = token * in.stride;
-      const Vec elapsed = splat(position + 1);
-      WkvState* state = first_state;
-      for (int c = 0; c < in.channels; c += kLanes, ++state) {
-        const Vec key = load(in.keys + row + c) + elapsed * load(decay + c);
-        const Vec weight = state->absorb(key, load(in.values + row + c));
-        on_token(position, token, c, *state, weight);
-      }
+      const float elapsed = position + 1;
+      each_vector(in.channels, [&](ptrdiff_t c, auto lanes) CLUIE_INLINE_LAMBDA {
+        using V = decltype(lanes);
+        auto state = WkvState<V>::read(kept + c, apart);
+        const V key = load<V>(in.keys + row + c) + elapsed * load<V>(decay + c);
+        const V weight = state.absorb(key, load<V>(in.values + row + c));
+        state.write(kept + c, apart);
+        on_token(position, token, c, state, weight);
+      });
     }
   }
 
   WkvInput input_{};
   Buffer<float> decay_;
-  Buffer<WkvState> states_;
+  Buffer<float> states_;
 };
 
 // All arrays are (tokens, channels) but `grad_decay`, (channels), which is added to.

@@ -18,7 +18,7 @@ BUILDS = {  # compiler, flags, emulator
     "neon": ("aarch64-linux-gnu-g++", ["-O2"], ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]),
     "asan and ubsan": ("g++", ["-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", *AVX2], []),
     # This one has AVX-512's tiling too, which few machines could test otherwise.
-    "tsan": ("g++", ["-O1", "-fsanitize=thread", "-DCLUIE_WIDE_PANELS", *AVX2], ["setarch", platform.machine(), "-R"]),
+    "tsan": ("g++", ["-O1", "-fsanitize=thread", "-DCLUIE_FORCE_WIDE", *AVX2], ["setarch", platform.machine(), "-R"]),
 }
 
 
