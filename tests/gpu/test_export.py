@@ -10,6 +10,7 @@ onnxruntime = pytest.importorskip("onnxruntime")
 
 from cluie_ros import CluieError
 from cluie_ros.backends import open_backend
+from cluie_ros.engine.verification import require_match
 from cluie_ros.export.graph import FLOAT, INT32, Graph, as_model, declare
 from cluie_ros.export.network import export_network, read_export
 from cluie_ros.export.portable_nodes import PortableNodes
@@ -33,15 +34,14 @@ def through(runtime, picture):
 
 
 @pytest.mark.parametrize("portable", [True, False])
-@pytest.mark.parametrize(("precision", "needed"), [("fp32", 55), ("fp16", 40)])
-def test_the_shipped_weights_match_torch(portable, precision, needed):
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_the_shipped_weights_match_torch(portable, precision):
     weights, (width, height) = load_weights(), (61, 44)
     model = export_network(weights, height, width, precision, portable)
     onnx.checker.check_model(model, full_check=True)
     runtime, plain = (session if portable else evaluator)(model), open_backend("reference", weights, threads=1).backend
-    for time in (0, 7):
-        picture = noisy(scene(width, height, time), 3)
-        assert psnr(through(runtime, picture), plain.run(picture)) > needed
+    pictures = [noisy(scene(width, height, time), 3) for time in (0, 7, 14)]
+    require_match("the file", pictures, lambda picture: through(runtime, picture), plain.run, precision)
     for colour in (0, 255, (2, 90, 140)):
         assert np.isfinite(through(runtime, flat(colour, width, height))).all()
 

@@ -7,6 +7,7 @@ torch = pytest.importorskip("torch")
 
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.backends import open_backend
+from cluie_ros.engine.verification import require_match
 from cluie_ros.media.pictures import list_pictures, read_picture
 from cluie_ros.model import Cluie
 from cluie_ros.model.network import stretch
@@ -52,14 +53,16 @@ def test_the_parity_test_can_tell_a_wrong_order():
 
 def test_the_shipped_weights_on_cpu_and_reference():
     cpu, plain = (backend(name, load_weights()) for name in ("cpu", "reference"))
-    for picture in (noisy(scene(1, 1), 3), noisy(scene(543, 337), 3)):
-        assert psnr(cpu.run(picture), plain.run(picture)) > 55
+    pixel = noisy(scene(1, 1), 3)
+    assert psnr(cpu.run(pixel), plain.run(pixel)) > 55
+    pictures = [noisy(scene(*size), 3) for size in ((543, 337), (128, 128), (90, 70))]
+    require_match("cpu", pictures, cpu.run, plain.run, "fp32")
 
 
 def test_the_shipped_weights_on_cpu_and_reference_on_real_pictures():
     cpu, plain = (backend(name, load_weights()) for name in ("cpu", "reference"))
-    pictures = map(read_picture, list_pictures(tools.data("val/uieb/input"))[:3])
-    assert min(psnr(cpu.run(picture), plain.run(picture)) for picture in pictures) > 55
+    pictures = [read_picture(path) for path in list_pictures(tools.data("val/uieb/input"))[:3]]
+    require_match("cpu", pictures, cpu.run, plain.run, "fp32")
 
 
 def test_threads_and_earlier_sizes_change_no_bit():
