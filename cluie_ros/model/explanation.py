@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cluie_ros.arrays import Array, Picture, to_floats, to_picture
-from cluie_ros.media.pictures import resize_area, swap_red_blue
+from cluie_ros.media.pictures import resize, resize_area, swap_red_blue
 from cluie_ros.media.views import labelled
 from cluie_ros.model import ops, reference
 from cluie_ros.model.block import Local, trajectory
@@ -54,7 +54,6 @@ def explain(weights: Weights, rgb: Picture, size: int, blocks: list[int] | None)
     }
     rows = [top, *(_block_panels(number, *seen[number - 1], settings) for number in blocks)]
     enlarged: list[list[tuple[Array, str]]] = [
-        [(cv2.resize(picture, panel, interpolation=cv2.INTER_NEAREST), text) for text, picture in row.items()]
-        for row in rows
+        [(resize(picture, *panel, cv2.INTER_NEAREST), text) for text, picture in row.items()] for row in rows
     ]
     return np.vstack([np.hstack([labelled(*each) for each in row]) for row in enlarged])
