@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import cast
 
 from mcap import records
 from mcap.reader import NonSeekingReader, SeekingReader
@@ -66,7 +67,7 @@ class McapStorage(Storage):
 class McapSink(Sink):
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb")
-        self._writer = Writer(self._file, compression=CompressionType.NONE)
+        self._writer = Writer(self._file, compression=CompressionType.NONE, enable_crcs=False)  # as rosbag2 records
         self._writer.start(profile="ros2", library="cluie_ros")
         self._schemas: dict[tuple[str, str, str], int] = {}
         self._channels: dict[Channel, int] = {}
@@ -81,7 +82,8 @@ class McapSink(Sink):
 
     def write(self, record: Record) -> None:
         sent = record.time if record.sent is None else record.sent
-        self._writer.add_message(self._channels[record.channel], record.time, record.data, sent, record.sequence)
+        data = cast(bytes, record.data)  # it only copies them, which a view allows too
+        self._writer.add_message(self._channels[record.channel], record.time, data, sent, record.sequence)
 
     def finish(self, metadata: str, version: int) -> None:
         self._writer.add_metadata("rosbag2", {"serialized_metadata": metadata})

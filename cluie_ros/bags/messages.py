@@ -35,11 +35,11 @@ def typestore(serialization: str) -> Typestore:
     return store
 
 
-def deserialize(channel: Channel, data: bytes) -> Any:
+def deserialize(channel: Channel, data: bytes | memoryview) -> Any:
     store = typestore(channel.serialization)
     try:
         return (store.deserialize_ros1 if channel.serialization == "ros1" else store.deserialize_cdr)(
-            data, channel.type_name
+            memoryview(data), channel.type_name
         )
     except Exception as error:
         raise FrameError(f"a message is not a whole {channel.type_name}") from error
@@ -58,7 +58,7 @@ def picture_channel(source: Channel, topic: str) -> Channel:
     )
 
 
-def serialize(channel: Channel, frame: Frame, header: Header, sequence: int) -> bytes:
+def serialize(channel: Channel, frame: Frame, header: Header, sequence: int) -> memoryview:
     store, ros1 = typestore(channel.serialization), channel.serialization == "ros1"
     types: Any = store.types
     stamp = types["builtin_interfaces/msg/Time"](*divmod(header.nanoseconds, 10**9))
@@ -69,4 +69,4 @@ def serialize(channel: Channel, frame: Frame, header: Header, sequence: int) -> 
     else:
         jpeg = encode_jpeg(frame.pixels, frame.order, JPEG_QUALITY)
         message = types[COMPRESSED](head, JPEG_FORMAT, np.frombuffer(jpeg, np.uint8))
-    return bytes((store.serialize_ros1 if ros1 else store.serialize_cdr)(message, channel.type_name))
+    return (store.serialize_ros1 if ros1 else store.serialize_cdr)(message, channel.type_name)

@@ -82,7 +82,7 @@ def _channels(database: sqlite3.Connection) -> dict[int, Channel]:
 
 class SqliteSink(Sink):
     def __init__(self, path: Path) -> None:
-        self._database = sqlite3.connect(path)
+        self._database = sqlite3.connect(path, check_same_thread=False)  # one thread at a time uses it
         self._database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;" + TABLES)  # it is a draft
         self._channels: dict[Channel, int] = {}
         self._defined: set[str] = set()

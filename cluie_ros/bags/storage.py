@@ -31,7 +31,7 @@ class Channel:
 class Record(NamedTuple):
     channel: Channel
     time: int  # nanoseconds, when it was recorded
-    data: bytes
+    data: bytes | memoryview
     sent: int | None = None  # when it was published, where the format keeps that
     sequence: int = 0
 

@@ -1,6 +1,7 @@
 """Writes a bag of the same kind as the one that was read."""
 
 import contextlib
+import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,7 @@ from cluie_ros.errors import CluieError
 
 SINKS: dict[str, Callable[[Path], Sink]] = {".mcap": McapSink, ".db3": SqliteSink, ".bag": Ros1Sink}
 PLUGINS = {".mcap": "mcap", ".db3": "sqlite3"}
+UNCACHE_BYTES = 32 << 20
 
 
 def _version(channels: Iterable[Channel]) -> int:
@@ -56,6 +58,12 @@ def _metadata(file: Path, survey: Survey, version: int) -> dict[str, Any]:
     } | ({"custom_data": None, "ros_distro": "cluie_ros"} if version >= 8 else {})
 
 
+def _uncache(file: Path) -> None:
+    """Starts the write to disk, and frees the pages of what is there: reusing them costs less than taking new ones."""
+    with file.open("rb") as written:
+        os.posix_fadvise(written.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 @contextlib.contextmanager
 def writing(target: Path, suffix: str, channels: Iterable[Channel]) -> Iterator[Callable[[Record], None]]:
     """Yields a function that writes a record. `target` is one file if it has a storage suffix, and else a folder."""
@@ -73,10 +81,16 @@ def writing(target: Path, suffix: str, channels: Iterable[Channel]) -> Iterator[
             with contextlib.closing(SINKS[file.suffix](file)) as sink:
                 for channel in survey.counts:
                     sink.add(channel)
+                cached = 0
 
                 def write(record: Record) -> None:
+                    nonlocal cached
                     sink.write(record)
                     survey.add(record.channel, record.time)
+                    cached += len(record.data)
+                    if cached >= UNCACHE_BYTES:
+                        _uncache(file)
+                        cached = 0
 
                 yield write
                 version = _version(survey.counts)

@@ -1,14 +1,14 @@
 """Copies a bag, with an enhanced topic beside each camera."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
 
 from cluie_ros.bags.messages import IMAGE, INFO, picture_channel, serialize
+from cluie_ros.bags.overlap import read_ahead, write_behind
 from cluie_ros.bags.storage import Channel, Record
 from cluie_ros.bags.writer import writing
 from cluie_ros.errors import CluieError
@@ -61,24 +61,33 @@ def enhance_to_bag(
     start, end = recording.span(list(cameras), window)
     latched = {channel.topic for channel in channels if channel.latched}
     total = sum(filter(None, (recording.expected(track, window) for track in cameras)))
-    with (
-        writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()]) as write,
-        tqdm(total=total, unit="frame") as bar,
-    ):
+
+    def originals() -> Generator[Record, None, None]:
+        yield from bag.records(latched, 0, start)
+        yield from bag.records(bag.topics(), start, end)
+
+    def outputs(records: Iterator[Record]) -> Iterator[Record]:
         time = start
-        for record in itertools.chain(bag.records(latched, 0, start), bag.records(bag.topics(), start, end)):
+        for record in records:
             topic, time = record.channel.topic, record.time
             if topic in latched or recording.seconds(time) >= window.start:
-                write(record)
+                yield record
                 if topic in infos:
-                    write(record._replace(channel=infos[topic]))
+                    yield record._replace(channel=infos[topic])
             if camera := cameras.get(topic):
                 for sample in camera.playback.feed(recording.seconds(time), recording.message(record)):
-                    write(camera.record(sample, time))
+                    yield camera.record(sample, time)
                     bar.update()
         for camera in cameras.values():
             for sample in camera.playback.finish():
-                write(camera.record(sample, time))
+                yield camera.record(sample, time)
+
+    with (
+        writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()]) as write,
+        read_ahead(originals()) as records,
+        tqdm(total=total, unit="frame") as bar,
+    ):
+        write_behind(outputs(records), write)
         if not any(playback.frames for playback in playbacks.values()):
             raise recording.nothing_read(*next(iter(playbacks.items())))
     return [channel.topic for channel in pictures.values()]
