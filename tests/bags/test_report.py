@@ -1,12 +1,14 @@
 """What `cluie evaluate` measures, and the page that shows it."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
 
 pytest.importorskip("rosbags")
 
+from cluie_ros.evaluation.report import write_report
 from cluie_ros.evaluation.series import MAX_POINTS, Series
 from cluie_ros.evaluation.verdict import verdict
 from cluie_ros.media.pictures import write_picture
@@ -80,6 +82,17 @@ def test_the_paced_pass(options, where, evaluate, tmp_path):
     assert (timing["measured"], timing["frames_sent"]) == (where, 20)
     assert timing["frames_out"] + timing["frames_dropped"] == 20
     assert 0 < timing["latency_ms"]["p50"] <= timing["latency_ms"]["max"]
+
+
+def test_figures_that_read_the_same_are_marked_alike(evaluate, tmp_path):
+    report = evaluate(bags.write(tmp_path / "dive", bags.dive(bags.frames(2))))
+    camera = report["topics"][CAMERA]
+    camera["snapshots"] = {"spread": [], "poorest": [], "shakiest": []}
+    for method, length in zip(camera["methods"].values(), (75.31, 75.34, 75.1), strict=True):
+        method["track_length"] = length
+    write_report(report, tmp_path / "again")
+    cells = re.findall(r'<td class="(\w*)">75\.\d<', (tmp_path / "again/report.html").read_text())
+    assert cells == ["best", "best", ""]
 
 
 def test_the_page_in_a_browser(evaluate, tmp_path):
