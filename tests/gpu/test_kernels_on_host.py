@@ -42,7 +42,8 @@ def objects(tmp_path_factory):
 )
 def test_the_kernels_match_the_references(objects, chosen, least, backwards, tmp_path):
     pytest.importorskip("torch")
-    tools.run("g++", "-shared", *SANITIZE, *objects, "-o", tmp_path / "kernels.so")
+    # A CUDA build of torch loads the real runtime for all to see, and it would answer for the host's stand-in.
+    tools.run("g++", "-shared", "-Wl,-Bsymbolic-functions", *SANITIZE, *objects, "-o", tmp_path / "kernels.so")
     runtimes = [tools.run("g++", f"-print-file-name={name}").strip() for name in ("libasan.so", "libstdc++.so")]
     env = {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
     env |= {"CUDA_ON_HOST_REVERSE": "1"} if backwards else {}
