@@ -16,6 +16,11 @@ def _map(inputs: int, outputs: int, zero: bool = False) -> nn.Linear:
     return linear
 
 
+def _widened(x: Tensor) -> Tensor:
+    """Autocast gives the maps' results in bfloat16, which is too coarse for the residual and which no kernel takes."""
+    return x.float() if x.dtype == torch.bfloat16 else x
+
+
 class Local(nn.Module):
     """DMLP, or one of Table VI's stand-ins for it."""
 
@@ -82,7 +87,7 @@ class SpatialMix(nn.Module):
             for projection, mix in zip((self.key, self.value, self.receptance), self.mix, strict=True)
         )
         decay = self.log_decay.float().exp() / k.shape[1]  # the same reach at any resolution
-        mixed: Tensor = self.output(torch.sigmoid(r) * ops.wkv(k, v, decay, order))
+        mixed: Tensor = self.output(torch.sigmoid(r) * ops.wkv(_widened(k), _widened(v), decay, order))
         return x + mixed.view_as(x)
 
 
@@ -121,5 +126,5 @@ class Block(nn.Module):
         self.channel = ChannelMix(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        mixed: Tensor = self.channel(self.spatial(x))
+        mixed: Tensor = self.channel(self.spatial(_widened(x)))
         return mixed

@@ -76,12 +76,18 @@ class Gradients:
         weighted = [(draws, 1 / (math.sqrt(len(draws)) * total)) for draws in groups]
         return self._across_processes(self._ddp, weighted) if self._ddp else self._across_threads(weighted)
 
+    def _forward(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        # Autocast's cache of converted weights is one for the process, and the threads would share its graph.
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self._recipe.bfloat16, cache_enabled=False):
+            outputs: Tensor = network(inputs)
+        return outputs
+
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
         inputs, targets = (tensor.to(self._team.device) for tensor in self._sampler.tensors(draws))
         if not draws[0].steadiness:
-            return picture_losses(network(inputs), targets, self._recipe).sum() * weight
+            return picture_losses(self._forward(network, inputs), targets, self._recipe).sum() * weight
         with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
-            outputs = network(inputs.repeat(2, 1, 1, 1))
+            outputs = self._forward(network, inputs.repeat(2, 1, 1, 1))
         losses = picture_losses(outputs, targets.repeat(2, 1, 1, 1), self._recipe).sum() / 2
         return (losses + draws[0].steadiness * unsteadiness(*outputs.chunk(2)).sum()) * weight
 

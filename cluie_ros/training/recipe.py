@@ -93,6 +93,7 @@ class Recipe:
     sources: dict[str, Source] = field(default_factory=dict)
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
+    bfloat16: bool = False  # for the maps and convolutions while training; the weights and validation stay FP32
 
     def __post_init__(self) -> None:
         expect(self.stages, "stages", self.stages, "at least one")

@@ -9,7 +9,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from cluie_ros import CluieError
+from cluie_ros import CluieError, schema
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.media.pictures import write_picture
 from cluie_ros.metrics.quality import compare
@@ -17,7 +17,7 @@ from cluie_ros.training.checkpoint import load_checkpoint
 from cluie_ros.training.data import load_data
 from cluie_ros.training.losses import ssim
 from cluie_ros.training.pack import pack
-from cluie_ros.training.recipe import Group, load_recipe, recipe_names
+from cluie_ros.training.recipe import Group, Recipe, load_recipe, recipe_names
 from cluie_ros.weights import load_weights
 
 from support import tools
@@ -91,6 +91,13 @@ def test_a_killed_run_resumes_to_the_same_bits(train, finished, tmp_path):
     assert 0 < load_checkpoint(tmp_path / "checkpoint.safetensors").progress.step < 60
     assert "resuming at step" in cluie(*train, tmp_path)
     assert torch.equal(parameters(tmp_path), parameters(finished))
+
+
+def test_bfloat16_learns_as_much_by_other_steps(train, finished, tmp_path):
+    cluie(*train, tmp_path, "--set", "bfloat16=true")
+    rough, exact = (load_weights(run / "weights.safetensors").training["psnr"] for run in (tmp_path, finished))
+    assert rough == pytest.approx(exact, abs=1)
+    assert not torch.equal(parameters(tmp_path), parameters(finished))
 
 
 def test_another_recipe_or_a_damaged_checkpoint_loses_no_run(train, finished, tmp_path):
@@ -172,8 +179,9 @@ def test_the_recipes():
     assert (paper.seed, paper.clip, stage.epochs, stage.groups(0)) == (42, 0.001, 1000, [Group(6, 256)])
     assert [stage.rate_at(0), stage.rate_at(1)] == pytest.approx([2e-4, 1e-6])
     used = load_weights().training["recipe"]
-    shipped = json.loads(json.dumps(dataclasses.asdict(recipes["shipped"])))
-    assert shipped | {"stages": shipped["stages"][-len(used["stages"]) :]} == used
+    shipped = recipes["shipped"]
+    stages = shipped.stages[-len(used["stages"]) :]
+    assert dataclasses.replace(shipped, stages=stages) == schema.build(Recipe, used, "the weights")
 
 
 @pytest.mark.parametrize(
