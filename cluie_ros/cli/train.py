@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="+", type=Path, help="folders of pairs, laid out as UIEB, LSUI or EUVP, or input/ and reference/")
     add("-o", "--output", type=Path, required=True, help="the run's folder; a checkpoint there is resumed")
-    add("--recipe", help="shipped, finetune, paper, ablation or a YAML file (default: shipped; with --init, finetune)")
+    add("--recipe", help="a YAML file, or shipped (default), finetune (default with --init), finish, paper, ablation")
     add("--set", action="append", metavar="NAME=VALUE", help="change the recipe, as in network.order=raster")
     add("--init", metavar="WEIGHTS", help="start from a weights file, or from 'shipped'")
     add("--val", action="append", type=Path, default=[], help="validation pairs (default: DATA/val, or 5%% held out)")

@@ -81,7 +81,13 @@ def test_a_still_scene_stays_still():
 
 
 def test_the_colour_settles_within_half_a_second_of_a_lamp():
-    replay, lit = Replay(Enhancer("cpu", size="auto")), scene(320, 240)
-    frames = (noisy(lit * (1 if number >= 15 else [0.2, 0.5, 0.6]), 2, number) for number in range(75))
-    colours = np.array([replay.enhance(Frame(frame), n / 30).mean(axis=(0, 1)) for n, frame in enumerate(frames)])
-    assert np.abs(colours[30:] - colours[-1]).max() < 1.5
+    """Against a dive that was lit all along and has the same noise, which by itself makes the colour wander."""
+
+    def colours(before):
+        replay, lit = Replay(enhancer("auto")), scene(320, 240)
+        frames = (noisy(lit * (1 if number >= 18 else before), 2, number) for number in range(78))
+        return np.array([replay.enhance(Frame(frame), n / 30).mean(axis=(0, 1)) for n, frame in enumerate(frames)])
+
+    apart = np.abs(colours([0.2, 0.5, 0.6]) - colours(1)).max(axis=1)
+    assert apart[17] > 15
+    assert apart[18 + 15 :].max() < 1.5

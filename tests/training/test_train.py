@@ -178,10 +178,8 @@ def test_the_recipes():
     paper, (stage,) = recipes["paper"], recipes["paper"].stages
     assert (paper.seed, paper.clip, stage.epochs, stage.groups(0)) == (42, 0.001, 1000, [Group(6, 256)])
     assert [stage.rate_at(0), stage.rate_at(1)] == pytest.approx([2e-4, 1e-6])
-    used = load_weights().training["recipe"]
-    shipped = recipes["shipped"]
-    stages = shipped.stages[-len(used["stages"]) :]
-    assert dataclasses.replace(shipped, stages=stages) == schema.build(Recipe, used, "the weights")
+    used = schema.build(Recipe, load_weights().training["recipe"], "the weights")
+    assert dataclasses.replace(recipes["finish"], network=recipes["shipped"].network) == used
 
 
 @pytest.mark.parametrize(

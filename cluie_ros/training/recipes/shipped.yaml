@@ -1,5 +1,5 @@
-# The recipe of the shipped weights, made for two CPU cores. Colour is learnt on small pictures, which are
-# cheap; the later stages carry it to the sizes that are used and add detail.
+# The first half of the shipped weights' recipe, made for two CPU cores; `finish` is the second. Colour is learnt on
+# small pictures, which are cheap; the later stages carry it to the sizes that are used and add detail.
 network:
   levels: {}
 optimizer: muon
