@@ -9,6 +9,8 @@ Array = NDArray[Any]
 Picture = NDArray[np.uint8]  # (H, W, 3), RGB unless said otherwise
 Floats = NDArray[np.float32]
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
 
 def to_floats(picture: Picture) -> Floats:
     return picture.astype(np.float32) * np.float32(1 / 255)

@@ -17,7 +17,7 @@ from cluie_ros.stream.correction import (
     levels_correction,
     shrink,
 )
-from cluie_ros.weights import load_weights
+from cluie_ros.weights import describe_weights, load_weights
 from cluie_ros.weights.file import PathLike
 
 MODES = ("cluie", "levels")
@@ -26,6 +26,7 @@ MODES = ("cluie", "levels")
 class Enhancer:
     """Runs the network on a picture shrunk to `size` x `size`, and carries the result to the full picture.
 
+    `weights` is "research", the default, for non-commercial use; "open", for any use; or a file.
     `size=None` runs the network on the picture itself, and `size="auto"` takes what suits the back end for
     video. `strength` goes from 0, the input, to 1. `mode="levels"` is a plain stretch that reads no weights.
     Raises CluieError, with the remedy in its message.
@@ -50,8 +51,11 @@ class Enhancer:
         self.backend: Backend | None = None
         self.size: int | None = LEVELS_SIZE
         self.summary = "levels, with no network"
+        self.weights: str | None = None  # which are in use, and their terms
         if mode == "cluie":
-            opened = open_backend(backend, load_weights(weights), size, threads)
+            loaded = load_weights(weights)
+            opened = open_backend(backend, loaded, size, threads)
+            self.weights = describe_weights(weights, loaded)
             self.backend, self.size, self.summary = opened.backend, opened.size, opened.summary()
 
     def enhance(self, rgb: Picture) -> Picture:

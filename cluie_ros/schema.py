@@ -28,7 +28,8 @@ def build(kind: type[T], value: object, where: str) -> T:
 def _convert(kind: Any, value: object, where: str) -> object:
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
-        return None if value is None else _convert(parts[0], value, where)
+        words = [part for part in parts if typing.get_origin(part) is Literal and isinstance(value, str)]
+        return None if value is None else _convert((words or parts)[0], value, where)
     if origin is Literal:
         if value not in parts:
             raise CluieError(f"{where} is {value!r}; {suggestion(str(value), map(str, parts))}")

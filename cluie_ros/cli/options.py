@@ -43,7 +43,9 @@ def size(text: str) -> Size:
 
 
 def add_weights(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--weights", type=Path, help="a weights file (default: the shipped one)")
+    parser.add_argument(
+        "--weights", type=Path, help="research (the default; non-commercial), open (for any use) or a file"
+    )
 
 
 def add_enhancer(parser: argparse.ArgumentParser, default_size: str, size_help: str) -> None:

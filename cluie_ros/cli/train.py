@@ -1,6 +1,7 @@
 """Train weights, or fine-tune them on your own water."""
 
 import argparse
+import dataclasses
 import logging
 import os
 import signal
@@ -11,18 +12,20 @@ from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.cli.options import add_threads, ranged
 from cluie_ros.errors import CluieError
 from cluie_ros.native.library import available_cores
-from cluie_ros.weights import load_weights
+from cluie_ros.weights import Settings, load_weights
 
 log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", type=Path, help="folders of pairs, laid out as UIEB, LSUI or EUVP, or input/ and reference/")
+    add("data", nargs="*", type=Path, help="folders of pairs, laid out as UIEB, LSUI or EUVP, or input/ and reference/")
+    add("--scenes", action="append", type=Path, default=[], help="a folder of pictures taken in air, to simulate from")
     add("-o", "--output", type=Path, required=True, help="the run's folder; a checkpoint there is resumed")
-    add("--recipe", help="a YAML file, or shipped (default), finetune (default with --init), finish, paper, ablation")
+    add("--recipe", help="a YAML file or a name (default: finetune with --init, open with --scenes alone, or shipped)")
     add("--set", action="append", metavar="NAME=VALUE", help="change the recipe, as in network.order=raster")
-    add("--init", metavar="WEIGHTS", help="start from a weights file, or from 'shipped'")
+    add("--init", metavar="WEIGHTS", help="start from research, open or a weights file")
+    add("--terms", default="", help="what your own pictures allow; the weights record it, beside any that they inherit")
     add("--val", action="append", type=Path, default=[], help="validation pairs (default: DATA/val, or 5%% held out)")
     add("--minutes", type=ranged(float, 0.001), help="shorten the schedule to fit this time")
     add("--checkpoint-seconds", type=ranged(float, 0), default=60, help="time between checkpoints (default: 60)")
@@ -37,9 +40,19 @@ def run(arguments: argparse.Namespace) -> int:
     from cluie_ros.training.recipe import load_recipe
     from cluie_ros.training.trainer import WEIGHTS, Trainer
 
-    recipe = load_recipe(arguments.recipe or ("finetune" if arguments.init else "shipped"), arguments.set)
+    default = "finetune" if arguments.init else "shipped" if arguments.data else "open"
+    recipe = load_recipe(arguments.recipe or default, arguments.set)
+    if arguments.data and recipe.simulated == 1:
+        raise CluieError("this recipe trains on simulated pairs alone; give pictures taken in air with --scenes")
+    if arguments.data and arguments.scenes and not recipe.simulated:
+        raise CluieError("this recipe draws nothing from --scenes; give it a share, as in --set simulated=0.3")
+    if not (arguments.data or arguments.scenes or recipe.simulated == 1):
+        raise CluieError("there is nothing to train on; give folders of pairs, or pictures taken in air with --scenes")
     start = load_weights(None if arguments.init == "shipped" else arguments.init) if arguments.init else None
-    if start and recipe.network not in (start.settings, type(start.settings)()):
+    if start and dataclasses.replace(recipe.network, levels=None) not in (
+        dataclasses.replace(start.settings, levels=None),
+        Settings(),
+    ):
         raise CluieError("the recipe's network differs from that of --init; leave `network` out of the recipe")
     arguments.output.mkdir(parents=True, exist_ok=True)
     keep_freed_memory(2000)
@@ -48,10 +61,19 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         if team.rank:
             logging.getLogger("cluie_ros").setLevel(logging.ERROR)
-        data = load_data(arguments.data, arguments.val, recipe.largest_side(), arguments.skip_bad, threads)
+        data = load_data(
+            arguments.data,
+            arguments.val,
+            recipe.largest_side(),
+            arguments.skip_bad,
+            threads,
+            arguments.scenes,
+            recipe.smallest_crop(),
+        )
         for purpose, sets in (("training", data.train), ("validation", data.validation)):
-            log.info("%s pairs: %s", purpose, ", ".join(f"{name} {len(pairs)}" for name, pairs in sets.items()))
-        trainer = Trainer(recipe, data, arguments.output, team, start)
+            counts = ", ".join(f"{name} {len(pairs)}" for name, pairs in sets.items())
+            log.info("%s pairs: %s", purpose, counts or f"simulated, from {len(data.scenes)} pictures")
+        trainer = Trainer(recipe, data, arguments.output, team, start, arguments.terms)
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())

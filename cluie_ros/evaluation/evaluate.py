@@ -93,6 +93,7 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: Request) -> dict
         "notes": recording.notes + failures,
         "window": window,
         "enhancer": enhancer.summary,
+        "weights": enhancer.weights,
         "strength": enhancer.strength,
         "measured_width": WIDTH,
         "variants": VARIANTS,

@@ -1,6 +1,5 @@
 """The whole network as an ONNX model of one size."""
 
-import math
 import shlex
 from pathlib import Path
 
@@ -12,11 +11,12 @@ from cluie_ros.arrays import Array
 from cluie_ros.backends.base import refuse_variants
 from cluie_ros.errors import CluieError
 from cluie_ros.export.graph import FLOAT, HALF, Graph, Value, as_model, declare
+from cluie_ros.export.levels import fenced_stretch, stretch
 from cluie_ros.export.plugin_nodes import PluginNodes, Shape
 from cluie_ros.export.portable_nodes import PortableNodes
 from cluie_ros.limits import MAX_NETWORK_PIXELS
 from cluie_ros.schema import expect
-from cluie_ros.weights import Levels, Weights
+from cluie_ros.weights import Weights
 
 HALF_ROOT = 255.0  # squares to just under FP16's largest number
 MAX_BYTES = 1 << 30
@@ -80,19 +80,15 @@ class _Writer:
             x = self._channel_mix(x, f"stages.{stage}.{block}.channel")
         return x
 
-    def _stretch(self, image: Value, pixels: int, levels: Levels) -> Value:
-        g = self.graph
-        flat, k = g.Reshape(image, [1, 3, 1, pixels]), [math.ceil(levels.tail * pixels)]
-        low = g.ReduceMax(g.node("TopK", [flat, k], 2, axis=3, largest=0)[0], [3])
-        spread = g.Sub(g.ReduceMin(g.node("TopK", [flat, k], 2, axis=3, largest=1)[0], [3]), low)
-        fade = g.Clip(g.Div(g.Sub(g.ReduceMax(spread, [1]), levels.fade_start), levels.fade_width), 0.0, 1.0)
-        floor = np.full((1, 1, 1, 1), levels.min_range, np.float32)
-        stretched = g.Clip(g.Div(g.Sub(image, low), g.Max(spread, floor)), 0.0, 1.0)
-        return g.Add(image, g.Mul(fade, g.Sub(stretched, image)))
+    def _levelled(self, height: int, width: int) -> Value:
+        levels = self._weights.settings.levels
+        if levels == "fenced":
+            return fenced_stretch(self.graph, "image", height, width)
+        return stretch(self.graph, "image", height * width, levels) if levels else "image"
 
     def write(self, height: int, width: int) -> None:
         g, settings = self.graph, self._weights.settings
-        base = self._stretch("image", height * width, settings.levels) if settings.levels else "image"
+        base = self._levelled(height, width)
         x = g.Concat("image", base, axis=1) if settings.levels else "image"
         if padded := bool(height % 8 or width % 8):
             x = g.Pad(x, [0] * 6 + [-height % 8, -width % 8], mode="edge")

@@ -1,7 +1,6 @@
 """CLUIE: a U-Net of CRWKV blocks."""
 
 import dataclasses
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,21 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cluie_ros.model.block import Block
-from cluie_ros.weights import Levels, Settings, Weights
+from cluie_ros.model.levels import fenced_stretch, stretch
+from cluie_ros.weights import Settings, Weights
 from cluie_ros.weights.settings import DEPTHS
 
 MULTIPLE = 8  # three halvings
-
-
-def stretch(x: Tensor, levels: Levels) -> Tensor:
-    """Levels on (B, 3, H, W) pictures."""
-    pixels = x.flatten(2)
-    k = math.ceil(levels.tail * pixels.shape[2])
-    low = pixels.topk(k, largest=False).values[..., -1, None, None]
-    high = pixels.topk(k).values[..., -1, None, None]
-    spread = high - low
-    fade = ((spread.amax(dim=1, keepdim=True) - levels.fade_start) / levels.fade_width).clamp(0, 1)
-    return x + fade * (((x - low) / spread.clamp(min=levels.min_range)).clamp(0, 1) - x)
 
 
 def _conv(inputs: int, outputs: int, bias: bool = False) -> nn.Conv2d:
@@ -70,8 +59,10 @@ class Cluie(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         height, width = image.shape[2:]
-        base = stretch(image, self.settings.levels) if self.settings.levels else image
-        x = torch.cat([image, base], dim=1) if self.settings.levels else image
+        x = base = image
+        if levels := self.settings.levels:
+            base = fenced_stretch(image) if levels == "fenced" else stretch(image, levels)
+            x = torch.cat([image, base], dim=1)
         x = functional.pad(x, (0, -width % MULTIPLE, 0, -height % MULTIPLE), mode="replicate")
         x = _tokens(self.stem(x.contiguous(memory_format=torch.channels_last)))
         skips = []

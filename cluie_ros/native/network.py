@@ -10,7 +10,7 @@ import numpy as np
 
 from cluie_ros.arrays import Array, Floats, Picture
 from cluie_ros.native.library import call, library
-from cluie_ros.weights import Weights
+from cluie_ros.weights import Levels, Weights
 
 PARTS = ("matrix products", "reorder", "scan", "DMLP", "norms and gates", "3x3 convolutions")  # as in profile.h
 
@@ -39,8 +39,9 @@ def _in_reading_order(weights: Weights) -> Iterator[Array]:
 def describe(weights: Weights) -> tuple[Array, Array | None, Floats]:
     """The layout, levels and parameters that `cluie_network_create` takes."""
     settings = weights.settings
-    layout = np.array([settings.width, settings.clusters, *settings.blocks, *settings.windows], np.int32)
-    levels = np.array(dataclasses.astuple(settings.levels), np.float64) if settings.levels else None
+    fenced = settings.levels == "fenced"
+    layout = np.array([settings.width, settings.clusters, *settings.blocks, *settings.windows, fenced], np.int32)
+    levels = np.array(dataclasses.astuple(settings.levels), np.float64) if isinstance(settings.levels, Levels) else None
     return layout, levels, np.concatenate([part.ravel() for part in _in_reading_order(weights)], dtype=np.float32)
 
 

@@ -29,7 +29,7 @@ from cluie_ros.node.parameter_files import read_parameter_file, read_sections
 from cluie_ros.node.parameters import RULES, Parameters
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.supervisor import Supervisor
-from cluie_ros.weights import load_weights
+from cluie_ros.weights import describe_weights, load_weights
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,8 @@ class EnhancerNode:
 
     def _adopt(self, parameters: Parameters) -> None:
         if parameters.mode == "cluie" and not self._supervisor:
-            load_weights(parameters.weights)  # a bad file is refused here, and not retried for ever in the worker
+            # A bad file is refused here, and not retried for ever in the worker.
+            log.info("%s", describe_weights(parameters.weights, load_weights(parameters.weights)))
             self._supervisor = Supervisor(parameters.worker_options())
         elif parameters.mode == "levels" and self._supervisor:
             self._supervisor.close()

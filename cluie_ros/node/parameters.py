@@ -50,7 +50,7 @@ class Parameters:
     mode: str = _parameter("cluie", "The network, or a plain stretch that reads no weights.", live=True, of=MODES)
 
     backend: str = _parameter("auto", "The back end to try first.", of=CHOICES)
-    weights: str = _parameter("", "A weights file; empty for the shipped one.")
+    weights: str = _parameter("", "research (non-commercial), open (for any use) or a file; empty is research.")
     size: int = _parameter(
         0, f"Side of the square that the network sees, from {MIN_SIZE}; 0 suits the back end.", limits=(0, MAX_SIZE)
     )

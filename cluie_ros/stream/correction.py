@@ -1,14 +1,12 @@
 """A correction: a (cells, cells, 3, 4) grid of affine maps from (r, g, b, 1) to RGB, on colours in 0..1."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from cluie_ros.arrays import Array, Floats, Picture
+from cluie_ros.arrays import LUMA, Array, Floats, Picture
 from cluie_ros.native.library import call
-from cluie_ros.weights import Levels
 
 Correction = Floats
 
@@ -16,7 +14,6 @@ IDENTITY: Correction = np.eye(3, 4, dtype=np.float32)[None, None]
 MAX_CELLS, MIN_CELL_SIDE = 32, 4
 # Variances, in 0..1 colours, below which a fit trusts its prior more than its pixels.
 GLOBAL_RIDGE, LOCAL_RIDGE = 1e-4, 3e-4
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 LEVELS_SIZE = 128
 
 
@@ -70,12 +67,9 @@ def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
 
 def levels_correction(small: Picture) -> Correction:
     """The stretch that the network starts from, as one map. It needs no weights."""
-    levels = Levels()
-    k = math.ceil(levels.tail * small[..., 0].size)
-    running = [np.bincount(small[..., channel].ravel(), minlength=256).cumsum() for channel in range(3)]
-    low, high = np.array([np.searchsorted(counts, [k, counts[-1] - k + 1]) for counts in running]).T / 255
-    fade = np.clip(((high - low).max() - levels.fade_start) / levels.fade_width, 0, 1)
-    gain = 1 / np.maximum(high - low, levels.min_range)
+    reading = np.empty(7, np.float32)
+    call("cluie_meter", np.ascontiguousarray(small, np.uint8), *small.shape[:2], reading)
+    low, gain, fade = reading[:3], 1 / reading[3:6], float(reading[6])
     return blend(IDENTITY, np.column_stack([np.diag(gain), -low * gain]).astype(np.float32)[None, None], fade)
 
 

@@ -6,13 +6,17 @@ from numpy.random import Generator
 
 from cluie_ros.arrays import Array, Picture, to_floats
 from cluie_ros.media.pictures import resize_area
+from cluie_ros.water.fields import mix
+from cluie_ros.water.fittings import draw_fitting
+
+REDNESS = np.array([1, -0.5, -0.5])
 
 Example = tuple[Array, Array]  # input and target, (side, side, 3) in 0..1
 
 
 def view(raw: Picture, reference: Picture, side: int, crop: float, rng: Generator) -> Example:
-    """The pair at `side`, cropped and mirrored at random."""
-    height, width = (round(length * rng.uniform(crop, 1)) for length in raw.shape[:2])
+    """The pair at `side`, cropped and mirrored at random. No crop is so small that it has to be enlarged."""
+    height, width = (max(min(side, length), round(length * rng.uniform(crop, 1))) for length in raw.shape[:2])
     top, left = rng.integers(raw.shape[0] - height + 1), rng.integers(raw.shape[1] - width + 1)
     step = rng.choice([1, -1])
     first, second = (
@@ -20,6 +24,24 @@ def view(raw: Picture, reference: Picture, side: int, crop: float, rng: Generato
         for picture in (raw, reference)
     )
     return first, second
+
+
+def restrain(raw: Array, reference: Array) -> Array:
+    """The reference without two habits of the public sets: blue water made violet, and a balanced scene made red."""
+    red, green, blue = reference.transpose(2, 0, 1)
+    was_blue = np.clip((raw[..., 2] - np.maximum(raw[..., 0], 0.9 * raw[..., 1])) / 0.08, 0, 1)
+    violet = np.maximum(red - 0.92 * green, 0) * was_blue * np.clip((blue - red) / 0.05 + 1, 0, 1)
+    tamed = np.dstack([red - violet, green, blue])
+    before, after = (picture.mean(axis=(0, 1)) @ REDNESS for picture in (raw, tamed))
+    excess = max(0, after - max(before, 0.02))
+    shifted: Array = tamed * (1 - excess * REDNESS / 1.5 / (tamed.mean() + 0.02))
+    return shifted
+
+
+def fit_out(example: Example, rng: Generator) -> tuple[Example, Array]:
+    """The pair with one of a vehicle's fittings in both pictures, and the fitting's cover."""
+    cover, colour = draw_fitting(len(example[0]), rng)
+    return (mix(example[0], colour, cover), mix(example[1], colour, cover)), cover
 
 
 def _smooth_field(side: int, rng: Generator) -> Array:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ from cluie_ros.arrays import Picture
 from cluie_ros.errors import CluieError, FrameError
 from cluie_ros.media.pairs import LAYOUTS, Pair, describe, match, pair_folders, subfolders
 from cluie_ros.media.pictures import resize_area
+from cluie_ros.training.scenes import find_scenes, read_surfaces
+from cluie_ros.water.surfaces import Surfaces
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +30,18 @@ Sets = dict[str, list[Pair]]
 class Data:
     train: Sets
     validation: Sets
-    side: int  # pictures are kept as squares of this side
+    side: int  # pictures are kept as squares of this side, or larger ones if they are to be cropped
     cache: dict[Pair, tuple[Picture, Picture]] = field(default_factory=dict)
+    crop: float = 1.0
+    scenes: list[Path] = field(default_factory=list)
+    surfaces: Surfaces = field(default_factory=Surfaces)
 
     def pictures(self, pair: Pair) -> tuple[Picture, Picture]:
         if pair in self.cache:
             return self.cache[pair]
-        raw, reference = (resize_area(picture, self.side, self.side) for picture in pair.read())
+        both = pair.read()
+        side = max(self.side, min(round(self.side / self.crop), *both[0].shape[:2]))
+        raw, reference = (resize_area(picture, side, side) for picture in both)
         if len(self.cache) * 2 * raw.nbytes < CACHE_BYTES:
             self.cache[pair] = raw, reference
         return raw, reference
@@ -41,6 +49,8 @@ class Data:
     def fingerprint(self) -> str:
         """Changes when a pair is added, removed or renamed, but not when the folder moves."""
         names = [[pair.raw.name for pair in pairs] for sets in (self.train, self.validation) for pairs in sets.values()]
+        if self.scenes:
+            names.append([path.name for path in self.scenes])
         return hashlib.sha256(repr(names).encode()).hexdigest()
 
 
@@ -76,7 +86,15 @@ def _hold_out(train: Sets) -> Sets:
     return {name: pairs for name, pairs in held.items() if pairs}
 
 
-def load_data(folders: list[Path], validation: list[Path], side: int, skip_bad: bool, threads: int) -> Data:
+def load_data(
+    folders: list[Path],
+    validation: list[Path],
+    side: int,
+    skip_bad: bool,
+    threads: int,
+    scenes: Sequence[Path] = (),
+    crop: float = 1.0,
+) -> Data:
     """A folder that holds train/ and val/ is split that way; folders named test* are never read."""
     for folder in folders + validation:
         if not folder.is_dir():
@@ -87,7 +105,9 @@ def load_data(folders: list[Path], validation: list[Path], side: int, skip_bad: 
     ]
     problems: list[str] = []
     training = [found.get("train", folder) for folder, found in zip(folders, children, strict=True)]
-    data = Data(_collect(training, problems), _collect(validation, problems), side)
+    data = Data(_collect(training, problems), _collect(validation, problems), side, crop=crop)
+    data.scenes = find_scenes(list(scenes))
+    data.surfaces = read_surfaces(data.scenes, problems)
 
     def usable(pair: Pair) -> bool:
         try:
@@ -109,6 +129,6 @@ def load_data(folders: list[Path], validation: list[Path], side: int, skip_bad: 
     for problem in sorted(problems):
         log.warning("skipped: %s", problem)
     data.validation = data.validation or _hold_out(data.train)
-    if not data.train or not data.validation:
+    if folders and not (data.train and data.validation):
         raise CluieError("fewer than two usable pairs were found; training needs at least one, and validation another")
     return data

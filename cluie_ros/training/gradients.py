@@ -83,13 +83,15 @@ class Gradients:
         return outputs
 
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
-        inputs, targets = (tensor.to(self._team.device) for tensor in self._sampler.tensors(draws))
         if not draws[0].steadiness:
+            inputs, targets = (tensor.to(self._team.device) for tensor in self._sampler.tensors(draws))
             return picture_losses(self._forward(network, inputs), targets, self._recipe).sum() * weight
+        inputs, targets, alike = (tensor.to(self._team.device) for tensor in self._sampler.twins(draws))
         with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
-            outputs = self._forward(network, inputs.repeat(2, 1, 1, 1))
-        losses = picture_losses(outputs, targets.repeat(2, 1, 1, 1), self._recipe).sum() / 2
-        return (losses + draws[0].steadiness * unsteadiness(*outputs.chunk(2)).sum()) * weight
+            outputs = self._forward(network, inputs)
+        losses = picture_losses(outputs, targets, self._recipe).sum() / 2
+        first, second = outputs.chunk(2)
+        return (losses + draws[0].steadiness * unsteadiness(first * alike, second * alike).sum()) * weight
 
     def _across_threads(self, weighted: list[tuple[list[Draw], float]]) -> float:
         def differentiate(group: tuple[list[Draw], float]) -> tuple[float, tuple[Tensor, ...]]:

@@ -70,6 +70,7 @@ class Source:
     share: float | None = None  # of all pairs drawn; by default in proportion to their number
     crop: float = 1.0  # the smallest side kept, as a share of the picture's
     degrade: float = 0.0  # the chance of further water over the input
+    restrain: bool = False  # takes violet water and added red out of the references
 
     def __post_init__(self) -> None:
         expect(self.share is None or 0 < self.share < 1, "share", self.share, "between 0 and 1")
@@ -94,6 +95,8 @@ class Recipe:
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
     bfloat16: bool = False  # for the maps and convolutions while training; the weights and validation stay FP32
+    simulated: float = 0.0  # share of the draws that the simulator makes; with no pairs, it makes them all
+    fittings: float = 0.0  # the chance of text, a bar or a gripper in a picture
 
     def __post_init__(self) -> None:
         expect(self.stages, "stages", self.stages, "at least one")
@@ -103,11 +106,16 @@ class Recipe:
             expect(getattr(self, name) > 0, name, getattr(self, name), "more than 0")
         for name in ("average", "guard_share"):
             expect(0 <= getattr(self, name) < 1, name, getattr(self, name), "0 or more, and below 1")
+        for name in ("simulated", "fittings"):
+            expect(0 <= getattr(self, name) <= 1, name, getattr(self, name), "0 to 1")
         shares = sum(source.share or 0 for source in self.sources.values())
         expect(shares < 1, "the sum of the sources' shares", shares, "less than 1")
 
+    def smallest_crop(self) -> float:
+        return min((source.crop for source in self.sources.values()), default=1.0)
+
     def largest_side(self) -> int:
-        """The size at which pictures are kept. Never below 256, so that crops of small pictures stay sharp."""
+        """The least size at which pictures are kept. Never below 256, so that crops of small pictures stay sharp."""
         sides = [group.side for s in self.stages for turn in range(len(s.batches)) for group in s.groups(turn)]
         return max(256, *sides, *(stage.validation_size for stage in self.stages))
 

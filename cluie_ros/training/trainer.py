@@ -15,10 +15,7 @@ import torch
 from tqdm import tqdm
 
 from cluie_ros import atomic
-from cluie_ros.arrays import to_floats
 from cluie_ros.errors import CluieError
-from cluie_ros.media.pairs import Pair
-from cluie_ros.media.pictures import resize_area
 from cluie_ros.model import Cluie
 from cluie_ros.training.checkpoint import Checkpoint, Progress, load_checkpoint, save_checkpoint
 from cluie_ros.training.curves import plot_curves
@@ -27,29 +24,51 @@ from cluie_ros.training.gradients import Gradients, Team
 from cluie_ros.training.optimizers import Optimizer
 from cluie_ros.training.recipe import Recipe, Stage
 from cluie_ros.training.sampling import Sampler
-from cluie_ros.weights import Weights, save_weights
+from cluie_ros.training.validation import validate
+from cluie_ros.weights import Settings, Weights, load_weights, save_weights
+from cluie_ros.weights.terms import FIRST_DIGEST, terms_after_training
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "weights.safetensors"
+SIMULATED_EPOCH = 1000  # pairs, where there are no others to count
+
+
+def _layout(asked: Settings, start: Settings) -> Settings:
+    """That of the starting weights. A recipe may move them to the fenced levels, which take the same tensors."""
+    fenced = dataclasses.replace(start, levels="fenced")
+    if start.levels and asked in (fenced, Settings(levels="fenced")):
+        return fenced
+    return start
 
 
 class Trainer:
     """Trains into `folder`, going on from the checkpoint there if there is one."""
 
-    def __init__(self, recipe: Recipe, data: Data, folder: Path, team: Team, start: Weights | None = None) -> None:
-        self._recipe = recipe = dataclasses.replace(recipe, network=start.settings) if start else recipe
+    def __init__(
+        self, recipe: Recipe, data: Data, folder: Path, team: Team, start: Weights | None = None, terms: str = ""
+    ) -> None:
+        saved = load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
+        started_from = start.digest() if start else None
+        if start:
+            recipe = dataclasses.replace(recipe, network=_layout(recipe.network, start.settings))
+            if saved and saved.progress.started_from == FIRST_DIGEST and started_from == load_weights().digest():
+                # The run began from the default weights of an earlier release, and its checkpoint has all it needs.
+                recipe, started_from = dataclasses.replace(recipe, network=saved.recipe.network), FIRST_DIGEST
+            start = dataclasses.replace(start, settings=recipe.network)
+        self._recipe = recipe
+        self._terms = terms_after_training(start.terms if start else None, data.train, terms)
         self._data, self._folder, self._team = data, folder, team
-        self._lengths = [stage.length(sum(map(len, data.train.values()))) for stage in recipe.stages]
+        self._lengths = [stage.length(sum(map(len, data.train.values())) or SIMULATED_EPOCH) for stage in recipe.stages]
         team.share_cores(max(len(stage.groups(0)) for stage in recipe.stages))
         torch.manual_seed(recipe.seed)
         self._network = (Cluie.from_weights(start) if start else Cluie(recipe.network)).to(team.device).train()
         self._average = copy.deepcopy(self._network).eval().requires_grad_(False)
         self._optimizer = Optimizer(self._network, recipe)
         self._sampler = Sampler(data, recipe)
-        self.progress = Progress(cursors=self._sampler.cursors, started_from=start.digest() if start else None)
-        if (folder / CHECKPOINT).exists():
-            self._resume(load_checkpoint(folder / CHECKPOINT))
+        self.progress = Progress(cursors=self._sampler.cursors, started_from=started_from)
+        if saved:
+            self._resume(saved)
         elif (folder / WEIGHTS).exists():
             raise CluieError(f"{folder / WEIGHTS} exists, with no checkpoint to go on from; train into another folder")
         self._gradients = Gradients(self._network, recipe, self._sampler, team)
@@ -129,19 +148,8 @@ class Trainer:
         return stage, loss
 
     def _validate(self, size: int) -> None:
-        @torch.no_grad()
-        def psnr(pair: Pair) -> float:
-            raw, reference = (
-                torch.from_numpy(to_floats(resize_area(picture, size, size))).permute(2, 0, 1).to(self._team.device)
-                for picture in self._data.pictures(pair)
-            )
-            return -10 * math.log10(max(float((self._average(raw[None])[0] - reference).square().mean()), 1e-10))
-
-        team, progress = self._team, self.progress
-        scores = {
-            name: team.total([math.fsum(team.map(psnr, pairs[team.rank :: team.size]))])[0] / len(pairs)
-            for name, pairs in self._data.validation.items()
-        }
+        progress = self.progress
+        scores = validate(self._average, self._data, self._recipe, size, self._team)
         entry = {"step": progress.step, "loss": statistics.fmean(progress.losses), "size": size, "psnr": scores}
         progress.history.append(entry | {"seconds": round(progress.seconds), "pictures": progress.pictures})
         progress.losses = []
@@ -176,6 +184,8 @@ class Trainer:
             training = self.best() | {
                 "recipe": dataclasses.asdict(self._recipe),
                 "pairs": {name: len(pairs) for name, pairs in self._data.train.items()},
+                "scenes": len(self._data.scenes),
+                "terms": self._terms,
                 "device": self._team.device.type,
                 "started_from": self.progress.started_from,
             }

@@ -14,10 +14,12 @@ from cluie_ros import atomic, schema
 from cluie_ros.arrays import Array
 from cluie_ros.errors import CluieError
 from cluie_ros.weights.settings import Settings
+from cluie_ros.weights.terms import terms_of
 
 FORMAT = "cluie-weights"
-VERSION = 1
+VERSION = 2  # adds the fenced levels; a file without them is still written as version 1
 SHIPPED = Path(__file__).with_name("cluie.safetensors")
+BUNDLED = {"research": SHIPPED, "open": SHIPPED.with_name("open.safetensors")}
 MAX_BYTES = 1 << 30
 TYPES = {"F16": "<f2", "F32": "<f4"}
 
@@ -35,6 +37,10 @@ class Weights:
         digest = hashlib.sha256(json.dumps(asdict(self.settings), sort_keys=True).encode())
         digest.update(_checksum(self.tensors).encode())
         return digest.hexdigest()
+
+    @property
+    def terms(self) -> str:
+        return terms_of(self.training)
 
 
 def _checksum(tensors: Mapping[str, Array]) -> str:
@@ -54,7 +60,7 @@ def save_weights(path: PathLike, weights: Weights, half: bool = False) -> None:
     }
     metadata = {
         "format": FORMAT,
-        "version": str(VERSION),
+        "version": "2" if weights.settings.levels == "fenced" else "1",
         "settings": json.dumps(asdict(weights.settings)),
         "training": json.dumps(dict(weights.training)),
         "sha256": _checksum(tensors),
@@ -62,10 +68,24 @@ def save_weights(path: PathLike, weights: Weights, half: bool = False) -> None:
     atomic.write_bytes(Path(path), save(tensors, metadata))
 
 
+def weights_path(name: PathLike | None = None) -> Path:
+    """The file that `research`, `open` or a path stands for. A file of such a name wins over ours."""
+    path = Path(name or "").expanduser()
+    ours = BUNDLED.get(os.fspath(name or "").strip().lower().replace("shipped", "research") or "research")
+    return ours if ours and not path.is_file() else path
+
+
+def describe_weights(name: PathLike | None, weights: Weights) -> str:
+    """Which they are, and their terms."""
+    path = weights_path(name)
+    label = next((known for known, file in BUNDLED.items() if file == path), path)
+    return f"weights {label} (terms: {weights.terms})"
+
+
 def load_weights(path: PathLike | None = None) -> Weights:
-    """The weights at `path`, or the shipped ones, checked from end to end."""
-    file = Path(path).expanduser() if path else SHIPPED
-    remedy = "copy it again, or leave `weights` unset for the shipped ones" if path else "install cluie_ros again"
+    """The weights of that name or at that path, or else `research`, checked from end to end."""
+    file = weights_path(path)
+    remedy = "install cluie_ros again" if file in BUNDLED.values() else "copy it again, or choose research or open"
     try:
         return _read(file)
     except CluieError as error:

@@ -11,7 +11,7 @@ MAX_CLUSTERS = 32
 
 @dataclass(frozen=True)
 class Levels:
-    """A per-channel stretch ahead of the network, faded out where a picture has no range."""
+    """A stretch ahead of the network that each channel's tails set, faded out where a picture has no range."""
 
     tail: float = 0.005  # share of the pixels cut at each end
     fade_start: float = 0.05  # no stretch up to this range
@@ -34,7 +34,7 @@ class Settings:
     clusters: int = 8
     order: Literal["csdr", "raster", "no_intra_cluster", "random_clusters"] = "csdr"
     local: Literal["dmlp", "q_shift", "local_only", "dark_only"] = "dmlp"
-    levels: Levels | None = None
+    levels: Levels | Literal["fenced"] | None = None
 
     def __post_init__(self) -> None:
         expect(self.width in range(8, 257, 8), "width", self.width, "a multiple of 8 up to 256")

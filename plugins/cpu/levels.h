@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "fence.h"
+
 namespace cluie {
 
 struct Levels {
@@ -38,6 +40,18 @@ inline ToneTable tone_table(const uint8_t* rgb, size_t pixels, const Levels* lev
   for (int c = 0; c < 3; ++c) {
     const float range = std::max<float>(ranges[c], levels->min_range);
     for (float& x : table[c]) x += fade * (std::clamp((x - lows[c]) / range, 0.f, 1.f) - x);
+  }
+  return table;
+}
+
+inline ToneTable fenced_tone_table(const uint8_t* rgb, int height, int width) {
+  ToneTable table = tone_table(rgb, 0, nullptr);
+  const Reading reading = meter(rgb, height, width);
+  for (int c = 0; c < 3; ++c) {
+    for (float& x : table[c]) {
+      const float floor = kOuterSlope * x;
+      x += reading.fade * (std::clamp((x - reading.low[c]) / reading.range[c], floor, floor + (1 - kOuterSlope)) - x);
+    }
   }
   return table;
 }

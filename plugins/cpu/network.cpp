@@ -4,8 +4,9 @@ namespace cluie {
 
 Network::Network(const Layout& layout, const Levels* levels, Parameters from, int threads)
     : width_(layout.width),
+      fenced_(layout.fenced),
       levels_(levels ? std::optional(*levels) : std::nullopt),
-      stem_(from, levels ? 6 : 3, width_),
+      stem_(from, levels || fenced_ ? 6 : 3, width_),
       head_(from, width_, 3),
       stem_bias_(from.vector(width_)),
       head_bias_(from.vector(3)),
@@ -40,7 +41,8 @@ void Network::run(const uint8_t* rgb, int height, int width, float* out, double*
     work_.reserve(shape(depth));
   }
   work_.profile.begin(work_.pool.threads(), seconds);
-  const ToneTable tones = tone_table(rgb, size_t(height) * width, levels_ ? &*levels_ : nullptr);
+  const ToneTable tones = fenced_ ? fenced_tone_table(rgb, height, width)
+                                  : tone_table(rgb, size_t(height) * width, levels_ ? &*levels_ : nullptr);
 
   begin(rgb, height, width, tones);
   for (int depth = 0; depth < 3; ++depth) {

@@ -14,6 +14,7 @@ struct Layout {
 
   int32_t width, clusters;
   int32_t blocks[kStages], windows[kDepths];
+  int32_t fenced;  // whether it has the fenced levels
 };
 
 class Network {
@@ -33,6 +34,7 @@ class Network {
   void ascend(int depth);
 
   int width_, padded_height_ = 0, padded_width_ = 0;
+  bool fenced_;
   std::optional<Levels> levels_;
   Convolution stem_, head_;
   std::vector<float> stem_bias_, head_bias_;

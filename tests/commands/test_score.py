@@ -74,3 +74,14 @@ def test_explain_draws_what_the_network_does(tmp_path):
     assert drawn[1].size > 1.5 * drawn[0].size
     assert cv2.meanStdDev(drawn[0])[1].min() > 20
     assert "21" in cluie("explain", tmp_path / "in.png", "-o", tmp_path / "out.png", "--blocks", 22, status=1)
+
+
+def test_the_vehicle_measures_beside_raw_and_a_stretch(tmp_path):
+    write_picture(tmp_path / "dive/a.png", noisy(scene(320, 180), 2))
+    printed = cluie("score", "--vehicle", tmp_path / "dive", "--mode", "levels", "--json", tmp_path / "scores.json")
+    scores = json.loads((tmp_path / "scores.json").read_text())["sets"]["dive"]["scores"]
+    assert [scores["raw"][name] for name in ("intrusion", "burnt", "fall_off", "water_light")] == [0, 0, 1, 1]
+    assert scores["stretch"]["intrusion"] > 15 > 4 > scores["cluie"]["intrusion"]
+    assert scores["cluie"]["chart"] < scores["raw"]["chart"]
+    assert 0 < scores["raw"]["markers"] <= scores["raw"]["markers_laid"] == 6
+    assert "fall-off" in printed

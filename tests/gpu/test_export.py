@@ -16,7 +16,7 @@ from cluie_ros.export.network import export_network, read_export
 from cluie_ros.export.portable_nodes import PortableNodes
 from cluie_ros.gpu.parity import features, patterns
 from cluie_ros.model import reference
-from cluie_ros.weights import load_weights
+from cluie_ros.weights import BUNDLED, load_weights
 
 from support import networks, tools
 from support.onnx_reference import evaluator
@@ -35,8 +35,9 @@ def through(runtime, picture):
 
 @pytest.mark.parametrize("portable", [True, False])
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_the_shipped_weights_match_torch(portable, precision):
-    weights, (width, height) = load_weights(), (61, 44)
+@pytest.mark.parametrize("name", BUNDLED)
+def test_the_shipped_weights_match_torch(name, portable, precision):
+    weights, (width, height) = load_weights(name), (61, 44)
     model = export_network(weights, height, width, precision, portable)
     onnx.checker.check_model(model, full_check=True)
     runtime, plain = (session if portable else evaluator)(model), open_backend("reference", weights, threads=1).backend
@@ -47,7 +48,15 @@ def test_the_shipped_weights_match_torch(portable, precision):
 
 
 @pytest.mark.parametrize("portable", [True, False])
-@pytest.mark.parametrize(("width", "height", "changes"), [(1, 1, {}), (40, 48, {"levels": None, "clusters": 3})])
+@pytest.mark.parametrize(
+    ("width", "height", "changes"),
+    [
+        (1, 1, {}),
+        (40, 48, {"levels": None, "clusters": 3}),
+        (1, 1, {"levels": "fenced"}),
+        (83, 45, {"levels": "fenced"}),
+    ],
+)
 def test_weights_that_lean_on_the_order_match_too(portable, width, height, changes):
     weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
     runtime = (session if portable else evaluator)(export_network(weights, height, width, "fp32", portable))

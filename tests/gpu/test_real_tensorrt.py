@@ -34,3 +34,7 @@ def test_our_builder_builds_the_graph_around_the_plugins(precision, small_weight
     printed = run_with("tensorrt_rtx_bindings", "in_rtx_builder.py", small_weights, precision)
     assert "built a plan" in printed
     assert "TensorRT can't parse the ONNX file" in printed
+
+
+def test_it_builds_the_fenced_levels_and_a_layout_with_empty_stages():
+    assert "built a plan" in run_with("tensorrt_rtx_bindings", "in_rtx_builder.py", "open", "fp16")

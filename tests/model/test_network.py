@@ -11,7 +11,7 @@ from cluie_ros.engine.verification import require_match
 from cluie_ros.media.pictures import list_pictures, read_picture
 from cluie_ros.model import Cluie
 from cluie_ros.model.network import stretch
-from cluie_ros.weights import Levels, load_weights, save_weights
+from cluie_ros.weights import BUNDLED, Levels, load_weights, save_weights
 
 from support import networks, tools
 from support.pictures import flat, gap, noisy, psnr, scene
@@ -36,7 +36,9 @@ def test_it_has_the_papers_size():
     assert millions(Cluie(local="q_shift")) == pytest.approx(4.29, rel=0.015)
 
 
-@pytest.mark.parametrize("changes", [{}, {"levels": None}, {"width": 24}, {"clusters": 3, "windows": (7, 3, 5, 3)}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"levels": None}, {"levels": "fenced"}, {"width": 24}, {"clusters": 3, "windows": (7, 3, 5, 3)}]
+)
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (7, 3), (64, 64), (45, 83)])
 def test_cpu_is_the_reference(changes, width, height):
     weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
@@ -51,8 +53,9 @@ def test_the_parity_test_can_tell_a_wrong_order():
     )
 
 
-def test_the_shipped_weights_on_cpu_and_reference():
-    cpu, plain = (backend(name, load_weights()) for name in ("cpu", "reference"))
+@pytest.mark.parametrize("weights", BUNDLED)
+def test_the_shipped_weights_on_cpu_and_reference(weights):
+    cpu, plain = (backend(name, load_weights(weights)) for name in ("cpu", "reference"))
     pixel = noisy(scene(1, 1), 3)
     assert psnr(cpu.run(pixel), plain.run(pixel)) > 55
     pictures = [noisy(scene(*size), 3) for size in ((543, 337), (128, 128), (90, 70))]

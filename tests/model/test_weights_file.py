@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from cluie_ros import CluieError
-from cluie_ros.weights import SHIPPED, Weights, load_weights, save_weights
+from cluie_ros.weights import BUNDLED, SHIPPED, Settings, Weights, load_weights, save_weights, weights_path
+from cluie_ros.weights.terms import ANY_USE, FIRST_DIGEST, NON_COMMERCIAL, UNSTATED, terms_after_training
 
 from support import networks
+from support.commands import cluie
 
 
 def test_a_file_gives_back_what_was_saved(tmp_path):
@@ -53,3 +55,39 @@ def test_nan_weights_are_refused(tmp_path):
     save_weights(tmp_path / "w", weights)
     with pytest.raises(CluieError, match=r"NaN or infinity in head\.bias"):
         load_weights(tmp_path / "w")
+
+
+def test_names_stand_for_the_shipped_files_unless_a_file_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [weights_path(name) for name in (None, "", "shipped", "research", "Open")] == [SHIPPED] * 4 + [
+        BUNDLED["open"]
+    ]
+    save_weights(tmp_path / "open", networks.small())
+    assert load_weights("open").digest() == networks.small().digest()
+
+
+def test_each_set_states_its_terms_and_open_saw_no_real_pair():
+    research, free = load_weights("research"), load_weights("open")
+    assert (research.terms, free.terms) == (NON_COMMERCIAL, ANY_USE)
+    assert (free.training["pairs"], free.training["started_from"]) == ({}, None)
+    assert (research.settings, research.training["started_from"]) == (Settings(levels="fenced"), FIRST_DIGEST)
+    assert f"weights open (terms: {ANY_USE})" in cluie("doctor", "--only", "weights", "--weights", "open")
+
+
+@pytest.mark.parametrize(
+    ("inherited", "sets", "stated", "expected"),
+    [
+        (NON_COMMERCIAL, ["mine"], ANY_USE, NON_COMMERCIAL),
+        (ANY_USE, ["UIEB"], "", NON_COMMERCIAL),
+        (ANY_USE, ["mine"], "", UNSTATED),
+        (NON_COMMERCIAL, [], "ours alone", f"{NON_COMMERCIAL}; and ours alone"),
+    ],
+)
+def test_training_never_widens_terms(inherited, sets, stated, expected):
+    assert terms_after_training(inherited, sets, stated) == expected
+
+
+def test_only_a_file_with_fenced_levels_needs_the_newer_format(tmp_path):
+    for levels, version in ((None, b"1"), ("fenced", b"2")):
+        save_weights(tmp_path / "w", networks.small(levels=levels))
+        assert b'"version":"%s"' % version in (tmp_path / "w").read_bytes()

@@ -8,6 +8,7 @@ import pytest
 
 from cluie_ros.native import library, network, operators
 from cluie_ros.stream import correction
+from cluie_ros.weights import Levels
 
 from support import networks, tools
 from support.pictures import gap, noisy, psnr, scene
@@ -26,7 +27,9 @@ def results():
     """Every kernel, on sizes that are no multiple of any tile, with several threads."""
     rng, found = np.random.default_rng(0), {}
     for width, sides in ((8, [(1, 1), (45, 35), (9, 18)]), (24, [(21, 10)])):
-        with contextlib.closing(network.Network(networks.small(width=width), 3)) as net:
+        with contextlib.closing(
+            network.Network(networks.small(width=width, levels=Levels() if width == 8 else "fenced"), 3)
+        ) as net:
             found |= {f"network {width} {size}": net.run(noisy(scene(*size), 3)) for size in sides}
     k, v, grad = rng.normal(size=(3, 2, 331, 13)).astype(np.float32)
     order = np.array([rng.permutation(331) for _ in range(2)], np.int32)
@@ -43,6 +46,7 @@ def results():
     for width, height in ((1, 1), (7, 3), (131, 77), (43, 171)):
         frame = correction.Frame(noisy(scene(width + 5, height), 9)[:, :width])
         found[f"shrink {width}"] = correction.shrink(frame, 16)
+        found[f"levels {width}"] = correction.levels_correction(frame.pixels)
         found[f"apply {width}"] = correction.apply(frame, found["fit"])
     return found
 

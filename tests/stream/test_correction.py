@@ -5,8 +5,7 @@ from hypothesis import given, strategies
 
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.arrays import to_floats
-from cluie_ros.metrics.classical import stretch
-from cluie_ros.stream.correction import IDENTITY, Frame, apply, fit, levels_correction, shrink
+from cluie_ros.stream.correction import IDENTITY, Frame, apply, fit, shrink
 
 from support.pictures import flat, gap, noisy, psnr, scene
 
@@ -58,11 +57,6 @@ def test_a_fit_to_a_flat_picture_adds_no_gain():
     correction = fit(flat((2, 90, 140), 64, 64), np.full((64, 64, 3), 0.4, np.float32))
     assert gap(correction[..., :3], np.eye(3)) < 0.01
     assert (apply(Frame(flat((2, 90, 140))), correction) == 102).all()
-
-
-def test_levels_are_a_stretch():
-    picture = noisy(scene(128, 128) * [3, 1.5, 1.5], 3)
-    assert gap(apply(Frame(picture), levels_correction(picture)), stretch(picture)) <= 1
 
 
 @pytest.mark.parametrize("size", [32, None])

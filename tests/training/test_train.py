@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import socket
 import subprocess
@@ -142,6 +141,7 @@ def test_fine_tuning_the_shipped_weights_within_a_budget(train, tmp_path):
     tuned, shipped = load_weights(tmp_path / "weights.safetensors"), load_weights()
     assert (tuned.training["started_from"], tuned.settings) == (shipped.digest(), shipped.settings)
     assert tuned.training["step"] < 10
+    assert "non-commercial" in tuned.training["terms"]
     assert 0 < gap(tuned.tensors["head.bias"], shipped.tensors["head.bias"]) < 0.01
 
 
@@ -178,8 +178,8 @@ def test_the_recipes():
     paper, (stage,) = recipes["paper"], recipes["paper"].stages
     assert (paper.seed, paper.clip, stage.epochs, stage.groups(0)) == (42, 0.001, 1000, [Group(6, 256)])
     assert [stage.rate_at(0), stage.rate_at(1)] == pytest.approx([2e-4, 1e-6])
-    used = schema.build(Recipe, load_weights().training["recipe"], "the weights")
-    assert dataclasses.replace(recipes["finish"], network=recipes["shipped"].network) == used
+    for name in ("research", "open"):
+        assert recipes[name] == schema.build(Recipe, load_weights(name).training["recipe"], "the weights")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,45 @@
+"""A 24-patch colour chart, laid into a picture under that picture's own water."""
+
+import cv2
+import numpy as np
+
+from cluie_ros.arrays import Array, Picture, to_picture
+
+# The sRGB values that are published for the classic ColorChecker, row by row.
+PATCHES = np.frombuffer(
+    bytes.fromhex(
+        "735244 c29682 627a9d 576c43 8580b1 67bdaa d67e2c 505ba6 c15a63 5e3c6c 9dbc40 e0a32e"
+        "383d96 469449 af363c e7c71f bb5695 0885a1 f3f3f2 c8c8c8 a0a0a0 7a7a79 555555 343434"
+    ),
+    np.uint8,
+).reshape(4, 6, 3)
+PATCH, BORDER = 26, 3  # pixels
+TRANSMISSION = 0.65
+
+
+def _place(picture: Picture) -> tuple[slice, slice]:
+    top, left = (picture.shape[0] - 4 * PATCH) // 2, (picture.shape[1] - 6 * PATCH) // 2
+    return slice(top, top + 4 * PATCH), slice(left, left + 6 * PATCH)
+
+
+def lay_chart(rgb: Picture) -> Picture:
+    """The mean colour of what the chart covers stands for both the light's colour and the veil."""
+    place, laid = _place(rgb), rgb.copy()
+    water = rgb[place].mean(axis=(0, 1)) / 255
+    inside = np.pad(np.ones((PATCH - 2 * BORDER,) * 2), BORDER)
+    face = np.kron(PATCHES / 255, inside[..., None])
+    laid[place] = to_picture(TRANSMISSION * face * water / 0.5 + (1 - TRANSMISSION) * water)
+    return laid
+
+
+def chart_error(result: Picture) -> float:
+    """The mean CIEDE2000 of the patches."""
+    from skimage.color import deltaE_ciede2000
+
+    core = slice(2 * BORDER, -2 * BORDER)
+    seen = result[_place(result)].reshape(4, PATCH, 6, PATCH, 3)[:, core, :, core].mean(axis=(1, 3))
+    return float(deltaE_ciede2000(_lab(PATCHES), _lab(seen)).mean())
+
+
+def _lab(levels: Array) -> Array:
+    return cv2.cvtColor((levels / 255).astype(np.float32), cv2.COLOR_RGB2LAB)

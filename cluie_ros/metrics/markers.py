@@ -1,0 +1,50 @@
+"""Fiducial markers: found by OpenCV's detector at its defaults, and laid into pictures to be found."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cluie_ros.arrays import Picture
+
+# Each holds the smaller dictionaries of its kind too.
+FAMILIES = ("APRILTAG_36h11", "APRILTAG_25h9", "4X4_1000", "5X5_1000", "6X6_1000", "ARUCO_ORIGINAL")
+LAID_FAMILY = FAMILIES[0]
+TRANSMISSIONS = np.geomspace(0.5, 0.045, 6)
+SIDE, QUIET_ZONE = 64, 8  # pixels
+BLUR, NOISE = 1.0, 2.0  # pixels; levels
+
+Marker = tuple[str, int]  # family and number
+
+aruco: Any = cv2.aruco  # OpenCV 4.7 renamed much of it, and Ubuntu 22.04 has 4.5
+
+
+def _dictionary(family: str) -> Any:
+    return aruco.getPredefinedDictionary(getattr(aruco, f"DICT_{family}"))
+
+
+def find_markers(rgb: Picture, families: Iterable[str] = FAMILIES) -> set[Marker]:
+    grey, found = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), set[Marker]()
+    for family in families:
+        if hasattr(aruco, "ArucoDetector"):
+            numbers = aruco.ArucoDetector(_dictionary(family)).detectMarkers(grey)[1]
+        else:
+            numbers = aruco.detectMarkers(grey, _dictionary(family))[1]
+        found |= {(family, int(number)) for number in ([] if numbers is None else numbers.ravel())}
+    return found
+
+
+def lay_markers(rgb: Picture, seed: int) -> tuple[Picture, set[Marker]]:
+    """One AprilTag at each transmission, behind a veil of the colour that it covers. `rgb` is at least 300x200."""
+    rng, scene = np.random.default_rng(seed), rgb.astype(np.float32)
+    draw = getattr(aruco, "generateImageMarker", None) or aruco.drawMarker
+    for number, transmission in enumerate(rng.permutation(TRANSMISSIONS)):
+        tag = np.pad(draw(_dictionary(LAID_FAMILY), number, SIDE), QUIET_ZONE, constant_values=255)[..., None]
+        centre = np.array([(1 + number // 3) / 3, (1 + 2 * (number % 3)) / 6]) * rgb.shape[:2]
+        top, left = (centre - len(tag) / 2).astype(int)
+        place = scene[top : top + len(tag), left : left + len(tag)]
+        veil = place.mean(axis=(0, 1))
+        place[:] = (1 - transmission) * veil + transmission * tag * veil / (veil.max() + 1)
+    seen = cv2.GaussianBlur(scene, (0, 0), BLUR) + rng.normal(0, NOISE, scene.shape)
+    return np.rint(seen).clip(0, 255).astype(np.uint8), {(LAID_FAMILY, number) for number in range(len(TRANSMISSIONS))}

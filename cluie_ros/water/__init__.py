@@ -1,0 +1,1 @@
+"""Drawn and simulated underwater scenes. Nothing here reads a file."""
