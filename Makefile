@@ -31,6 +31,7 @@ lint: setup
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache --no-logo
 
 # The tools come first: they install the package too, and so the kernels are compiled once.
 setup: $(VENV)/.tools $(VENV)/.package
@@ -40,7 +41,7 @@ plugins:
 
 gpu-check:
 	$(PYTHON) setup.py --quiet build_ext --inplace
-	$(PYTHON) -m cluie_ros.gpu.check
+	$(PYTHON) -m cluie_ros.deploy.gpu_check
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)

@@ -1,7 +1,9 @@
 """Live underwater image enhancement with CLUIE."""
 
+import sys
 from typing import TYPE_CHECKING
 
+from cluie_ros import moved
 from cluie_ros.errors import CluieError
 
 if TYPE_CHECKING:
@@ -9,6 +11,8 @@ if TYPE_CHECKING:
 
 __all__ = ["CluieError", "Enhancer"]
 __version__ = "0.1.0"
+
+sys.meta_path.insert(0, moved.Finder())
 
 
 def __getattr__(name: str) -> object:

@@ -4,19 +4,10 @@ import numbers
 
 from cluie_ros.arrays import Picture, to_floats, to_picture
 from cluie_ros.backends import Backend, Size, open_backend
+from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, apply, blend, fit, levels_correction, shrink
+from cluie_ros.frame import Frame
 from cluie_ros.limits import MAX_SIZE, MIN_SIZE, check_picture
 from cluie_ros.schema import expect
-from cluie_ros.stream.correction import (
-    IDENTITY,
-    LEVELS_SIZE,
-    Correction,
-    Frame,
-    apply,
-    blend,
-    fit,
-    levels_correction,
-    shrink,
-)
 from cluie_ros.weights import describe_weights, load_weights
 from cluie_ros.weights.file import PathLike
 

@@ -1,5 +1,8 @@
 """Errors that a user can act on."""
 
+import importlib
+from types import ModuleType
+
 EXTRAS = {  # module: (its package, the extra of ours that brings it)
     "torch": ("torch", "train"),
     "matplotlib": ("matplotlib", "train"),
@@ -35,3 +38,12 @@ def explain_missing(error: ModuleNotFoundError) -> str:
     if module in ("rclpy", "std_srvs", "rcl_interfaces") or module.endswith("_msgs"):
         return f"{module} is not found; source your ROS 2 setup.bash, or run `make setup` and use .venv"
     return f"{module} is not installed; run `pip install .` in the checkout, or `rosdep install` in the workspace"
+
+
+def require_module(name: str, remedy: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise UnavailableError(f"{error.name} is not installed ({remedy})") from error
+    except (ImportError, OSError) as error:
+        raise UnavailableError(f"{name} doesn't load: {error} ({remedy})") from error

@@ -1,16 +1,14 @@
 """What every back end offers: a picture in, a picture out."""
 
 import abc
-import importlib
-from types import ModuleType
 from typing import ClassVar
 
 import numpy as np
 
 from cluie_ros.arrays import Floats, Picture
-from cluie_ros.errors import CluieError, FrameError, UnavailableError
+from cluie_ros.errors import CluieError, FrameError
 from cluie_ros.limits import MAX_NETWORK_PIXELS, check_picture
-from cluie_ros.weights import Settings, Weights
+from cluie_ros.weights import Weights
 
 
 class Backend(abc.ABC):
@@ -41,19 +39,3 @@ class Backend(abc.ABC):
 
     def close(self) -> None:  # noqa: B027 - most hold nothing that garbage collection doesn't free
         """Frees what it holds."""
-
-
-def refuse_variants(settings: Settings, who: str) -> None:
-    """For the back ends that have only CSDR and DMLP."""
-    for name, paper in (("order", "csdr"), ("local", "dmlp")):
-        if (found := getattr(settings, name)) != paper:
-            raise UnavailableError(f"{who} lacks the variant {name}={found}; use the reference back end")
-
-
-def require_module(name: str, remedy: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        raise UnavailableError(f"{error.name} is not installed ({remedy})") from error
-    except (ImportError, OSError) as error:
-        raise UnavailableError(f"{name} doesn't load: {error} ({remedy})") from error

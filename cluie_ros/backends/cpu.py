@@ -1,10 +1,11 @@
 """Fused, threaded SIMD kernels; no torch."""
 
 from cluie_ros.arrays import Floats, Picture
-from cluie_ros.backends.base import Backend, refuse_variants
+from cluie_ros.backends.base import Backend
 from cluie_ros.native.library import instruction_set
 from cluie_ros.native.network import Network
 from cluie_ros.weights import Weights
+from cluie_ros.weights.settings import refuse_variants
 
 
 class CpuBackend(Backend):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from cluie_ros.arrays import Floats, Picture
-from cluie_ros.backends.base import Backend, refuse_variants, require_module
-from cluie_ros.errors import UnavailableError
+from cluie_ros.backends.base import Backend
+from cluie_ros.errors import UnavailableError, require_module
 from cluie_ros.gpu.driver import find_gpu
 from cluie_ros.weights import Weights
+from cluie_ros.weights.settings import refuse_variants
 
 WARM_UP_RUNS = 2  # cuDNN and cuBLAS allocate on their first calls, which a capture forbids
 

@@ -12,7 +12,7 @@ from cluie_ros.bags.storage import Channel
 from cluie_ros.encodings import Header
 from cluie_ros.encodings.compressed import JPEG_FORMAT, encode_jpeg
 from cluie_ros.errors import FrameError
-from cluie_ros.stream.correction import Frame
+from cluie_ros.frame import Frame
 
 IMAGE, COMPRESSED, INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
 VIDEO_FIELDS = {

@@ -10,13 +10,13 @@ from pathlib import Path
 import yaml
 import zstandard
 
+from cluie_ros.bags.files import bag_files, storage_suffix
 from cluie_ros.bags.mcap_file import McapStorage
 from cluie_ros.bags.ros1_file import Ros1Storage
 from cluie_ros.bags.sqlite_file import SqliteStorage
 from cluie_ros.bags.storage import MAX_MESSAGE_BYTES, Channel, Record, Storage, Survey
 from cluie_ros.errors import CluieError
 from cluie_ros.media.pictures import natural_key
-from cluie_ros.recordings.kinds import bag_files, storage_suffix
 
 STORAGES: dict[str, type[Storage]] = {".mcap": McapStorage, ".db3": SqliteStorage, ".bag": Ros1Storage}
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no CDR message starts so

@@ -12,9 +12,9 @@ from cluie_ros.bags.overlap import read_ahead, write_behind
 from cluie_ros.bags.storage import Channel, Record
 from cluie_ros.bags.writer import writing
 from cluie_ros.errors import CluieError
+from cluie_ros.frame import Frame
 from cluie_ros.recordings import Playback, Sample, Window
 from cluie_ros.recordings.bag import BagRecording
-from cluie_ros.stream.correction import Frame
 from cluie_ros.stream.replay import Replay
 from cluie_ros.topic_names import base_topic, sibling
 

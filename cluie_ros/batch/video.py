@@ -4,11 +4,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from cluie_ros.frame import Frame
 from cluie_ros.media.videos import writing_video
 from cluie_ros.media.views import side_by_side
 from cluie_ros.recordings import Playback, Recording, Window
 from cluie_ros.recordings.files import VideoRecording
-from cluie_ros.stream.correction import Frame
 from cluie_ros.stream.replay import Replay
 
 

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from cluie_ros.demo.dive import Dive
+from cluie_ros.frame import Frame
 from cluie_ros.loopback.probe import to_ros
 from cluie_ros.recordings.base import as_message
 from cluie_ros.recordings.pacing import paced
-from cluie_ros.stream.correction import Frame
+from cluie_ros.water.dive import Dive
 
 RATE = 30
 DRAWN = 16  # frames, played forth and back

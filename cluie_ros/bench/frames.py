@@ -10,13 +10,14 @@ import numpy as np
 
 from cluie_ros.arrays import Array, to_floats
 from cluie_ros.backends.cpu import CpuBackend
-from cluie_ros.bench.timing import Timing, interleave
-from cluie_ros.demo.dive import Dive
+from cluie_ros.correction.grid import apply, fit, shrink
 from cluie_ros.encodings import Decoder
 from cluie_ros.encodings.compressed import JPEG_FORMAT, encode_jpeg
+from cluie_ros.frame import Frame
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.recordings.base import as_message
-from cluie_ros.stream.correction import Frame, apply, fit, shrink
+from cluie_ros.timing import Timing, interleave
+from cluie_ros.water.dive import Dive
 
 SHAPES = {"720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
 RING_BYTES = 300 << 20  # more than any last-level cache

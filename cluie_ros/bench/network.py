@@ -13,11 +13,11 @@ from cluie_ros.allocator import release_freed_memory
 from cluie_ros.arrays import Picture
 from cluie_ros.backends import BACKENDS
 from cluie_ros.bench.peers import FLOP_A_PIXEL, MATRIX_FLOP, PEERS, Job, matrix_products
-from cluie_ros.bench.timing import Timing, interleave
-from cluie_ros.demo.dive import drawn_pictures
 from cluie_ros.errors import UnavailableError
 from cluie_ros.native.library import available_cores
 from cluie_ros.native.network import PARTS, Network
+from cluie_ros.timing import Timing, interleave
+from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import Weights
 
 ONE_THREAD, FLOOR = "cpu, one thread", "FP32 floor"

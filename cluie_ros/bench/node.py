@@ -10,12 +10,12 @@ import numpy as np
 from tqdm import trange
 
 from cluie_ros.bench.camera import Camera
-from cluie_ros.bench.timing import Timing
 from cluie_ros.errors import CluieError
 from cluie_ros.loopback.circuit import ENHANCER, RELAY, Circuit
 from cluie_ros.loopback.environment import private_graph
 from cluie_ros.loopback.probe import pixels_of
 from cluie_ros.node.enhancer_node import DIAGNOSTICS_PERIOD
+from cluie_ros.timing import Timing
 
 TURN, WARM_UP = 5.0, 1.0  # seconds
 STARTS, START_TIMEOUT = 5, 120.0

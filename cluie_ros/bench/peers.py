@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 from cluie_ros.arrays import Array, Picture, to_floats
-from cluie_ros.backends.base import require_module
+from cluie_ros.errors import require_module
 from cluie_ros.weights import Weights
 
 FLOP_A_PIXEL = 27e9 / 256**2

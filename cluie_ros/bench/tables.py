@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from cluie_ros.bench.frames import COPY
 from cluie_ros.bench.network import FLOOR, ONE_THREAD, NetworkFigures
 from cluie_ros.bench.peers import PEERS
-from cluie_ros.bench.timing import Timing
-from cluie_ros.cli.table import print_table
+from cluie_ros.console.table import print_table
+from cluie_ros.timing import Timing
 
 if TYPE_CHECKING:  # these need ROS
     from cluie_ros.bench.node import NodeFigures

@@ -18,9 +18,10 @@ from cluie_ros.bench.frames import measure_frames
 from cluie_ros.bench.network import measure_network
 from cluie_ros.bench.peers import PEERS
 from cluie_ros.cli import options
-from cluie_ros.cli.table import write_json
+from cluie_ros.console.arguments import ranged
+from cluie_ros.console.table import write_json
 from cluie_ros.limits import MAX_SIZE, MIN_SIZE
-from cluie_ros.machine import describe_machine
+from cluie_ros.native.machine import describe_machine
 from cluie_ros.weights import load_weights
 
 PARTS = ("network", "frame", "node", "soak")
@@ -30,11 +31,11 @@ RIVALS = (*(name for name in BACKENDS if name != "cpu"), *PEERS)
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, help="(default: all but the soak)")
-    add("--sizes", nargs="+", type=options.ranged(int, MIN_SIZE, MAX_SIZE), default=[128, 256, 512])
+    add("--sizes", nargs="+", type=ranged(int, MIN_SIZE, MAX_SIZE), default=[128, 256, 512])
     add("--against", nargs="*", choices=RIVALS, default=RIVALS, help="timed beside cpu (default: all that run here)")
-    add("--rounds", type=options.ranged(int, 1, 1000), default=7, help="(default: 7)")
-    add("--seconds", type=options.ranged(float, 1, 3600), default=30.0, help="for the node (default: 30)")
-    add("--minutes", type=options.ranged(float, 0.1, 1440), default=20.0, help="for the soak (default: 20)")
+    add("--rounds", type=ranged(int, 1, 1000), default=7, help="(default: 7)")
+    add("--seconds", type=ranged(float, 1, 3600), default=30.0, help="for the node (default: 30)")
+    add("--minutes", type=ranged(float, 0.1, 1440), default=20.0, help="for the soak (default: 20)")
     add("--backend", choices=CHOICES, default="auto", help="the node's")
     add("--json", type=Path, help="write the figures here too, with times in seconds")
     options.add_weights(parser)

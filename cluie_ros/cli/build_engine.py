@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from cluie_ros.cli import options
-from cluie_ros.engine.workflow import build_engine
+from cluie_ros.console.arguments import ranged
+from cluie_ros.deploy.workflow import build_engine
 from cluie_ros.errors import CluieError
 from cluie_ros.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.weights import load_weights
@@ -12,7 +13,7 @@ from cluie_ros.weights import load_weights
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--size", type=options.ranged(int, MIN_SIZE, MAX_SIZE), help="the node's size (default: 256)")
+    add("--size", type=ranged(int, MIN_SIZE, MAX_SIZE), help="the node's size (default: 256)")
     add("--precision", choices=("fp32", "fp16"), help="fp16, the default, is mixed")
     add("--onnx", type=Path, help="a file from export_onnx.py, which sets the size and the precision")
     add("--plugins", type=Path, help="a library from `make plugins` (default: build one)")

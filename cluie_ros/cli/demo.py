@@ -8,6 +8,7 @@ from pathlib import Path
 from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.backends import CHOICES
 from cluie_ros.cli import options
+from cluie_ros.console.arguments import protect_input, ranged
 from cluie_ros.errors import CluieError
 from cluie_ros.recordings import kind_of
 from cluie_ros.recordings.files import VideoRecording
@@ -20,7 +21,7 @@ SYNTHETIC_SECONDS = 8.0
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", nargs="?", type=Path, help="a video (default: a synthetic dive)")
     parser.add_argument("-o", "--output", type=Path, default=Path("demo.mp4"))
-    parser.add_argument("--duration", type=options.ranged(float, 0.1), help="seconds (default: the whole video, or 8)")
+    parser.add_argument("--duration", type=ranged(float, 0.1), help="seconds (default: the whole video, or 8)")
     parser.add_argument("--backend", choices=CHOICES, default="auto")
     options.add_weights(parser)
 
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     if video:
         if (kind := kind_of(video)) != "video":
             raise CluieError(f"{video} is a {kind}; the demo plays a video, and `cluie enhance` takes the rest")
-        options.protect_input(video, arguments.output)
+        protect_input(video, arguments.output)
         seconds, rate = arguments.duration or math.inf, VideoRecording(video).rate("")
     keep_freed_memory(256)
     parameters = {"backend": arguments.backend, "weights": str(arguments.weights or "")}

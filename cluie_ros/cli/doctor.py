@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from cluie_ros.backends import CHOICES
 from cluie_ros.cli import options
+from cluie_ros.console.arguments import ranged
 from cluie_ros.doctor.finding import Finding, Setup
 from cluie_ros.errors import CluieError
 from cluie_ros.limits import MAX_SIZE, MIN_SIZE
@@ -16,9 +17,9 @@ CHECKS = ("versions", "processor", "weights", "plugins", "engine", "dds", "camer
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--topic", help="the camera's topic, which must then be there (default: every camera that is)")
-    add("--seconds", type=options.ranged(float, 0.1, 600), default=3.0, help="to listen to a camera (default: 3)")
+    add("--seconds", type=ranged(float, 0.1, 600), default=3.0, help="to listen to a camera (default: 3)")
     add("--backend", choices=CHOICES, default="auto", help="one that must work")
-    add("--size", type=options.ranged(int, MIN_SIZE, MAX_SIZE), default=0, help="the node's size, if you set it")
+    add("--size", type=ranged(int, MIN_SIZE, MAX_SIZE), default=0, help="the node's size, if you set it")
     add("--only", nargs="+", choices=CHECKS, default=CHECKS)
     options.add_weights(parser)
 

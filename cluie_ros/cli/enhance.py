@@ -9,6 +9,7 @@ from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.batch.stills import enhance_stills, plan
 from cluie_ros.batch.video import enhance_to_video
 from cluie_ros.cli import options
+from cluie_ros.console.arguments import protect_input
 from cluie_ros.errors import CluieError
 from cluie_ros.media import videos
 from cluie_ros.recordings import Playback, kind_of, open_recording
@@ -31,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     source, target = arguments.input, arguments.output
     kind, to_video = kind_of(source), target.suffix.lower() in videos.WRITABLE
-    options.protect_input(source, target, folder_too=kind == "bag")
+    protect_input(source, target, folder_too=kind == "bag")
     keep_freed_memory(256)
     if kind == "picture" or (kind == "folder" and not to_video):
         _stills(arguments)

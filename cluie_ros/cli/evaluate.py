@@ -9,6 +9,7 @@ from pathlib import Path
 from cluie_ros import atomic
 from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.cli import options
+from cluie_ros.console.arguments import protect_input, ranged
 from cluie_ros.evaluation.evaluate import Request, evaluate
 from cluie_ros.node.parameters import Parameters
 from cluie_ros.recordings import kind_of, open_recording
@@ -21,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("input", type=Path)
     add("-o", "--output", type=Path, required=True, help="the folder for report.html and report.json")
     add("--reference", metavar="TOPIC_OR_FOLDER", help="what the frames should look like, for PSNR and SSIM")
-    add("--paced-seconds", type=options.ranged(float, 0, 3600), default=20.0, help="to time; 0 skips it (default: 20)")
+    add("--paced-seconds", type=ranged(float, 0, 3600), default=20.0, help="to time; 0 skips it (default: 20)")
     add("--live", action="store_true", help="time the real node over DDS, at a subscriber; needs ROS")
     options.add_recording(parser)
     options.add_enhancer(parser, "auto", "auto, the default, is as in the node")
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from cluie_ros.evaluation.report import write_report
 
-    options.protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
+    protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
     for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
         importlib.import_module(module)  # better missed now than after the long pass
     keep_freed_memory(256)

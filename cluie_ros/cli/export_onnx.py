@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cluie_ros import atomic
 from cluie_ros.cli import options
+from cluie_ros.console.arguments import protect_input
 from cluie_ros.weights import load_weights, weights_path
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     from cluie_ros.export.network import export_network
 
     (width, height), weights = arguments.size, load_weights(arguments.weights)
-    options.protect_input(weights_path(arguments.weights), arguments.output)
+    protect_input(weights_path(arguments.weights), arguments.output)
     model = export_network(weights, height, width, arguments.precision, arguments.portable)
     atomic.write_bytes(arguments.output, model.SerializeToString())
     operators = "standard operators" if arguments.portable else "plugin nodes"

@@ -2,31 +2,14 @@
 
 import argparse
 import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from cluie_ros.backends import CHOICES, Size
+from cluie_ros.console.arguments import ranged
 from cluie_ros.enhancer import MODES, Enhancer
-from cluie_ros.errors import CluieError
 from cluie_ros.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.recordings import Window
 from cluie_ros.stream.stream import Controls
-
-Number = TypeVar("Number", int, float)
-
-
-def ranged(kind: type[Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
-    def parse(text: str) -> Number:
-        try:
-            if low <= (value := kind(text)) <= high and math.isfinite(value):
-                return value
-        except ValueError:
-            pass
-        bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of at least {low:g}"
-        raise argparse.ArgumentTypeError(f"got '{text}'; expected a {'whole ' * (kind is int)}number {bounds}")
-
-    return parse
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
@@ -82,12 +65,3 @@ def add_recording(parser: argparse.ArgumentParser) -> None:
 
 def window(arguments: argparse.Namespace) -> Window:
     return Window(arguments.start, arguments.duration, arguments.stride)
-
-
-def protect_input(source: Path, target: Path, folder_too: bool = False) -> None:
-    """Refuses an output that is the input or, with `folder_too`, lies inside it."""
-    same = target.exists() and target.samefile(source)
-    if same or (folder_too and source.resolve() in target.resolve().parents):
-        raise CluieError(
-            f"the output {target} is {'the' if same else 'inside the'} input, which is never written to; choose another"
-        )

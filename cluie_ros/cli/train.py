@@ -9,7 +9,8 @@ import threading
 from pathlib import Path
 
 from cluie_ros.allocator import keep_freed_memory
-from cluie_ros.cli.options import add_threads, ranged
+from cluie_ros.cli.options import add_threads
+from cluie_ros.console.arguments import ranged
 from cluie_ros.errors import CluieError
 from cluie_ros.native.library import available_cores
 from cluie_ros.weights import Settings, load_weights

@@ -11,14 +11,14 @@ from rclpy.duration import Duration
 from sensor_msgs.msg import CameraInfo, Image
 
 from cluie_ros.allocator import keep_freed_memory
-from cluie_ros.cli.outcome import conclude
-from cluie_ros.demo.dive import Dive
+from cluie_ros.console.outcome import conclude
+from cluie_ros.frame import Frame
 from cluie_ros.loopback.probe import Probe, to_ros
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.recordings.base import Window, as_message
 from cluie_ros.recordings.files import VideoRecording
 from cluie_ros.recordings.pacing import paced
-from cluie_ros.stream.correction import Frame
+from cluie_ros.water.dive import Dive
 
 RATE = 30
 LISTENERS = 2  # the node and the recorder

@@ -12,6 +12,7 @@ from sensor_msgs.msg import Image
 from tqdm import tqdm
 
 from cluie_ros.encodings import header_of
+from cluie_ros.frame import Frame
 from cluie_ros.loopback.child import Child, ros_arguments
 from cluie_ros.loopback.circuit import ENHANCER
 from cluie_ros.loopback.environment import private_graph
@@ -19,7 +20,6 @@ from cluie_ros.loopback.probe import Probe, pixels_of
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.media.videos import writing_video
 from cluie_ros.media.views import fit_width, side_by_side
-from cluie_ros.stream.correction import Frame
 from cluie_ros.stream.supervisor import LOAD_TIMEOUT
 
 HALF_WIDTH = 960  # of the video, at most

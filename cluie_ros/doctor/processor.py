@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from cluie_ros.doctor.finding import Finding, Setup
-from cluie_ros.machine import describe_machine
 from cluie_ros.native.library import instruction_set, instruction_sets
+from cluie_ros.native.machine import describe_machine
 
 
 def check(setup: Setup) -> Iterator[Finding]:

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 from cluie_ros.backends import BACKENDS, open_first
-from cluie_ros.demo.dive import drawn_pictures
 from cluie_ros.doctor.finding import Finding, Setup
+from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import describe_weights, load_weights, weights_path
 
 

@@ -10,8 +10,9 @@ from cluie_ros.arrays import Picture
 from cluie_ros.encodings.raw import LAYOUTS
 from cluie_ros.encodings.samples import BitDepth, to_frame
 from cluie_ros.errors import FrameError
-from cluie_ros.media.pictures import decode, swap_red_blue
-from cluie_ros.stream.correction import Frame
+from cluie_ros.frame import Frame
+from cluie_ros.media.pictures import decode
+from cluie_ros.pixels import swap_red_blue
 
 JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # with anything shorter, image_transport swaps red and blue
 

@@ -9,7 +9,7 @@ from cluie_ros.encodings.raw import decode_image
 from cluie_ros.encodings.samples import BitDepth
 from cluie_ros.encodings.video import VideoDecoder, codec_of
 from cluie_ros.errors import FrameError
-from cluie_ros.stream.correction import Frame
+from cluie_ros.frame import Frame
 
 IMAGE_TYPES = {  # message type: its image_transport name
     "sensor_msgs/msg/Image": "raw",

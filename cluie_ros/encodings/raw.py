@@ -10,8 +10,8 @@ import numpy as np
 from cluie_ros.arrays import Array
 from cluie_ros.encodings.samples import BAYER, BitDepth, to_frame
 from cluie_ros.errors import FrameError
+from cluie_ros.frame import Frame
 from cluie_ros.limits import check_frame_size
-from cluie_ros.stream.correction import Frame
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cluie_ros.arrays import Array
 from cluie_ros.errors import FrameError
-from cluie_ros.stream.correction import Frame
+from cluie_ros.frame import Frame
 
 DEPTHS = (10, 12, 14, 16)
 BAYER = {  # OpenCV names a pattern by its second row's second and third pixels

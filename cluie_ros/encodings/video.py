@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from cluie_ros.errors import FrameError, explain_missing
+from cluie_ros.frame import Frame
 from cluie_ros.limits import MAX_PIXELS, check_frame_size
-from cluie_ros.stream.correction import Frame
 
 Tag = TypeVar("Tag")
 

@@ -1,1 +1,1 @@
-"""TensorRT engines: building, checking, caching and running them."""
+"""TensorRT engines: building, caching and running them."""

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cluie_ros.backends.base import require_module
-from cluie_ros.errors import UnavailableError
+from cluie_ros.errors import UnavailableError, require_module
 from cluie_ros.gpu.build import check_tensorrt_version
 
 PLUGINS = ("CluieWkv", "CluieReorder", "CluieDmlp")

@@ -6,13 +6,13 @@ from typing import Any
 from cluie_ros.arrays import Picture
 from cluie_ros.evaluation.references import Lookup
 from cluie_ros.evaluation.series import Series, Spread, Worst, snapshot
+from cluie_ros.frame import Frame
 from cluie_ros.media.views import fit_width
 from cluie_ros.metrics import motion
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.metrics.features import Tracker
 from cluie_ros.metrics.quality import compare, uciqe, uiqm
 from cluie_ros.recordings import Sample
-from cluie_ros.stream.correction import Frame
 from cluie_ros.stream.replay import Replay
 
 METHODS = ("raw", "baseline", "cluie")

@@ -14,8 +14,8 @@ from cluie_ros.evaluation.comparison import WIDTH, Comparison
 from cluie_ros.evaluation.references import open_references, reference_topic
 from cluie_ros.evaluation.timing import time_in_process, time_over_dds
 from cluie_ros.evaluation.verdict import verdict
-from cluie_ros.machine import describe_machine
 from cluie_ros.metrics.quality import VARIANTS
+from cluie_ros.native.machine import describe_machine
 from cluie_ros.node.parameters import Parameters
 from cluie_ros.recordings import Playback, Recording, Window
 from cluie_ros.stream.replay import KEYFRAME_INTERVAL, Replay

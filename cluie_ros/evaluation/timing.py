@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from cluie_ros.arrays import Picture
+from cluie_ros.correction.grid import Correction, apply
 from cluie_ros.encodings import Header, is_packet
 from cluie_ros.errors import CluieError, FrameError
+from cluie_ros.frame import Frame
 from cluie_ros.node.parameters import RULES, Parameters
 from cluie_ros.node.pump import PACKET_QUEUE, Pump
 from cluie_ros.recordings.pacing import paced
-from cluie_ros.stream.correction import Correction, Frame, apply
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.supervisor import LOAD_TIMEOUT, Supervisor
 

@@ -8,7 +8,6 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from cluie_ros.arrays import Array
-from cluie_ros.backends.base import refuse_variants
 from cluie_ros.errors import CluieError
 from cluie_ros.export.graph import FLOAT, HALF, Graph, Value, as_model, declare
 from cluie_ros.export.levels import fenced_stretch, stretch
@@ -17,6 +16,7 @@ from cluie_ros.export.portable_nodes import PortableNodes
 from cluie_ros.limits import MAX_NETWORK_PIXELS
 from cluie_ros.schema import expect
 from cluie_ros.weights import Weights
+from cluie_ros.weights.settings import refuse_variants
 
 HALF_ROOT = 255.0  # squares to just under FP16's largest number
 MAX_BYTES = 1 << 30

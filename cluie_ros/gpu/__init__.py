@@ -1,1 +1,1 @@
-"""Finding a GPU, building the kernels of plugins/cuda for it, and checking them on it."""
+"""Finding a GPU, and building the kernels of plugins/cuda for it."""

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cluie_ros import atomic
-from cluie_ros.cli.outcome import conclude
+from cluie_ros.console.outcome import conclude
 from cluie_ros.errors import CluieError, UnavailableError
 from cluie_ros.gpu.driver import find_gpu
 

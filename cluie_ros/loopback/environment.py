@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-PROFILE = Path(__file__).with_name("fastdds.xml")
+from cluie_ros.node.middleware import LOCAL_PROFILE
+
+PROFILE = LOCAL_PROFILE
 UNSET = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY", "CYCLONEDDS_URI", "RMW_IMPLEMENTATION")
 
 

@@ -13,6 +13,7 @@ from cluie_ros import atomic
 from cluie_ros.arrays import Array, Picture
 from cluie_ros.errors import CluieError, FrameError
 from cluie_ros.limits import MAX_PIXELS, check_frame_size
+from cluie_ros.pixels import swap_red_blue
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm")
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
@@ -96,20 +97,3 @@ def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
 
 def natural_key(path: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda number: number[0].zfill(24), str(path)), str(path)
-
-
-def swap_red_blue(picture: Array) -> Picture:
-    swapped: Array = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
-    return swapped
-
-
-def resize(picture: Array, width: int, height: int, interpolation: int) -> Array:
-    if picture.shape[:2] == (height, width):
-        return picture
-    if picture.shape[:2] == (1, 1):  # OpenCV 4.5 misreads the strides of one colour pixel
-        return picture.repeat(height, axis=0).repeat(width, axis=1)
-    return cv2.resize(picture, (width, height), interpolation=interpolation)
-
-
-def resize_area(picture: Array, width: int, height: int) -> Array:
-    return resize(picture, width, height, cv2.INTER_AREA)

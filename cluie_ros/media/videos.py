@@ -17,7 +17,7 @@ from cluie_ros import atomic
 from cluie_ros.arrays import Array, Picture
 from cluie_ros.errors import CluieError
 from cluie_ros.limits import check_frame_size
-from cluie_ros.media.pictures import resize_area
+from cluie_ros.pixels import resize_area
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cluie_ros.arrays import Picture
-from cluie_ros.media.pictures import resize_area
+from cluie_ros.pixels import resize_area
 
 
 def split_view(left: Picture, right: Picture, out: Picture) -> None:

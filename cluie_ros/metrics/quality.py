@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cluie_ros.arrays import Array, Picture
-from cluie_ros.media.pictures import resize_area
+from cluie_ros.pixels import resize_area
 
 VARIANTS = {
     "psnr": "RGB, mean over pictures",

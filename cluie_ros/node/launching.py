@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cluie_ros.errors import CluieError
-from cluie_ros.loopback.environment import PROFILE as LOCAL_PROFILE
+from cluie_ros.node.middleware import LOCAL_PROFILE
 from cluie_ros.node.parameter_files import read_parameter_file
 from cluie_ros.node.parameters import RULES, Parameters
 from cluie_ros.schema import expect

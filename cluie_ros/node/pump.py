@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from cluie_ros.correction.grid import IDENTITY, Correction
 from cluie_ros.encodings import Decoded, Decoder, Header, header_of, is_packet
 from cluie_ros.errors import FrameError
+from cluie_ros.frame import Frame
 from cluie_ros.node.parameters import Parameters
 from cluie_ros.node.traffic import Traffic
-from cluie_ros.stream.correction import IDENTITY, Correction, Frame
 from cluie_ros.stream.live import Live
 
 log = logging.getLogger(__name__)

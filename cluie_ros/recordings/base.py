@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from cluie_ros.encodings import Decoded, Decoder, Header, header_of
 from cluie_ros.encodings.video import REORDER_LIMIT
 from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.stream.correction import Frame
+from cluie_ros.frame import Frame
 
 MAX_FAULT_KINDS = 20
 

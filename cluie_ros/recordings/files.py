@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from cluie_ros.errors import CluieError, FrameError
+from cluie_ros.frame import Frame
 from cluie_ros.media.pictures import SUFFIXES, list_pictures, read_picture
 from cluie_ros.media.videos import VideoReader
 from cluie_ros.recordings.base import Recording, Window, as_message
-from cluie_ros.stream.correction import Frame
 
 
 class _OneTrack(Recording):

@@ -3,24 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
+from cluie_ros.bags.files import ROS2_SUFFIXES, bag_files
 from cluie_ros.errors import CluieError
 from cluie_ros.media import pictures, videos
 from cluie_ros.recordings.base import Recording
 from cluie_ros.recordings.files import FolderRecording, VideoRecording
-
-ROS2_SUFFIXES = (".mcap", ".db3")
-
-
-def storage_suffix(path: Path) -> str:
-    """.mcap for x.mcap.zstd, and .bag for the x.bag.active that a killed recorder leaves."""
-    return (path.with_suffix("") if path.suffix in (".zstd", ".active") else path).suffix
-
-
-def bag_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path] if storage_suffix(path) in (*ROS2_SUFFIXES, ".bag") else []
-    files = {file for file in path.iterdir() if storage_suffix(file) in ROS2_SUFFIXES and file.name[0] != "."}
-    return [file for file in files if file.with_suffix("") not in files]  # a half-compressed twin is passed over
 
 
 def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:

@@ -1,1 +1,1 @@
-"""From a full frame to its enhanced form: shrink, network, fit, smooth over time, apply."""
+"""One camera's correction over time, and the supervised worker that renews it."""

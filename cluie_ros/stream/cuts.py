@@ -6,7 +6,8 @@ from collections import deque
 import numpy as np
 
 from cluie_ros.arrays import Array
-from cluie_ros.stream.correction import Frame, shrink
+from cluie_ros.correction.grid import shrink
+from cluie_ros.frame import Frame
 
 THUMBNAIL_SIDE, THUMBNAIL_ROWS = 8, 64  # only so many of the frame's rows are read
 SCENE_CHANGE = 24.0  # levels, on average over the thumbnail

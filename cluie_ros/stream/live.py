@@ -5,7 +5,8 @@ import threading
 import time
 from collections import OrderedDict
 
-from cluie_ros.stream.correction import LEVELS_SIZE, Correction, Frame, levels_correction, shrink
+from cluie_ros.correction.grid import LEVELS_SIZE, Correction, levels_correction, shrink
+from cluie_ros.frame import Frame
 from cluie_ros.stream.events import Events
 from cluie_ros.stream.stream import Controls, Stream
 from cluie_ros.stream.supervisor import Request, Supervisor

@@ -4,8 +4,9 @@ import math
 from collections import Counter
 
 from cluie_ros.arrays import Picture
+from cluie_ros.correction.grid import apply
 from cluie_ros.enhancer import Enhancer
-from cluie_ros.stream.correction import Frame, apply
+from cluie_ros.frame import Frame
 from cluie_ros.stream.stream import Controls, Stream
 
 KEYFRAME_INTERVAL = 0.2  # seconds

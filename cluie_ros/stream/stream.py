@@ -5,7 +5,8 @@ import statistics
 from collections import deque
 from dataclasses import dataclass
 
-from cluie_ros.stream.correction import IDENTITY, LEVELS_SIZE, Correction, Frame, blend, levels_correction, shrink
+from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, levels_correction, shrink
+from cluie_ros.frame import Frame
 from cluie_ros.stream.cuts import CutDetector
 
 FADE = 0.4  # seconds between the raw and the corrected picture

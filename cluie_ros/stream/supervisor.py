@@ -18,8 +18,8 @@ import numpy as np
 
 from cluie_ros.arrays import Picture
 from cluie_ros.backends import BACKENDS
+from cluie_ros.correction.grid import Correction
 from cluie_ros.stream.channel import receive, send
-from cluie_ros.stream.correction import Correction
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from cluie_ros.allocator import release_freed_memory
 from cluie_ros.backends import open_first
+from cluie_ros.correction.grid import fit
 from cluie_ros.errors import CluieError
 from cluie_ros.stream.channel import receive, send
-from cluie_ros.stream.correction import fit
 from cluie_ros.weights import load_weights
 
 NICENESS = 10

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from cluie_ros.arrays import Array, Picture, to_floats
-from cluie_ros.media.pictures import resize_area
+from cluie_ros.pixels import resize_area
 from cluie_ros.water.fields import mix
 from cluie_ros.water.fittings import draw_fitting
 

@@ -8,7 +8,7 @@ from torch import nn
 
 from cluie_ros.arrays import to_floats
 from cluie_ros.media.pairs import Pair
-from cluie_ros.media.pictures import resize_area
+from cluie_ros.pixels import resize_area
 from cluie_ros.training.data import Data
 from cluie_ros.training.gradients import Team
 from cluie_ros.training.recipe import Recipe

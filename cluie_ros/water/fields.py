@@ -27,8 +27,8 @@ def clouds(side: int, rng: Generator, coarsest: int = 3, octaves: int = 4, rough
     total: Array = rng.standard_normal((coarsest, coarsest), np.float32)
     for octave in range(1, octaves):
         if (knots := coarsest << octave) <= side:
-            total = cv2.resize(total, (knots, knots), interpolation=cv2.INTER_CUBIC)
-            total += roughness**octave * rng.standard_normal((knots, knots), np.float32)
+            finer = roughness**octave * rng.standard_normal((knots, knots), np.float32)
+            total = cv2.resize(total, (knots, knots), interpolation=cv2.INTER_CUBIC) + finer
     return cv2.resize(total, (side, side), interpolation=cv2.INTER_CUBIC)
 
 

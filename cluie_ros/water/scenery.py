@@ -46,7 +46,7 @@ def _ground(side: int, surfaces: Surfaces, rng: Generator) -> Array:
     ground = surfaces.texture(side, rng)
     if rng.random() < 0.25:  # mud, which has little to show
         mud: Array = 0.55 * SAND ** rng.uniform(0, 1.5) + np.float32(rng.uniform(0.1, 0.6)) * (ground - ground.mean())
-        mud = mud * (1 + 0.3 * (_shading(side, surfaces, rng) - 1))[..., None]
+        mud *= (1 + 0.3 * (_shading(side, surfaces, rng) - 1))[..., None]
         return mud
     if rng.random() < 0.6:
         patches = np.clip(4 * (clouds(side, rng, 4, 5, 0.65) - rng.uniform(-0.3, 1)), 0, 1)

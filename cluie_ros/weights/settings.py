@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from cluie_ros.errors import UnavailableError
 from cluie_ros.schema import expect
 
 DEPTHS = (0, 1, 2, 3, 2, 1, 0)  # how often each stage of the U-Net has been halved
@@ -79,3 +80,10 @@ class Settings:
         if self.local != "q_shift":
             shapes["spatial.local.scale"] = ()
         return shapes
+
+
+def refuse_variants(settings: Settings, who: str) -> None:
+    """For the back ends that have only CSDR and DMLP."""
+    for name, paper in (("order", "csdr"), ("local", "dmlp")):
+        if (found := getattr(settings, name)) != paper:
+            raise UnavailableError(f"{who} lacks the variant {name}={found}; use the reference back end")

@@ -63,7 +63,7 @@ CLUIE_INLINE void multiply_tiles(const float* a, int rows, int depth, const floa
     for (ptrdiff_t k = 0; k < (depth & ~3); ++k, b += kVectors * kStep) {
       V weights[kVectors];
       CLUIE_UNROLL
-      for (int v = 0; v < kVectors; ++v) std::memcpy(&weights[v], b + v * kStep, sizeof(V));
+      for (int v = 0; v < kVectors; ++v) weights[v] = load<V>(b + v * kStep);
       CLUIE_UNROLL
       for (int r = 0; r < kRows; ++r) {
         CLUIE_UNROLL

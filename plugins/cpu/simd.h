@@ -62,8 +62,9 @@ CLUIE_INLINE V load(const void* from) {
   return v;
 }
 
-CLUIE_INLINE void store(float* to, Vec v) {
-  typedef float Unaligned __attribute__((vector_size(sizeof(Vec)), aligned(4)));
+template <class V>
+CLUIE_INLINE void store(float* to, V v) {
+  typedef float Unaligned __attribute__((vector_size(sizeof(V)), aligned(4)));
   *reinterpret_cast<Unaligned*>(to) = v;  // unlike memcpy, known to touch floats only
 }
 
@@ -111,11 +112,6 @@ CLUIE_INLINE Vec add(Vec a, Vec b) { return a + b; }
 CLUIE_INLINE Vec fold(Vec v) { return v; }
 
 #ifdef CLUIE_WIDE
-CLUIE_INLINE void store(float* to, Wide v) {
-  typedef float Unaligned __attribute__((vector_size(sizeof(Wide)), aligned(4)));
-  *reinterpret_cast<Unaligned*>(to) = v;
-}
-
 CLUIE_INLINE Vec low_half(Wide v) { return load(&v); }
 CLUIE_INLINE Vec fold(Wide v) { return low_half(v) + load(reinterpret_cast<const char*>(&v) + sizeof(Vec)); }
 

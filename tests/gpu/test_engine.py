@@ -15,7 +15,8 @@ pytest.importorskip("onnx")
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.backends import open_backend
 from cluie_ros.cli.main import main_of
-from cluie_ros.engine import cache, libraries, runner, workflow
+from cluie_ros.deploy import workflow
+from cluie_ros.engine import cache, libraries, runner
 from cluie_ros.gpu.build import cache_folder
 from cluie_ros.gpu.driver import Gpu
 
@@ -24,7 +25,7 @@ from support.commands import cluie
 from support.pictures import noisy, psnr, scene
 
 SIZE, WEIGHTS = 16, networks.small()
-GPU_USERS = ("engine.workflow", "backends.tensorrt", "doctor.engine", "doctor.plugins")
+GPU_USERS = ("deploy.workflow", "backends.tensorrt", "doctor.engine", "doctor.plugins")
 
 
 def use_gpu(monkeypatch, gpu):
@@ -136,7 +137,7 @@ def test_a_missing_plugin_library_is_named(machine, tmp_path):
         workflow.build_engine(WEIGHTS, SIZE, "fp32", library=tmp_path / "none.so")
 
 
-@pytest.mark.parametrize("command", [[tools.ROOT / "export/build_engine.py"], ["-m", "cluie_ros.gpu.check"]])
+@pytest.mark.parametrize("command", [[tools.ROOT / "export/build_engine.py"], ["-m", "cluie_ros.deploy.gpu_check"]])
 def test_with_no_gpu_there_is_one_clear_line(command):
     printed = tools.run(sys.executable, *command, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
     assert re.fullmatch(r"error: .*NVIDIA driver.*; .*\n", printed)

@@ -10,11 +10,11 @@ onnxruntime = pytest.importorskip("onnxruntime")
 
 from cluie_ros import CluieError
 from cluie_ros.backends import open_backend
-from cluie_ros.engine.verification import require_match
+from cluie_ros.deploy.parity import features, patterns
+from cluie_ros.deploy.verification import require_match
 from cluie_ros.export.graph import FLOAT, INT32, Graph, as_model, declare
 from cluie_ros.export.network import export_network, read_export
 from cluie_ros.export.portable_nodes import PortableNodes
-from cluie_ros.gpu.parity import features, patterns
 from cluie_ros.model import reference
 from cluie_ros.weights import BUNDLED, load_weights
 

@@ -7,7 +7,7 @@ torch = pytest.importorskip("torch")
 
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.backends import open_backend
-from cluie_ros.engine.verification import require_match
+from cluie_ros.deploy.verification import require_match
 from cluie_ros.media.pictures import list_pictures, read_picture
 from cluie_ros.model import Cluie
 from cluie_ros.model.network import stretch

@@ -6,8 +6,9 @@ import pytest
 
 from cluie_ros import Enhancer
 from cluie_ros.arrays import LUMA
-from cluie_ros.media.pictures import list_pictures, read_picture, resize_area
+from cluie_ros.media.pictures import list_pictures, read_picture
 from cluie_ros.metrics import vehicle
+from cluie_ros.pixels import resize_area
 from cluie_ros.weights import BUNDLED
 
 from support import tools
@@ -61,7 +62,7 @@ def test_smooth_water_gains_no_horizon(enhance, water):
 
 
 def test_dim_rock_in_blue_water_turns_neither_red_nor_violet(enhance):
-    rock = ROWS > 230 + 30 * np.sin(COLUMNS / 70)
+    rock = 230 + 30 * np.sin(COLUMNS / 70) < ROWS
     texture = cv2.cvtColor(dive(640, 360).clear(3), cv2.COLOR_RGB2GRAY)[..., None] / 255
     raw = noisy(
         np.where(rock[..., None], [2, 28, 60] + texture * [8, 35, 45], gradient((8, 100, 190), (2, 45, 120))), 1.5

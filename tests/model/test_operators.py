@@ -7,7 +7,7 @@ from hypothesis import given, strategies
 
 torch = pytest.importorskip("torch")
 
-from cluie_ros.gpu.parity import features, patterns, spiral
+from cluie_ros.deploy.parity import features, patterns, spiral
 from cluie_ros.model import ops, reference
 from cluie_ros.native import operators
 

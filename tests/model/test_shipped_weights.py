@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from cluie_ros import Enhancer
-from cluie_ros.stream.correction import LUMA, Frame
+from cluie_ros.arrays import LUMA
+from cluie_ros.frame import Frame
 from cluie_ros.stream.replay import Replay
 from cluie_ros.weights import BUNDLED
 

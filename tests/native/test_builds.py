@@ -6,8 +6,8 @@ import platform
 import numpy as np
 import pytest
 
+from cluie_ros.correction import grid as correction
 from cluie_ros.native import library, network, operators
-from cluie_ros.stream import correction
 from cluie_ros.weights import Levels
 
 from support import networks, tools

@@ -5,7 +5,8 @@ from hypothesis import given, strategies
 
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.arrays import to_floats
-from cluie_ros.stream.correction import IDENTITY, Frame, apply, fit, shrink
+from cluie_ros.correction.grid import IDENTITY, apply, fit, shrink
+from cluie_ros.frame import Frame
 
 from support.pictures import flat, gap, noisy, psnr, scene
 

@@ -1,13 +1,15 @@
 """The stream, on a clock of the test's own."""
 
 import math
+import threading
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from cluie_ros import Enhancer
-from cluie_ros.stream.correction import IDENTITY, Frame
+from cluie_ros.correction.grid import IDENTITY
+from cluie_ros.frame import Frame
 from cluie_ros.stream.cuts import CutDetector
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.replay import Replay
@@ -105,3 +107,14 @@ def test_with_a_quick_worker_a_frame_gets_its_own_correction():
     status = WorkerStatus(ready=True, size=16, on_gpu=True, seconds=0.002)
     worker = SimpleNamespace(status=status, submit=lambda camera, request: request.deliver(2 * IDENTITY))
     assert gain(Live(worker).correction(FRAME, 0)) > 1
+
+
+@pytest.mark.parametrize(("seconds", "waits"), [(0.002, True), (60.0, False)])
+def test_a_frame_waits_for_a_quick_worker_on_another_thread_and_not_for_a_slow_one(seconds, waits, monkeypatch):
+    monkeypatch.setattr("cluie_ros.stream.live.OWN_CORRECTION_WAIT", 30.0)  # so that a busy machine changes nothing
+    status = WorkerStatus(ready=True, size=16, on_gpu=True, seconds=seconds)
+
+    def submit(camera, request):
+        threading.Timer(0.05, request.deliver, [2 * IDENTITY]).start()
+
+    assert (gain(Live(SimpleNamespace(status=status, submit=submit)).correction(FRAME, 0)) == 1.25) == waits

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from cluie_ros.demo.dive import Dive
+from cluie_ros.water.dive import Dive
 
 dive = functools.cache(Dive)
 

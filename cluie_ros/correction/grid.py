@@ -1,11 +1,9 @@
 """A correction: a (cells, cells, 3, 4) grid of affine maps from (r, g, b, 1) to RGB, on colours in 0..1."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
-from cluie_ros.arrays import LUMA, Array, Floats, Picture
+from cluie_ros.arrays import LUMA, Floats, Picture
+from cluie_ros.frame import Frame
 from cluie_ros.native.library import call
 
 Correction = Floats
@@ -15,32 +13,6 @@ MAX_CELLS, MIN_CELL_SIDE = 32, 4
 # Variances, in 0..1 colours, below which a fit trusts its prior more than its pixels.
 GLOBAL_RIDGE, LOCAL_RIDGE = 1e-4, 3e-4
 LEVELS_SIZE = 128
-
-
-@dataclass(frozen=True)
-class Frame:
-    """A decoded picture, left in the camera's channel order so that it needs no copy."""
-
-    pixels: Array  # a Picture; OpenCV's annotations keep no dtype
-    order: Literal["rgb", "bgr"] = "rgb"
-    mono: bool = False  # the three channels are one
-
-    def rgb(self) -> Picture:
-        return self.pixels if self.order == "rgb" else _swapped(self.pixels)
-
-    def bgr(self) -> Picture:
-        return self.pixels if self.order == "bgr" else _swapped(self.pixels)
-
-    def from_rgb(self, rgb: Picture) -> Picture:
-        """`rgb` in this frame's channel order, and grey if this frame is."""
-        if self.mono:
-            grey: Picture = np.rint(rgb @ LUMA).astype(np.uint8)[..., None].repeat(3, axis=2)
-            return grey
-        return Frame(rgb, self.order).rgb()
-
-
-def _swapped(pixels: Picture) -> Picture:
-    return np.stack([pixels[..., 2], pixels[..., 1], pixels[..., 0]], axis=-1)  # quicker than a reversed copy
 
 
 def _dense_rows(pixels: Picture) -> Picture:

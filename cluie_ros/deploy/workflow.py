@@ -11,17 +11,17 @@ import numpy as np
 from cluie_ros import atomic
 from cluie_ros.arrays import Array
 from cluie_ros.backends.cpu import CpuBackend
-from cluie_ros.bench.timing import interleave
-from cluie_ros.demo.dive import drawn_pictures
+from cluie_ros.deploy.verification import CHECKED_PICTURES, REMEDY, check_plugins, require_match
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
 from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
 from cluie_ros.engine.runner import Runner
-from cluie_ros.engine.verification import CHECKED_PICTURES, REMEDY, check_plugins, require_match
 from cluie_ros.errors import CluieError
 from cluie_ros.gpu.build import build_library, cache_folder, tensorrt_headers
 from cluie_ros.gpu.driver import Gpu, find_gpu
 from cluie_ros.native.library import available_cores
+from cluie_ros.timing import interleave
+from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import Weights
 
 log = logging.getLogger(__name__)

@@ -12,16 +12,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cluie_ros.arrays import to_floats
-from cluie_ros.backends.base import require_module
 from cluie_ros.backends.cuda import CudaBackend
 from cluie_ros.backends.reference import ReferenceBackend
-from cluie_ros.bench.timing import interleave
-from cluie_ros.cli.outcome import conclude
-from cluie_ros.demo.dive import drawn_pictures
-from cluie_ros.engine.verification import CHECKED_PICTURES, require_match
-from cluie_ros.errors import CluieError, UnavailableError
+from cluie_ros.console.outcome import conclude
+from cluie_ros.deploy.verification import CHECKED_PICTURES, require_match
+from cluie_ros.errors import CluieError, UnavailableError, require_module
 from cluie_ros.gpu import build
 from cluie_ros.gpu.driver import Gpu, find_gpu
+from cluie_ros.timing import interleave
+from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import load_weights
 
 SIDE = 256
@@ -84,8 +83,8 @@ def _speed() -> str:
 
 
 def _engine() -> str:
+    from cluie_ros.deploy.workflow import build_engine
     from cluie_ros.engine.libraries import load_pycuda, load_tensorrt
-    from cluie_ros.engine.workflow import build_engine
 
     load_tensorrt()
     load_pycuda()
@@ -98,7 +97,7 @@ def _engine() -> str:
 def _checks(gpu: Gpu, scratch: Path) -> Iterator[tuple[str, Check]]:
     import torch
 
-    from cluie_ros.gpu.parity import kernel_checks
+    from cluie_ros.deploy.parity import kernel_checks
     from cluie_ros.model.cuda_ops import kernels_for
 
     @functools.cache

@@ -1,0 +1,1 @@
+"""What every command shares: argument types, tables, and errors as one line."""
