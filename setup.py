@@ -11,8 +11,13 @@ from setuptools.command.build_ext import build_ext
 
 FLAGS = ["-std=c++17", "-O3", "-g0", "-pthread", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
 AVX2 = ["-mavx2", "-mfma"]
+WIDE = "-mprefer-vector-width=512"
 BY_MACHINE: dict[str, dict[str, list[str]]] = {
-    "x86_64": {"baseline": [], "avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"]},
+    "x86_64": {
+        "baseline": [],
+        "avx2": AVX2,
+        "avx512": [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", WIDE],
+    },
     "aarch64": {"neon": []},
 }
 INSTRUCTION_SETS = BY_MACHINE.get(platform.machine(), {"baseline": []})
@@ -47,25 +52,27 @@ setup(
     name="cluie_ros",
     version="0.1.0",
     description="Live underwater image enhancement for ROS 2, with CLUIE",
-    license="MIT; the shipped weights are for non-commercial use only",
+    license="MIT, as are the open weights; the research weights are for non-commercial use only",
     python_requires=">=3.10",
     packages=find_packages(include=["cluie_ros*"]),
-    package_data={"": ["*.safetensors", "TERMS", "*.yaml", "*.xml", "*.jinja", "py.typed"]},
+    package_data={"": ["*.safetensors", "TERMS", "*.yaml", "*.xml", "*.jinja", "*.html", "py.typed"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/cluie_ros"]),
         ("share/cluie_ros", ["package.xml"]),
         ("share/cluie_ros/launch", glob("launch/*.py")),
         ("share/cluie_ros/config", glob("config/*")),
+        # Under --symlink-install, colcon runs this file in a folder that holds only the packages and these files.
+        ("share/cluie_ros/plugins/cpu", glob("plugins/cpu/*")),
         # A GPU's kernels are compiled on the machine that has the GPU.
         ("share/cluie_ros/plugins/cuda", glob("plugins/cuda/*")),
         ("share/cluie_ros/plugins/tensorrt", glob("plugins/tensorrt/*")),
         ("lib/cluie_ros", ["scripts/enhancer"]),
     ],
     entry_points={"console_scripts": ["cluie = cluie_ros.cli.main:main"]},
-    install_requires=["numpy>=1.21", "opencv-python-headless>=4.5", "pillow>=9", "psutil", "pyyaml", "tqdm"],
+    install_requires=["numpy>=1.21", "opencv-python-headless>=4.5", "av>=14", "pillow>=9", "psutil", "pyyaml", "tqdm"],
     extras_require={
         "bags": ["rosbags>=0.10.10", "mcap>=1.6", "zstandard", "jinja2", "scikit-image>=0.19"],
-        "video": ["av>=14"],
+        "video": [],  # PyAV is always installed now, and commands that name this extra still work
         "score": ["scikit-image>=0.19"],
         "learned": ["pyiqa"],
         "train": ["torch>=2.4", "safetensors", "matplotlib>=3.5"],

@@ -1,17 +1,41 @@
 """Enhances still pictures."""
 
 import numbers
+from collections.abc import Sequence
+from typing import TypeVar
 
-from cluie_ros.arrays import Picture, to_floats, to_picture
+import numpy as np
+
+from cluie_ros.arrays import Array, Picture, to_floats, to_picture
 from cluie_ros.backends import Backend, Size, open_backend
-from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, apply, blend, fit, levels_correction, shrink
-from cluie_ros.frame import Frame
+from cluie_ros.correction.contrast import with_contrast
+from cluie_ros.correction.grid import (
+    IDENTITY,
+    LEVELS_SIZE,
+    Correction,
+    apply,
+    blend,
+    fit,
+    fit_one,
+    levels_correction,
+    shrink,
+)
+from cluie_ros.correction.masks import MaskLike, open_mask
+from cluie_ros.frame import AnyFrame, Frame, prepared
 from cluie_ros.limits import MAX_SIZE, MIN_SIZE, check_picture
 from cluie_ros.schema import expect
 from cluie_ros.weights import describe_weights, load_weights
 from cluie_ros.weights.file import PathLike
 
+T = TypeVar("T")
+
+HELD_PICTURES = 25  # from which one map for a whole survey is made
 MODES = ("cluie", "levels")
+
+
+def spread(items: Sequence[T], count: int = HELD_PICTURES) -> list[T]:
+    """At most `count` of them, from the first to the last."""
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
 
 
 class Enhancer:
@@ -20,6 +44,8 @@ class Enhancer:
     `weights` is "research", the default, for non-commercial use; "open", for any use; or a file.
     `size=None` runs the network on the picture itself, and `size="auto"` takes what suits the back end for
     video. `strength` goes from 0, the input, to 1. `mode="levels"` is a plain stretch that reads no weights.
+    `contrast` adds local contrast, from 0 to 1. `mask` is what isn't the scene: a picture or an array that is white
+    on the scene, or rectangles to leave out as (x, y, width, height) in shares of the frame.
     Raises CluieError, with the remedy in its message.
     """
 
@@ -32,13 +58,17 @@ class Enhancer:
         *,
         mode: str = "cluie",
         threads: int | None = None,
+        contrast: float = 0.0,
+        mask: MaskLike | None = None,
     ) -> None:
         sized = size in (None, "auto") or (isinstance(size, numbers.Integral) and MIN_SIZE <= int(size) <= MAX_SIZE)
         expect(sized, "size", size, f"a whole number from {MIN_SIZE} to {MAX_SIZE}, or None for the picture's own")
-        expect(isinstance(strength, numbers.Real) and 0 <= float(strength) <= 1, "strength", strength, "0 to 1")
+        for name, share in (("strength", strength), ("contrast", contrast)):
+            expect(isinstance(share, numbers.Real) and 0 <= float(share) <= 1, name, share, "0 to 1")
         expect(mode in MODES, "mode", mode, " or ".join(MODES))
         expect(threads is None or (isinstance(threads, int) and 0 < threads <= 256), "threads", threads, "1 to 256")
-        self.strength = strength
+        self.strength, self.contrast, self.mask = strength, contrast, open_mask(mask)
+        self.held: Correction | None = None
         self.backend: Backend | None = None
         self.size: int | None = LEVELS_SIZE
         self.summary = "levels, with no network"
@@ -49,19 +79,57 @@ class Enhancer:
             self.weights = describe_weights(weights, loaded)
             self.backend, self.size, self.summary = opened.backend, opened.size, opened.summary()
 
+    @property
+    def whole_pictures(self) -> bool:
+        """Whether the network runs on each picture itself, with no correction in between."""
+        return self.size is None and self.held is None
+
     def enhance(self, rgb: Picture) -> Picture:
         """HxWx3 uint8 RGB, in and out."""
         check_picture(rgb)
-        if self.backend and self.size is None:
-            raw = to_floats(rgb)
-            return to_picture(raw + self.strength * (self.backend.run(rgb) - raw))
-        frame = Frame(rgb)
-        return apply(frame, blend(IDENTITY, self.correction(frame), self.strength))
+        if self.backend and self.whole_pictures:
+            return self._at_native_size(self.backend, rgb)
+        frame = prepared(Frame(rgb), self.mask)
+        return apply(frame, self.shown(frame))
 
-    def correction(self, frame: Frame) -> Correction:
-        """At full strength."""
+    def _at_native_size(self, backend: Backend, rgb: Picture) -> Picture:
+        scene = np.array(rgb, order="C")
+        if self.mask:
+            self.mask.fill(scene, rgb.shape[:2])
+        enhanced: Array = backend.run(scene)
+        if self.contrast:
+            result = Frame(to_picture(enhanced))
+            enhanced = to_floats(apply(result, with_contrast(IDENTITY, result, self.contrast)))
+        raw = to_floats(rgb)
+        blended = to_picture(raw + self.strength * (enhanced - raw))
+        return np.where(self.mask.hidden(rgb.shape[:2])[..., None], rgb, blended) if self.mask else blended
+
+    def correction(self, frame: AnyFrame) -> Correction:
+        """At full strength, with no added contrast."""
         small = shrink(frame, self.size or LEVELS_SIZE)
         return fit(small, self.backend.run(small)) if self.backend else levels_correction(small)
+
+    def shown(self, frame: AnyFrame) -> Correction:
+        """What is applied to a still picture."""
+        whole = with_contrast(self.correction(frame), frame, self.contrast) if self.held is None else self.held
+        return blend(IDENTITY, whole, self.strength)
+
+    def one_map(self, frames: Sequence[AnyFrame]) -> Correction:
+        """The single colour map that suits all of these best, at full strength."""
+        smalls = [shrink(frame, self.size or LEVELS_SIZE) for frame in spread(frames)]
+        if self.backend:
+            return fit_one(smalls, [self.backend.run(small) for small in smalls])
+        return fit_one(smalls, [to_floats(apply(Frame(small), levels_correction(small))) for small in smalls])
+
+    def hold(self, pictures: Sequence[Picture] | None) -> None:
+        """Gives every picture from now on one colour map, made from these: a survey, or both eyes. None lets go."""
+        if pictures is None:
+            self.held = None
+            return
+        expect(len(pictures), "the number of pictures to hold", len(pictures), "at least one")
+        for picture in (chosen := spread(pictures)):
+            check_picture(picture)
+        self.held = self.one_map([Frame(picture, mask=self.mask) for picture in chosen])
 
     def close(self) -> None:
         if self.backend:

@@ -1,6 +1,7 @@
 """Errors that a user can act on."""
 
 import importlib
+import sys
 from types import ModuleType
 
 EXTRAS = {  # module: (its package, the extra of ours that brings it)
@@ -10,7 +11,6 @@ EXTRAS = {  # module: (its package, the extra of ours that brings it)
     "skimage": ("scikit-image", "score"),
     "pyiqa": ("pyiqa", "learned"),
     "onnx": ("onnx", "export"),
-    "av": ("av", "video"),
     "rosbags": ("rosbags", "bags"),
     "mcap": ("mcap", "bags"),
     "zstandard": ("zstandard", "bags"),
@@ -30,8 +30,18 @@ class FrameError(CluieError, ValueError):
     """One picture is unusable; the next may be fine."""
 
 
+def pyav_advice(upgrade: bool = False) -> str:
+    """Ubuntu's python3-av is too old, and from 24.04 pip needs leave to add to the system's Python."""
+    wanted = "--upgrade av" if upgrade else "av"
+    if sys.prefix != sys.base_prefix:
+        return f"run `pip install {wanted}`"
+    return "run `PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --user --upgrade av`, which adds no other package"
+
+
 def explain_missing(error: ModuleNotFoundError) -> str:
     module = (error.name or "").partition(".")[0]
+    if module == "av":
+        return f"av is not installed; {pyav_advice()}"
     if module in EXTRAS:
         package, extra = EXTRAS[module]
         return f"{module} is not installed; run `pip install {package}`, or `pip install '.[{extra}]'` in the checkout"

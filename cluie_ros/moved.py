@@ -18,13 +18,22 @@ MODULES = {  # where it was: where it is
     "gpu.parity": "deploy.parity",
     "machine": "native.machine",
     "model.explanation": "training.explanation",
+    "node.parameters": "stream.parameters",
+    "node.pump": "stream.pump",
+    "node.traffic": "stream.traffic",
     "stream.correction": "correction.grid",
 }
 NAMES = {  # a module that is still there: the names that have left it, and their modules now
     "backends.base": {"require_module": "errors", "refuse_variants": "weights.settings"},
     "cli.options": {"Number": "console.arguments", "ranged": "console.arguments", "protect_input": "console.arguments"},
     "media.pictures": {"resize": "pixels", "resize_area": "pixels", "swap_red_blue": "pixels"},
+    "media.videos": {"COUNT_SLACK": "media.opencv_video", "TICKS": "media.video_writer"},
+    "node.launching": {"PROFILE_VARIABLES": "node.middleware"},
     "recordings.kinds": {"ROS2_SUFFIXES": "bags.files", "bag_files": "bags.files", "storage_suffix": "bags.files"},
+    "stream.supervisor": {
+        **dict.fromkeys(("LOAD_TIMEOUT", "FIRST_RUN_TIMEOUT", "SLOW_RUNS"), "stream.process"),
+        **dict.fromkeys(("FAILURES_TO_MOVE_ON", "LONGEST_PAUSE"), "stream.choices"),
+    },
 }
 PREFIX = "cluie_ros."
 

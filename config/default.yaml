@@ -25,3 +25,11 @@
     jpeg_quality: 80
     jpeg_max_width: 0
     jpeg_max_rate: 0.0
+
+    contrast: 0.0
+    mask: ""
+
+    source: ""
+    send_to: ""
+    view_port: ""
+    bitrate: 10000000

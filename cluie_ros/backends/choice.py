@@ -1,7 +1,7 @@
 """Opens the first back end that works, and says why not the ones before it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,6 +25,10 @@ CHOICES = ("auto", *BACKENDS)
 Size = int | Literal["auto"] | None  # a side, the back end's own default, or the frame itself
 
 
+class NoBackendError(UnavailableError):
+    """None of those that were tried can run."""
+
+
 @dataclass(frozen=True)
 class Opened:
     backend: Backend
@@ -41,16 +45,23 @@ def _by_reason(reasons: dict[str, str]) -> dict[str, str]:
     return {" or ".join(name for name in reasons if reasons[name] == reason): reason for reason in reasons.values()}
 
 
-def open_first(names: Sequence[str], weights: Weights, size: Size, threads: int | None = None) -> Opened:
+def open_first(
+    names: Sequence[str],
+    weights: Weights,
+    size: Size,
+    threads: int | None = None,
+    trying: Callable[[str], None] = lambda name: None,
+) -> Opened:
     passed_over: dict[str, str] = {}
     for name in names:
+        trying(name)
         kind = BACKENDS[name]
         side = kind.default_size if size == "auto" else size
         try:
             return Opened(kind(weights, side, threads or available_cores()), side, passed_over)
         except UnavailableError as error:
             passed_over[name] = str(error)
-    raise UnavailableError(". ".join(f"can't run {who}: {reason}" for who, reason in _by_reason(passed_over).items()))
+    raise NoBackendError(". ".join(f"can't run {who}: {reason}" for who, reason in _by_reason(passed_over).items()))
 
 
 def open_backend(name: str, weights: Weights, size: Size = None, threads: int | None = None) -> Opened:

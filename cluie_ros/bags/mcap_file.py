@@ -1,16 +1,24 @@
 """MCAP files."""
 
-from collections.abc import Collection, Iterator
+import io
+import struct
+import zlib
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO, cast
 
 from mcap import records
-from mcap.reader import NonSeekingReader, SeekingReader
+from mcap.data_stream import ReadDataStream
+from mcap.reader import SeekingReader
+from mcap.stream_reader import StreamReader, breakup_chunk
+from mcap.summary import Summary
 from mcap.writer import CompressionType, Writer
 
+from cluie_ros.bags.messages import typestore
 from cluie_ros.bags.storage import MAX_MESSAGE_BYTES, Channel, Record, Sink, Storage, Survey
 
 QOS, DIGEST = "offered_qos_profiles", "topic_type_hash"
+RECORD_HEADER, FOOTER_TAIL = 9, 28  # bytes: an opcode and a length; the footer's fields and the magic
 
 
 def _channel(schema: records.Schema | None, channel: records.Channel) -> Channel:
@@ -26,7 +34,14 @@ def _channel(schema: records.Schema | None, channel: records.Channel) -> Channel
 
 
 class McapStorage(Storage):
-    _indexed = False
+    """Read a chunk at a time and in the order written, so that damage costs only its own chunk."""
+
+    in_time_order = False
+
+    def __init__(self, path: Path, scratch: Path) -> None:
+        super().__init__(path, scratch)
+        self._summary: Summary | None = None
+        self._lost: dict[int, int] = {}  # each damaged chunk's time
 
     def _survey(self, survey: Survey) -> None:
         try:
@@ -34,11 +49,13 @@ class McapStorage(Storage):
                 summary = SeekingReader(file, record_size_limit=MAX_MESSAGE_BYTES).get_summary()
         except Exception:  # no footer; the scan below finds out how much is left
             summary = None
-        if not summary or not (statistics := summary.statistics) or not summary.chunk_indexes:
+        if not summary or not (statistics := summary.statistics) or not _is_sound(summary, self.path):
             for record in self._read(None, 0):
                 survey.add(record.channel, record.time)
             return
-        self._indexed = True
+        self._summary = summary
+        starts = [index.message_start_time for index in summary.chunk_indexes]
+        self.in_time_order = starts == sorted(starts)
         for number, channel in summary.channels.items():
             count = statistics.channel_message_counts.get(number, 0)
             survey.counts[_channel(summary.schemas.get(channel.schema_id), channel)] += count
@@ -46,22 +63,75 @@ class McapStorage(Storage):
             survey.widen(statistics.message_start_time, statistics.message_end_time)
 
     def _records(self, topics: Collection[str], start: int) -> Iterator[Record]:
-        return self._read(list(topics), start)
+        return self._read(topics, start)
 
-    def _read(self, topics: list[str] | None, start: int) -> Iterator[Record]:
-        channels: dict[int, Channel] = {}
+    def _chunks(self, file: BinaryIO, summary: Summary, wanted: set[int], start: int) -> Iterator[object]:
+        for index in summary.chunk_indexes:
+            if index.message_end_time >= start and wanted & set(index.message_index_offsets or wanted):
+                file.seek(index.chunk_start_offset + RECORD_HEADER)
+                try:
+                    yield records.Chunk.read(ReadDataStream(io.BytesIO(file.read(index.chunk_length))))
+                except Exception:
+                    self._lose(index.chunk_start_offset, index.message_start_time)
+
+    def _unpacked(self, outer: Iterable[object]) -> Iterator[object]:
+        for record in outer:
+            if not isinstance(record, records.Chunk):
+                yield record
+                continue
+            try:
+                if record.uncompressed_size > MAX_MESSAGE_BYTES:
+                    raise ValueError
+                inner = breakup_chunk(record, validate_crc=True)
+            except Exception:
+                self._lose(record.message_start_time, record.message_start_time)
+            else:
+                yield from inner
+
+    def _lose(self, name: int, time: int) -> None:
+        self._lost[name] = time
+        first = self._summary.statistics.message_start_time if self._summary and self._summary.statistics else None
+        place = "" if first is None else f", the first at {max(0, min(self._lost.values()) - first) / 1e9:.2f} s"
+        self.damage = f"has {len(self._lost)} damaged chunk{'s' * (len(self._lost) > 1)} of messages{place}"
+
+    def _read(self, topics: Collection[str] | None, start: int) -> Iterator[Record]:
+        summary = self._summary
+        schemas = dict(summary.schemas) if summary else {}
+        channels = {n: _channel(schemas.get(c.schema_id), c) for n, c in summary.channels.items()} if summary else {}
         with self.path.open("rb") as file:
-            kind = SeekingReader if self._indexed else NonSeekingReader
-            reader = kind(file, validate_crcs=True, record_size_limit=MAX_MESSAGE_BYTES)
-            # Sorting a file with no index would read all of it into memory, and lose it all at the cut.
-            for schema, channel, message in reader.iter_messages(
-                topics, log_time_order=self._indexed, starting_at=start
-            ):
-                if channel.id not in channels:
-                    channels[channel.id] = _channel(schema, channel)
-                yield Record(
-                    channels[channel.id], message.log_time, message.data, message.publish_time, message.sequence
-                )
+            if summary:
+                wanted = {number for number, channel in channels.items() if topics is None or channel.topic in topics}
+                outer = self._chunks(file, summary, wanted, start)
+            else:
+                outer = StreamReader(file, emit_chunks=True, record_size_limit=MAX_MESSAGE_BYTES).records
+            for record in self._unpacked(outer):
+                if isinstance(record, records.Schema):
+                    schemas.setdefault(record.id, record)
+                elif isinstance(record, records.Channel):
+                    channels.setdefault(record.id, _channel(schemas.get(record.schema_id), record))
+                elif not isinstance(record, records.Message):
+                    continue
+                elif not (channel := channels.get(record.channel_id)):
+                    self.damage = self.damage or "has messages whose topic is lost"
+                elif topics is None or channel.topic in topics:
+                    yield Record(channel, record.log_time, record.data, record.publish_time, record.sequence)
+
+
+def _is_sound(summary: Summary, path: Path) -> bool:
+    """Whether the index can be trusted, by the checksum that the footer may hold."""
+    with path.open("rb") as file:
+        end = file.seek(-FOOTER_TAIL, io.SEEK_END) + 16
+        first, _, checksum = struct.unpack("<QQI", file.read(20))
+        file.seek(first)
+        return bool(summary.chunk_indexes) and checksum in (0, zlib.crc32(file.read(end - first)))
+
+
+def _definition(channel: Channel) -> tuple[str, str]:
+    """Its format and its text. Humble's sqlite3 files hold none, and MCAP's readers need one."""
+    store = typestore("cdr")
+    if channel.definition or channel.serialization != "cdr" or channel.type_name not in store.types:
+        return channel.definition_format, channel.definition
+    return "ros2msg", store.generate_msgdef(channel.type_name, ros_version=2)[0]
 
 
 class McapSink(Sink):
@@ -73,7 +143,7 @@ class McapSink(Sink):
         self._channels: dict[Channel, int] = {}
 
     def add(self, channel: Channel) -> None:
-        key = channel.type_name, channel.definition_format, channel.definition
+        key = channel.type_name, *_definition(channel)
         if key not in self._schemas:
             self._schemas[key] = self._writer.register_schema(*key[:2], key[2].encode(errors="surrogateescape"))
         metadata = {QOS: channel.qos} | ({DIGEST: channel.digest} if channel.digest else {})

@@ -39,7 +39,7 @@ def deserialize(channel: Channel, data: bytes | memoryview) -> Any:
     store = typestore(channel.serialization)
     try:
         return (store.deserialize_ros1 if channel.serialization == "ros1" else store.deserialize_cdr)(
-            memoryview(data), channel.type_name
+            memoryview(data), channel.ros_type
         )
     except Exception as error:
         raise FrameError(f"a message is not a whole {channel.type_name}") from error

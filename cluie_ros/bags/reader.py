@@ -33,6 +33,7 @@ class Bag:
         self.survey = Survey()
         self._scratch = tempfile.TemporaryDirectory(prefix="cluie-bag-")
         self._completed: dict[Channel, Channel] = {}
+        self._damage: dict[str, str] = {}
         self._files: list[tuple[Storage, Survey]] = []
         try:
             self._open(path.parent if path.name == "metadata.yaml" else path)
@@ -91,15 +92,18 @@ class Bag:
             self.losses.append(f"metadata.yaml promises {promised} messages, and the files hold {held}")
 
     def _note_damage(self, storage: Storage) -> None:
-        if storage.damage and (loss := f"{storage.path.name} {storage.damage}") not in self.losses:
-            self.losses.append(loss)
+        if storage.damage:  # a later reading may have found more
+            earlier = self._damage.get(storage.path.name)
+            self.losses[:] = [loss for loss in self.losses if loss != earlier]
+            self._damage[storage.path.name] = f"{storage.path.name} {storage.damage}"
+            self.losses.append(self._damage[storage.path.name])
 
     def topics(self) -> dict[str, tuple[str, int]]:
         """Each topic's type and number of messages."""
         counts: Counter[str] = Counter()
         for channel, count in self.survey.counts.items():
             counts[channel.topic] += count
-        return {channel.topic: (channel.type_name, counts[channel.topic]) for channel in self.survey.counts}
+        return {channel.topic: (channel.ros_type, counts[channel.topic]) for channel in self.survey.counts}
 
     def records(
         self, topics: Collection[str], start: int = 0, end: float = float("inf")
@@ -111,7 +115,8 @@ class Bag:
             read = 0
             for record in storage.records(topics, start):
                 read += 1
-                if record.time >= end + DISORDER:
+                if record.time >= end + DISORDER and storage.in_time_order:
+                    self._note_damage(storage)
                     return
                 if start <= record.time < end:
                     yield self._decompressed(
@@ -119,8 +124,9 @@ class Bag:
                     )
             self._note_damage(storage)
             held = sum(count for channel, count in survey.counts.items() if channel.topic in topics)
-            if start <= survey.first and read < held and not storage.damage:
-                self.losses.append(f"{storage.path.name} promises {held} messages, and gave {read}")
+            loss = f"{storage.path.name} promises {held} messages, and gave {read}"
+            if start <= survey.first and read < held and loss not in self.losses:
+                self.losses.append(loss)
 
     def _decompressed(self, record: Record) -> Record:
         if record.channel.serialization != "cdr" or record.data[:4] != ZSTD_MAGIC:

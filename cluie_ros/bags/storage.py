@@ -24,6 +24,12 @@ class Channel:
     caller: str | None = None  # ROS 1 only
 
     @property
+    def ros_type(self) -> str:
+        """BlueOS records a ROS message under Foxglove's own name for it."""
+        foxglove = self.serialization == "cdr" and self.type_name.startswith("foxglove.")
+        return self.type_name.replace("foxglove.", "foxglove_msgs/msg/") if foxglove else self.type_name
+
+    @property
     def latched(self) -> bool:
         return self.qos == "1" or "durability: 1" in self.qos or "transient_local" in self.qos
 
@@ -53,6 +59,8 @@ class Survey:
 
 class Storage(abc.ABC):
     """One file, read only. Damage ends a reading early and is described in `damage`; it never raises."""
+
+    in_time_order = True  # roughly; if not, a late message doesn't mean that no earlier one follows
 
     def __init__(self, path: Path, scratch: Path) -> None:
         self.path, self.scratch = path, scratch

@@ -1,7 +1,7 @@
 """Copies a bag, with an enhanced topic beside each camera."""
 
 import dataclasses
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +12,8 @@ from cluie_ros.bags.overlap import read_ahead, write_behind
 from cluie_ros.bags.storage import Channel, Record
 from cluie_ros.bags.writer import writing
 from cluie_ros.errors import CluieError
-from cluie_ros.frame import Frame
 from cluie_ros.recordings import Playback, Sample, Window
-from cluie_ros.recordings.bag import BagRecording
+from cluie_ros.recordings.bag import ROUNDING, BagRecording
 from cluie_ros.stream.replay import Replay
 from cluie_ros.topic_names import base_topic, sibling
 
@@ -27,7 +26,7 @@ class _Camera:
     written: int = 0
 
     def record(self, sample: Sample, time: int) -> Record:
-        enhanced = Frame(self.replay.enhance(sample.frame, sample.stamp), sample.frame.order)
+        enhanced = self.replay.play(sample).packed()
         self.written += 1
         return Record(self.channel, time, serialize(self.channel, enhanced, sample.header, self.written))
 
@@ -52,12 +51,17 @@ def _added_channels(channels: list[Channel], tracks: list[str]) -> tuple[dict[st
 
 
 def enhance_to_bag(
-    recording: BagRecording, playbacks: dict[str, Playback], replay: Callable[[], Replay], window: Window, target: Path
+    recording: BagRecording,
+    playbacks: dict[str, Playback],
+    replay: Callable[[], Replay] | Mapping[str, Replay],
+    window: Window,
+    target: Path,
 ) -> list[str]:
-    """Gives the topics added. A window trims the copy, but for latched messages from before it."""
+    """Gives the topics added. A window trims the copy, but latched messages from before it move to its start."""
     bag, channels = recording.bag, list(recording.bag.survey.counts)
     pictures, infos = _added_channels(channels, list(playbacks))
-    cameras = {track: _Camera(playback, replay(), pictures[track]) for track, playback in playbacks.items()}
+    replays = {track: replay() for track in playbacks} if callable(replay) else replay
+    cameras = {track: _Camera(playback, replays[track], pictures[track]) for track, playback in playbacks.items()}
     start, end = recording.span(list(cameras), window)
     latched = {channel.topic for channel in channels if channel.latched}
     total = sum(filter(None, (recording.expected(track, window) for track in cameras)))
@@ -70,12 +74,17 @@ def enhance_to_bag(
         time = start
         for record in records:
             topic, time = record.channel.topic, record.time
-            if topic in latched or recording.seconds(time) >= window.start:
+            seconds = recording.seconds(time)
+            if seconds >= window.end - ROUNDING:
+                continue
+            if topic in latched or seconds >= window.start:
+                if seconds < window.start:  # or a player would wait through all that was trimmed
+                    record = record._replace(time=recording.recorded(window.start), sent=None)
                 yield record
                 if topic in infos:
                     yield record._replace(channel=infos[topic])
             if camera := cameras.get(topic):
-                for sample in camera.playback.feed(recording.seconds(time), recording.message(record)):
+                for sample in camera.playback.feed(seconds, recording.message(record)):
                     yield camera.record(sample, time)
                     bar.update()
         for camera in cameras.values():
@@ -85,7 +94,7 @@ def enhance_to_bag(
     with (
         writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()]) as write,
         read_ahead(originals()) as records,
-        tqdm(total=total, unit="frame") as bar,
+        tqdm(total=total, unit="frame", leave=False, disable=None) as bar,
     ):
         write_behind(outputs(records), write)
         if not any(playback.frames for playback in playbacks.values()):

@@ -1,17 +1,30 @@
 """Enhances pictures, each on its own."""
 
+import contextlib
+import dataclasses
 import logging
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from tqdm import tqdm
+import cv2
+import numpy as np
 
-from cluie_ros.enhancer import Enhancer
+from cluie_ros.console.progress import progress
+from cluie_ros.correction.grid import LEVELS_SIZE, apply_planes, shrink
+from cluie_ros.encodings.samples import BitDepth
+from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.media.pictures import SUFFIXES, check_suffix, list_pictures, read_alpha, read_picture, write_picture
+from cluie_ros.frame import AnyFrame, Frame, Planes, prepared
+from cluie_ros.media.photographs import Page, read_pages, write_pages
+from cluie_ros.media.pictures import SUFFIXES, check_suffix, list_files
 from cluie_ros.media.views import side_by_side
 from cluie_ros.recordings import Window
+from cluie_ros.recordings.files import passed_over
 
 log = logging.getLogger(__name__)
+
+DEEP_PEAK, DEEP_SUFFIXES = 65535, (".png", ".tif", ".tiff", ".ppm")
 
 
 def plan(source: Path, target: Path, window: Window) -> dict[Path, Path]:
@@ -23,9 +36,14 @@ def plan(source: Path, target: Path, window: Window) -> dict[Path, Path]:
         if target.is_file():
             raise CluieError(f"{target} is a file; a folder of pictures needs a folder, or a video, as its output")
         inside = source.resolve() in target.resolve().parents  # then what an earlier run left there is no input
-        files = [
-            f for f in list_pictures(source, recursive=True) if not (inside and target.resolve() in f.resolve().parents)
+        found = [
+            f
+            for f in list_files(source, recursive=True)
+            if not (inside and target.resolve() in f.parent.resolve().joinpath(f.name).parents)
         ]
+        files = [file for file in found if file.suffix.lower() in SUFFIXES and file.is_file()]
+        for line in passed_over(source, sorted(set(found) - set(files))):
+            log.warning("%s", line)
         files = [file for number, file in enumerate(files) if window.start <= number < window.end][:: window.stride]
         jobs = {file: target / file.relative_to(source) for file in files}
         if not jobs:
@@ -37,18 +55,73 @@ def plan(source: Path, target: Path, window: Window) -> dict[Path, Path]:
     return jobs
 
 
-def enhance_stills(enhancer: Enhancer, jobs: dict[Path, Path], compare: bool) -> None:
-    """One bad picture doesn't stop the others."""
-    failed = 0
-    for source, target in tqdm(jobs.items(), unit="picture", disable=len(jobs) == 1):
+def _frame(page: Page, depth: BitDepth) -> AnyFrame:
+    """16-bit samples are scaled so that the bits they fill span the whole range."""
+    samples, mono = page.samples, page.samples.shape[2] == 1
+    if samples.dtype == np.uint8:
+        return Frame(samples.repeat(3, axis=2) if mono else samples, "rgb", mono)
+    scale = DEEP_PEAK / (2 ** depth.judge(samples) - 1)
+    planes = [
+        np.minimum(np.rint(plane * np.float32(scale)), DEEP_PEAK).astype(np.uint16) for plane in cv2.split(samples)
+    ]
+    return Planes(tuple(planes * 3 if mono else planes), np.diag([DEEP_PEAK] * 3 + [1.0]), DEEP_PEAK, mono=mono)
+
+
+def _enhanced(enhancer: Enhancer, page: Page, depth: BitDepth, compare: bool) -> Page:
+    frame = prepared(_frame(page, depth), enhancer.mask)
+    if isinstance(frame, Planes):
+        result: AnyFrame = apply_planes(frame, enhancer.shown(frame))
+    else:
+        result = Frame(frame.from_rgb(enhancer.enhance(frame.pixels)))
+    if compare:
+        return Page(side_by_side(frame.packed().rgb(), result.packed().rgb()), profile=page.profile * (not frame.mono))
+    samples = np.dstack(result.planes) if isinstance(result, Planes) else result.pixels
+    return dataclasses.replace(page, samples=samples[..., : page.samples.shape[2]])
+
+
+def _hold(enhancer: Enhancer, files: Sequence[Path], depth: BitDepth) -> None:
+    smalls = []
+    for file in spread(files):
+        with contextlib.suppress(FrameError):  # it is named when its turn comes
+            frame = prepared(_frame(read_pages(file)[0], depth), enhancer.mask)
+            smalls.append(Frame(shrink(frame, enhancer.size or LEVELS_SIZE)))
+    enhancer.held = enhancer.one_map(smalls) if smalls else None
+
+
+def _common_depth(files: Sequence[Path], stated: int) -> BitDepth:
+    """One for a whole folder, or a dark picture would be taken for fewer bits than its neighbours."""
+    judged = [0]
+    for file in [] if stated else spread([file for file in files if file.suffix.lower() in DEEP_SUFFIXES], 8):
+        with contextlib.suppress(FrameError):
+            judged += [BitDepth().judge(page.samples) for page in read_pages(file) if page.samples.dtype != np.uint8]
+    if 0 < max(judged) < 16:
+        log.info("the 16-bit samples seem to fill %d bits; --bit-depth says otherwise", max(judged))
+    return BitDepth(stated, max(judged))
+
+
+def enhance_stills(
+    enhancer: Enhancer,
+    jobs: dict[Path, Path],
+    compare: bool,
+    bit_depth: int = 0,
+    groups: Sequence[Sequence[Path]] | None = None,
+) -> None:
+    """One bad picture doesn't stop the others. Each of `groups` shares one colour map."""
+    failed, depth, left_out = 0, _common_depth(list(jobs), bit_depth), Counter[str]()
+    leaders = {group[0]: group for group in groups or ()}
+    order = [file for group in groups for file in group] if groups else list(jobs)
+    for source in progress(order, unit="picture"):
+        if source in leaders:
+            _hold(enhancer, leaders[source], depth)
         try:
-            raw = read_picture(source)
-            enhanced = enhancer.enhance(raw)
-            write_picture(target, side_by_side(raw, enhanced) if compare else enhanced, read_alpha(source))
+            pages = [_enhanced(enhancer, page, depth, compare) for page in read_pages(source)]
+            left_out.update(write_pages(jobs[source], pages))
         except FrameError as error:
             if len(jobs) == 1:
                 raise
             log.warning("%s", error)
             failed += 1
+    for what, count in left_out.items():
+        log.warning("left out of %d of the pictures, whose format or kind can't keep it: %s", count, what)
     if failed:
         raise CluieError(f"{failed} of {len(jobs)} pictures could not be enhanced; the others are written")

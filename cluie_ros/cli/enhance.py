@@ -13,7 +13,8 @@ from cluie_ros.console.arguments import protect_input
 from cluie_ros.errors import CluieError
 from cluie_ros.media import videos
 from cluie_ros.recordings import Playback, kind_of, open_recording
-from cluie_ros.stream.replay import Replay
+from cluie_ros.recordings.files import eye_folders
+from cluie_ros.stream.survey import plan_replays
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     source, target = arguments.input, arguments.output
     kind, to_video = kind_of(source), target.suffix.lower() in videos.WRITABLE
     protect_input(source, target, folder_too=kind == "bag")
+    options.check_one_map(arguments)
     keep_freed_memory(256)
     if kind == "picture" or (kind == "folder" and not to_video):
         _stills(arguments)
@@ -45,28 +47,47 @@ def _stills(arguments: argparse.Namespace) -> None:
     if arguments.topic or arguments.fps:
         raise CluieError("pictures are enhanced one by one; --topic is for bags, and --fps for a video as the output")
     jobs = plan(arguments.input, arguments.output, options.window(arguments))
+    groups = _groups(arguments, list(jobs))
     enhancer = options.open_enhancer(arguments, STILL_SIZE if arguments.size == "auto" else arguments.size)
-    enhance_stills(enhancer, jobs, arguments.side_by_side)
+    enhance_stills(enhancer, jobs, arguments.side_by_side, arguments.bit_depth, groups)
+
+
+def _groups(arguments: argparse.Namespace, files: list[Path]) -> list[list[Path]] | None:
+    """The pictures that share a colour map."""
+    if arguments.hold or (arguments.stereo and arguments.input.is_file()):
+        return [files]
+    if not arguments.stereo:
+        return None
+    chosen = set(files)
+    pairs = [
+        [file for file in pair if file in chosen] for pair in zip(*eye_folders(arguments.input).values(), strict=True)
+    ]
+    return [*filter(None, pairs), *([file] for file in sorted(chosen.difference(*pairs)))]
 
 
 def _moving(arguments: argparse.Namespace, from_bag: bool, to_video: bool) -> None:
     window, target = options.window(arguments), arguments.output
-    with contextlib.closing(open_recording(arguments.input, arguments.fps or FOLDER_RATE)) as recording:
-        playbacks = {track: Playback(window, arguments.bit_depth) for track in recording.tracks(arguments.topic)}
+    with contextlib.closing(
+        open_recording(arguments.input, arguments.fps or FOLDER_RATE, arguments.stereo)
+    ) as recording:
+        tracks = recording.tracks(arguments.topic)
+        playbacks = {track: Playback(window, arguments.bit_depth, planar=True) for track in tracks}
         if to_video and len(playbacks) > 1:
             raise CluieError(f"a video shows one camera; choose with --topic from {', '.join(playbacks)}")
         enhancer = options.open_enhancer(arguments, arguments.size)
+        replays = plan_replays(recording, playbacks, enhancer, arguments.smoothing, arguments.hold, arguments.stereo)
         if from_bag and not to_video:
             from cluie_ros.batch.bag import enhance_to_bag
             from cluie_ros.recordings.bag import BagRecording
 
             assert isinstance(recording, BagRecording)
-            added = enhance_to_bag(recording, playbacks, lambda: Replay(enhancer, arguments.smoothing), window, target)
+            added = enhance_to_bag(recording, playbacks, replays, window, target)
             log.info("added %s", ", ".join(added))
         else:
             ((track, playback),) = playbacks.items()
             compare = from_bag or arguments.side_by_side
-            enhance_to_video(recording, track, playback, Replay(enhancer, arguments.smoothing), target, compare)
+            enhance_to_video(recording, track, playback, replays[track], target, compare)
+        log.info("enhanced %d frames", sum(playback.frames for playback in playbacks.values()))
         for note in recording.notes:
             log.info("%s", note)
         for loss in recording.losses:

@@ -11,7 +11,6 @@ from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.cli import options
 from cluie_ros.console.arguments import protect_input, ranged
 from cluie_ros.evaluation.evaluate import Request, evaluate
-from cluie_ros.node.parameters import Parameters
 from cluie_ros.recordings import kind_of, open_recording
 
 log = logging.getLogger(__name__)
@@ -34,25 +33,26 @@ def run(arguments: argparse.Namespace) -> None:
     protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
     for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
         importlib.import_module(module)  # better missed now than after the long pass
+    options.check_one_map(arguments)
     keep_freed_memory(256)
-    with contextlib.closing(open_recording(arguments.input, arguments.fps)) as recording:
+    with contextlib.closing(open_recording(arguments.input, arguments.fps, arguments.stereo)) as recording:
         if arguments.topic:
             recording.tracks(arguments.topic)
         atomic.check_writable(arguments.output)
         enhancer = options.open_enhancer(arguments, arguments.size)
-        parameters = Parameters(
-            mode=arguments.mode,
-            backend=enhancer.backend.name if enhancer.backend else "auto",
-            weights=str(arguments.weights or ""),
-            size=enhancer.size or 0,
-            threads=arguments.threads or 0,
-            strength=arguments.strength,
-            smoothing=arguments.smoothing,
-            bit_depth=arguments.bit_depth,
+        backend = enhancer.backend.name if enhancer.backend else "auto"
+        parameters = options.parameters(
+            arguments, backend=backend, size=enhancer.size or 0, bit_depth=arguments.bit_depth
         )
         window = options.window(arguments)
         request = Request(
-            arguments.topic, arguments.reference, window, parameters, arguments.paced_seconds, arguments.live
+            arguments.topic,
+            arguments.reference,
+            window,
+            parameters,
+            arguments.paced_seconds,
+            arguments.live,
+            arguments.stereo,
         )
         report = evaluate(recording, enhancer, request)
     write_report(report, arguments.output)

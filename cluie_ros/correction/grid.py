@@ -1,10 +1,14 @@
 """A correction: a (cells, cells, 3, 4) grid of affine maps from (r, g, b, 1) to RGB, on colours in 0..1."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
-from cluie_ros.arrays import LUMA, Floats, Picture
-from cluie_ros.frame import Frame
-from cluie_ros.native.library import call
+from cluie_ros.arrays import LUMA, Array, Floats, Picture, to_floats
+from cluie_ros.frame import AnyFrame, Frame, Planes
+from cluie_ros.native.library import available_cores, call
+from cluie_ros.pixels import resize_area, swap_red_blue
 
 Correction = Floats
 
@@ -13,17 +17,40 @@ MAX_CELLS, MIN_CELL_SIDE = 32, 4
 # Variances, in 0..1 colours, below which a fit trusts its prior more than its pixels.
 GLOBAL_RIDGE, LOCAL_RIDGE = 1e-4, 3e-4
 LEVELS_SIZE = 128
+SWAPPED_TERMS = np.array([10, 9, 8, 11, 6, 5, 4, 7, 2, 1, 0, 3])  # the same map, from BGR to BGR
+PIXELS_A_THREAD, MAX_THREADS = 2 << 20, 4  # 1080p takes one thread; more than four only wait for memory
 
 
-def _dense_rows(pixels: Picture) -> Picture:
-    return pixels if pixels.strides[1:] == (3, 1) and abs(pixels.strides[0]) < 2**31 else np.ascontiguousarray(pixels)
+def _dense_rows(pixels: Array) -> Array:
+    dense = pixels.strides[1:] == ((3, 1) if pixels.ndim == 3 else (pixels.itemsize,))
+    return pixels if dense and abs(pixels.strides[0]) < 2**31 else np.ascontiguousarray(pixels)
 
 
-def shrink(frame: Frame, side: int) -> Picture:
-    """The frame as an RGB square, by area."""
+def _shrink_plane(plane: Array, side: int) -> Array:
+    if plane.dtype != np.uint8:
+        return resize_area(resize_area(plane, side, len(plane)), side, side)
+    plane, small = _dense_rows(plane), np.empty((side, side), np.uint8)
+    call("cluie_shrink_plane", plane, *plane.shape, plane.strides[0], side, side, small)
+    return small
+
+
+def _remember(frame: AnyFrame, small: Picture) -> Picture:
+    if frame.mask:
+        frame.mask.fill(small, frame.shape)
+    if frame.copies is not None:
+        frame.copies[len(small)] = small
+    return small
+
+
+def shrink(frame: AnyFrame, side: int) -> Picture:
+    """The frame as an RGB square, by area, with scene in the place of whatever its mask hides."""
+    if frame.copies and (known := frame.copies.get(side)) is not None:
+        return known
+    if isinstance(frame, Planes):
+        return _remember(frame, frame.pixels_of([_shrink_plane(plane, side) for plane in frame.planes], "rgb"))
     pixels, small = _dense_rows(frame.pixels), np.empty((side, side, 3), np.uint8)
     call("cluie_shrink", pixels, *pixels.shape[:2], pixels.strides[0], side, side, small)
-    return Frame(small, frame.order).rgb()
+    return _remember(frame, small if frame.order == "rgb" else swap_red_blue(small))
 
 
 def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
@@ -35,6 +62,21 @@ def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
     inputs = np.ascontiguousarray(small, np.uint8), np.ascontiguousarray(enhanced, np.float32)
     call("cluie_fit", *inputs, len(small), cells, GLOBAL_RIDGE, LOCAL_RIDGE, correction)
     return correction
+
+
+def fit_one(smalls: Sequence[Picture], enhanced: Sequence[Floats]) -> Correction:
+    """One map for all of these pictures."""
+    across = math.ceil(math.sqrt(len(smalls)))
+    tiles = np.linspace(0, len(smalls) - 1, across**2).round().astype(int).reshape(across, across)
+    raw, wanted = (np.vstack([np.hstack([each[n] for n in row]) for row in tiles]) for each in (smalls, enhanced))
+    return fit(raw, wanted, local=False)
+
+
+def flatten(correction: Correction, small: Picture) -> Correction:
+    """The one map that comes closest to a grid, on this picture."""
+    if len(correction) == 1:
+        return correction
+    return fit(small, to_floats(apply(Frame(small), correction)), local=False)
 
 
 def levels_correction(small: Picture) -> Correction:
@@ -53,6 +95,11 @@ def blend(start: Correction, end: Correction, share: float) -> Correction:
     return mixed
 
 
+def _grey(correction: Correction) -> Correction:
+    grey: Correction = np.einsum("c,yxci->yxi", LUMA, correction)[:, :, None].repeat(3, axis=2)
+    return grey
+
+
 def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> Picture:
     """The corrected frame, in its own channel order. `out` must be dense, and apart from the frame."""
     pixels = _dense_rows(frame.pixels)
@@ -63,10 +110,53 @@ def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> P
     if correction is IDENTITY:
         np.copyto(out, pixels)
         return out
-    if frame.mono:
-        correction = np.einsum("c,yxci->yxi", LUMA, correction)[:, :, None].repeat(3, axis=2)
+    maps = np.ascontiguousarray(_grey(correction) if frame.mono else correction, np.float32)
     if frame.order == "bgr":
-        correction = correction[:, :, ::-1][..., [2, 1, 0, 3]]
-    maps = np.ascontiguousarray(correction, np.float32)
-    call("cluie_apply", pixels, *pixels.shape[:2], pixels.strides[0], maps, len(maps), out)
+        maps = maps.reshape(-1, 12).take(SWAPPED_TERMS, axis=1)
+    kept = frame.mask.runs(frame.shape) if frame.mask else None
+    side = next((side for side, copy in (frame.copies or {}).items() if copy is None), 0)
+    small = np.empty((side, side, 3), np.uint8) if side else None
+    threads = max(1, min(available_cores(), MAX_THREADS, math.prod(frame.shape) // PIXELS_A_THREAD))
+    source = pixels, *frame.shape, pixels.strides[0]
+    call("cluie_apply_and_shrink", *source, maps, len(correction), out, kept, side, small, threads)
+    if small is not None:
+        _remember(frame, small if frame.order == "rgb" else swap_red_blue(small))
     return out
+
+
+def apply_planes(frame: Planes, correction: Correction, out: Sequence[Array] | None = None) -> Planes:
+    """The corrected planes, in their own matrix and range. `out` is planes of the same shapes, with dense rows."""
+    sources = [_dense_rows(plane) for plane in frame.planes]
+    targets = tuple(out or (np.empty(plane.shape, plane.dtype) for plane in sources))
+    for source, target in zip(sources, targets, strict=True):
+        if (target.shape, target.dtype, target.strides[1]) != (source.shape, source.dtype, source.itemsize):
+            raise ValueError(f"a plane of `out` is {target.dtype} {target.shape}; expected one like the frame's")
+        if correction is IDENTITY:
+            np.copyto(target, source)
+    if correction is not IDENTITY:
+        into, back = frame.matrix[:3].astype(np.float32), np.linalg.inv(frame.matrix).astype(np.float32)
+        terms = (_grey(correction) if frame.mono else correction).reshape(-1, 12).astype(np.float32, copy=False)
+        maps = terms @ np.kron(into[:, :3].T, back)  # into @ map @ back, for every cell at once
+        maps[:, 3::4] += into[:, 3]
+        # The fields of interlaced 4:2:0 take turns in the chroma rows too.
+        fields = 2 if frame.interlaced and len(sources[0]) == 2 * len(sources[1]) and len(sources[1]) % 2 == 0 else 1
+        for field in range(fields):
+            _map_planes([plane[field::fields] for plane in (*sources, *targets)], maps, len(correction), frame)
+    return Planes(targets, frame.matrix, frame.peak, frame.interlaced, frame.mono)
+
+
+def _map_planes(planes: list[Array], maps: Floats, cells: int, frame: Planes) -> None:
+    shape, down = planes[0].shape, 1 + (len(planes[1]) < len(planes[0]))
+    across = max(down, 1 + (planes[1].shape[1] < shape[1]))
+    if not planes[1].shape == planes[2].shape == (-(-shape[0] // down), -(-shape[1] // across)):
+        raise ValueError(f"the planes are {[plane.shape for plane in planes[:3]]}; expected 4:2:0, 4:2:2 or 4:4:4")
+    layout = [*shape, across, down, planes[0].itemsize, frame.peak, cells, *(plane.strides[0] for plane in planes)]
+    kept = (frame.mask.runs(shape, (down, across), coarse) if frame.mask else None for coarse in (False, True))
+    call("cluie_apply_planes", *planes, np.array(layout, np.int32), maps, *kept)
+
+
+def corrected(frame: AnyFrame, correction: Correction) -> AnyFrame:
+    """A new frame of the same kind."""
+    if isinstance(frame, Planes):
+        return apply_planes(frame, correction)
+    return Frame(apply(frame, correction), frame.order, frame.mono)

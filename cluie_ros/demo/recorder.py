@@ -20,7 +20,7 @@ from cluie_ros.loopback.probe import Probe, pixels_of
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.media.videos import writing_video
 from cluie_ros.media.views import fit_width, side_by_side
-from cluie_ros.stream.supervisor import LOAD_TIMEOUT
+from cluie_ros.stream.process import LOAD_TIMEOUT
 
 HALF_WIDTH = 960  # of the video, at most
 UNPAIRED_LIMIT, BACKLOG_LIMIT = 16, 300  # frames
@@ -60,7 +60,9 @@ def record(
         tqdm.write(probe.diagnostics["enhancer: network"].message)
         arguments = [probe.namespace, str(seconds), *([str(video)] if video else [])]
         camera = stack.enter_context(contextlib.closing(Child("cluie_ros.demo.camera", arguments)))
-        bar = stack.enter_context(tqdm(total=round(seconds * rate) if math.isfinite(seconds) else None, unit="frame"))
+        bar = stack.enter_context(
+            tqdm(total=round(seconds * rate) if math.isfinite(seconds) else None, unit="frame", disable=None)
+        )
         while True:
             try:
                 time, raw, enhanced = pairs.ready.get(timeout=0.5)

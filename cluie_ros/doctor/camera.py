@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import os
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,10 @@ from cluie_ros.doctor.dds import FIX
 from cluie_ros.doctor.finding import Finding, Setup
 from cluie_ros.encodings import IMAGE_TYPES, Decoder, header_of, is_depth
 from cluie_ros.errors import FrameError
-from cluie_ros.node.pump import PACKET_QUEUE
-from cluie_ros.node.traffic import Traffic
-from cluie_ros.topic_names import base_topic
+from cluie_ros.node.middleware import Middleware
+from cluie_ros.stream.pump import PACKET_QUEUE
+from cluie_ros.stream.traffic import Traffic
+from cluie_ros.topic_names import base_topic, is_unread_twin
 
 if TYPE_CHECKING:
     from cluie_ros.loopback.probe import Probe
@@ -31,7 +33,7 @@ def _listen(probe: "Probe", offer: "Offer", seconds: float) -> Finding:
         depths.append(is_depth(message))
         try:
             if not shapes:
-                shapes.extend(decoded.frame().pixels.shape for decoded in decoder.decode(message))
+                shapes.extend(decoded.frame().shape for decoded in decoder.decode(message))
         except FrameError as error:
             traffic.last_fault = str(error)
 
@@ -57,9 +59,22 @@ def _cameras(probe: "Probe") -> dict[str, "Offer"]:
     from cluie_ros.node.topics import find_camera
 
     topics = (topic for topic, types in probe.node.get_topic_names_and_types() if IMAGE_TYPES.keys() & set(types))
-    offers = {topic: find_camera(probe.node, topic, "auto") for topic in sorted(topics) if "/enhanced/" not in topic}
+    offers = {
+        topic: find_camera(probe.node, topic, "auto")
+        for topic in sorted(topics)
+        if "/enhanced/" not in topic and not is_unread_twin(topic)
+    }
     offered = {topic: offer for topic, offer in offers.items() if offer}
     return {base_topic(topic): offer for topic, offer in reversed(offered.items())}  # the raw form wins
+
+
+def _show_interest(probe: "Probe", topic: str) -> None:
+    """A Discovery Server tells of a topic's publishers only to those who subscribe to it."""
+    from cluie_ros.node.topics import Offer, camera_places
+
+    for place, types in camera_places(topic, "auto")[:2]:
+        offer = Offer(place, types[0], reliable=False, latched=False)
+        probe.listen(offer.message_type(), place, lambda _: None, offer.qos(1))
 
 
 def check(setup: Setup) -> Iterator[Finding]:
@@ -71,6 +86,8 @@ def check(setup: Setup) -> Iterator[Finding]:
     wanted = base_topic(f"/{setup.topic.strip('/')}") if setup.topic else None
     with contextlib.closing(Probe("/")) as probe:
         deadline = time.monotonic() + DISCOVERY
+        if wanted and Middleware(os.environ).hides_the_graph:
+            _show_interest(probe, wanted)
         while wanted not in (cameras := _cameras(probe)) and time.monotonic() < deadline:
             time.sleep(0.1)
         if chosen := [cameras[topic] for topic in sorted(cameras) if wanted in (None, topic)]:

@@ -7,15 +7,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from cluie_ros.doctor.finding import Finding, Setup
-from cluie_ros.node.launching import PROFILE_VARIABLES
+from cluie_ros.node.middleware import PROFILE_VARIABLES, Middleware
 
 MIN_SEGMENT = 16 << 20
 MAX_BYTES = 1 << 20
 SHARED_MEMORY = Path("/dev/shm")
-FIX = (
-    f"in the camera driver's shell, export {PROFILE_VARIABLES[0]}="
-    "$(ros2 pkg prefix cluie_ros)/share/cluie_ros/config/fastdds.xml"
-)
+FIX = Middleware(os.environ).advice()
 
 
 def _segment(path: Path) -> int:
@@ -25,19 +22,22 @@ def _segment(path: Path) -> int:
 
 
 def check(setup: Setup) -> Iterator[Finding]:
-    if "fast" not in (middleware := os.environ.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"):
-        yield Finding("note", f"the middleware is {middleware}, which has no use for our Fast DDS profile")
+    middleware = Middleware(os.environ)
+    fix = middleware.advice()
+    if not middleware.is_fast_dds:
+        yield Finding("note", f"the middleware is {middleware.name}; if large frames are lost, {fix}")
         return
-    if not (name := next(filter(None, map(os.environ.get, PROFILE_VARIABLES)), None)):
-        yield Finding("warning", f"no profile is set, and Fast DDS's defaults lose raw frames; {FIX}")
+    if not (name := next(filter(None, map(os.environ.get, middleware.profile_variables)), None)):
+        ignored = "".join(f" ({each} is for another version)" for each in PROFILE_VARIABLES if os.environ.get(each))
+        yield Finding("warning", f"no profile is set{ignored}, and Fast DDS's defaults lose raw frames; {fix}")
         return
     try:
         segment = _segment(Path(name))
     except (OSError, ElementTree.ParseError, ValueError) as error:
-        yield Finding("FAILED", f"the profile {name} can't be read ({error}); {FIX}")
+        yield Finding("FAILED", f"the profile {name} can't be read ({error}); {fix}")
         return
     if segment < MIN_SEGMENT:
-        yield Finding("warning", f"{name} has no shared-memory segment of {MIN_SEGMENT >> 20} MB or more; {FIX}")
+        yield Finding("warning", f"{name} has no shared-memory segment of {MIN_SEGMENT >> 20} MB or more; {fix}")
     elif (free := shutil.disk_usage(SHARED_MEMORY).free) < 3 * segment:
         needed = f"a camera, the node and a viewer take {3 * segment >> 20}"
         yield Finding("FAILED", f"{SHARED_MEMORY} has {free >> 20} MB free, and {needed}; give Docker --ipc=host")

@@ -11,7 +11,8 @@ import numpy as np
 
 import cluie_ros
 from cluie_ros.doctor.finding import Finding, Setup
-from cluie_ros.errors import EXTRAS, explain_missing
+from cluie_ros.errors import EXTRAS, UnavailableError, explain_missing
+from cluie_ros.media.pyav import load_av
 
 ROS_MODULES = ("rclpy", "sensor_msgs.msg", "diagnostic_msgs.msg", "std_srvs.srv")
 
@@ -27,5 +28,9 @@ def check(setup: Setup) -> Iterator[Finding]:
         yield Finding("warning", f"the node can't run, though files can be enhanced: {explain_missing(error)}")
     except ImportError as error:
         yield Finding("FAILED", f"ROS doesn't load ({error}); use the Python that your ROS was built for")
+    try:
+        yield Finding("ok", f"PyAV {load_av().__version__}")
+    except UnavailableError as error:
+        yield Finding("warning", f"video can't be streamed, and is read and written only in part: {error}")
     if missing := sorted({extra for module, (_, extra) in EXTRAS.items() if not importlib.util.find_spec(module)}):
         yield Finding("note", f"extras that are not installed: {', '.join(missing)}")

@@ -20,14 +20,23 @@ JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # with anything shorter, image_trans
 def decode_compressed(message: Any, depth: BitDepth) -> Frame:
     spelling = message.format.lower()
     original = spelling.partition(";")[0].strip()
+    if original == "zstd":
+        raise FrameError("the zstd transport is not read; use the camera's raw or compressed topic")
     samples = decode(memoryview(message.data), cv2.IMREAD_UNCHANGED)
     samples = samples.reshape(*samples.shape[:2], -1)
     if samples.dtype not in (np.uint8, np.uint16) or samples.shape[2] not in (1, 3, 4):
         raise FrameError(f"the picture has {samples.shape[2]} channels of {samples.dtype}; expected 8 or 16 bits")
     stored = match[1] if (match := re.search(r"compressed\s+(\w+)", spelling)) else original
     layout = LAYOUTS.get(stored)
-    swapped = bool(match) and stored.startswith("rgb")  # RGB that was given to the encoder as if it were BGR
+    # RGB that was given to the encoder as if it were BGR, as image_transport does for every TIFF.
+    swapped = (bool(match) or "tiff compressed" in spelling) and stored.startswith("rgb")
     return to_frame(samples, "rgb" if swapped else "bgr", depth, layout.mosaic if layout else None)
+
+
+def lost_its_colour(message: Any) -> bool:
+    """image_transport makes a grey JPEG of whatever it doesn't know as colour, such as Bayer or YUV."""
+    original, _, stored = message.format.lower().partition(";")
+    return "compressed mono" in stored and not original.strip().startswith(("mono", "8uc1", "16uc1"))
 
 
 def encode_jpeg(pixels: Picture, order: str, quality: int) -> bytes:

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cluie_ros.encodings.compressed import decode_compressed
+from cluie_ros.encodings.compressed import decode_compressed, lost_its_colour
 from cluie_ros.encodings.raw import decode_image
 from cluie_ros.encodings.samples import BitDepth
 from cluie_ros.encodings.video import VideoDecoder, codec_of
 from cluie_ros.errors import FrameError
-from cluie_ros.frame import Frame
+from cluie_ros.frame import AnyFrame
 
 IMAGE_TYPES = {  # message type: its image_transport name
     "sensor_msgs/msg/Image": "raw",
@@ -31,7 +31,7 @@ class Header(NamedTuple):
 
 class Decoded(NamedTuple):
     header: Header
-    frame: Callable[[], Frame]  # the work that a dropped frame is spared; may raise FrameError
+    frame: Callable[[], AnyFrame]  # the work that a dropped frame is spared; may raise FrameError
 
 
 def header_of(message: Any) -> Header:
@@ -59,7 +59,11 @@ def is_depth(message: Any) -> bool:
 
 
 class Decoder:
-    def __init__(self, bit_depth: int = 0) -> None:
+    """With `planar`, video stays YUV; otherwise every frame is a Frame."""
+
+    def __init__(self, bit_depth: int = 0, planar: bool = False) -> None:
+        self.lost_colour = False  # whether the latest message was a grey JPEG of a colour camera
+        self._planar = planar
         self._depth = BitDepth(bit_depth)
         self._video: VideoDecoder[Header] | None = None
 
@@ -72,14 +76,17 @@ class Decoder:
         header = header or header_of(message)
         if is_depth(message):
             raise FrameError(f"{_codec_name(message)[:60]!r} is a depth image, not a picture")
+        if stored := getattr(message, "stored", None):
+            return [Decoded(header, (lambda: stored) if self._planar else stored.packed)]
         if not is_packet(message):
-            self._video = None
+            self._video, self.lost_colour = None, hasattr(message, "format") and lost_its_colour(message)
             decode = decode_image if hasattr(message, "step") else decode_compressed
             return [Decoded(header, functools.partial(decode, message, self._depth))]
-        if not (codec := codec_of(_codec_name(message))):
+        context = getattr(message, "context", None)
+        if not (codec := context.name if context else codec_of(_codec_name(message))):
             raise FrameError(f"unknown video codec {_codec_name(message)[:40]!r}; expected H.264 or H.265")
-        if not self._video or self._video.codec != codec:
-            self._video = VideoDecoder(codec)
+        if not self._video or self._video.codec != codec or self._video.context is not context:
+            self._video = VideoDecoder(codec, self._planar, context)
         return [Decoded(*frame) for frame in self._video.decode(message.data, header)]
 
     def flush(self) -> list[Decoded]:

@@ -22,21 +22,24 @@ MIN_MOSAIC = 4
 class BitDepth:
     """How many of 16 bits a sensor fills. The guess only rises, so a dark frame doesn't make it flicker."""
 
-    def __init__(self, fixed: int = 0) -> None:
+    def __init__(self, fixed: int = 0, least: int = 0) -> None:
         self._fixed = fixed
-        self._guess = DEPTHS[0]
+        self._least = self._guess = max(least, DEPTHS[0])
         self._shape: tuple[int, ...] = ()
+
+    def judge(self, samples: Array) -> int:
+        if samples.shape != self._shape:  # another camera mode
+            self._shape, self._guess = samples.shape, self._least
+        if not self._fixed and self._guess < DEPTHS[-1]:
+            needed = int(samples.max()).bit_length()
+            self._guess = next(depth for depth in DEPTHS if depth >= max(needed, self._guess))
+        return self._fixed or self._guess
 
     def to_8_bits(self, samples: Array) -> Array:
         if samples.dtype == np.uint8:
             return samples
         samples = np.ascontiguousarray(samples, np.uint16)
-        if samples.shape != self._shape:  # another camera mode
-            self._shape, self._guess = samples.shape, DEPTHS[0]
-        if not self._fixed and self._guess < DEPTHS[-1]:
-            needed = int(samples.max()).bit_length()
-            self._guess = next(depth for depth in DEPTHS if depth >= max(needed, self._guess))
-        scale = 255 / (2 ** (self._fixed or self._guess) - 1)
+        scale = 255 / (2 ** self.judge(samples) - 1)
         return cv2.convertScaleAbs(samples.reshape(len(samples), -1), alpha=scale).reshape(samples.shape)
 
 

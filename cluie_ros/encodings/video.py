@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from cluie_ros.errors import FrameError, explain_missing
-from cluie_ros.frame import Frame
-from cluie_ros.limits import MAX_PIXELS, check_frame_size
+from cluie_ros.encodings import nal
+from cluie_ros.errors import FrameError, UnavailableError
+from cluie_ros.frame import AnyFrame
+from cluie_ros.limits import MAX_PIXELS
+from cluie_ros.media.pyav import from_av, load_av
 
 Tag = TypeVar("Tag")
 
@@ -22,36 +24,44 @@ def codec_of(name: str) -> str | None:
 
 
 class VideoDecoder(Generic[Tag]):
-    """Takes every packet. Frames come with their own packet's tag, and are converted only when called for."""
+    """Takes every packet. Frames come with their own packet's tag, and are converted only when called for.
 
-    def __init__(self, codec: str) -> None:
+    With `planar` they stay YUV. `context` is an av.CodecContext to use, for any codec.
+    """
+
+    def __init__(self, codec: str, planar: bool = False, context: Any = None) -> None:
         try:
-            import av
-        except ModuleNotFoundError as error:
-            raise FrameError(f"{codec} needs PyAV: {explain_missing(error)}") from error
-        self.codec = codec
-        self._av = av
-        self._context: Any = av.CodecContext.create(codec, "r")
-        self._context.options = {"max_pixels": str(MAX_PIXELS)}
-        self._context.thread_type = "SLICE"  # threading by frames would delay each of them
+            self._av = load_av()
+        except UnavailableError as error:
+            raise FrameError(f"{codec} needs PyAV: {error}") from error
+        self.codec, self.context = codec, context
+        self._convert: Callable[[Any], AnyFrame] = from_av if planar else lambda picture: from_av(picture).packed()
+        self._context = context or self._av.CodecContext.create(codec, "r")
+        if not self._context.is_open:
+            self._context.options = {"max_pixels": str(MAX_PIXELS)}
+            self._context.thread_type = "SLICE"  # threading by frames would delay each of them
         self._tags: dict[int, Tag] = {}
         self._count = 0
-        self.synchronised = False  # whether a key frame has come
+        self.synchronised = False  # whether a whole picture has come
 
-    def decode(self, data: Any, tag: Tag) -> list[tuple[Tag, Callable[[], Frame]]]:
+    def decode(self, data: Any, tag: Tag) -> list[tuple[Tag, Callable[[], AnyFrame]]]:
         if not len(data):
             raise FrameError("the video packet is empty")
-        packet = self._av.Packet(len(data))  # its own memory, with the padding that FFmpeg reads into
-        packet.update(bytes(data))
+        content = nal.with_start_codes(bytes(data)) if self.codec in CODECS else bytes(data)
+        packet = self._av.Packet(len(content))  # its own memory, with the padding that FFmpeg reads into
+        packet.update(content)
         packet.pts = self._count = self._count + 1
         self._tags[self._count] = tag
         self._tags.pop(self._count - REORDER_LIMIT, None)
         return self._frames(packet)
 
-    def flush(self) -> list[tuple[Tag, Callable[[], Frame]]]:
-        return self._frames(None)
+    def flush(self) -> list[tuple[Tag, Callable[[], AnyFrame]]]:
+        try:
+            return self._frames(None)
+        finally:
+            self._context.flush_buffers()
 
-    def _frames(self, packet: Any) -> list[tuple[Tag, Callable[[], Frame]]]:
+    def _frames(self, packet: Any) -> list[tuple[Tag, Callable[[], AnyFrame]]]:
         try:
             pictures = self._context.decode(packet)
         except self._av.FFmpegError as error:
@@ -60,14 +70,10 @@ class VideoDecoder(Generic[Tag]):
             raise FrameError(
                 f"a {self.codec} packet is damaged or follows a lost one; the next key frame mends it"
             ) from error
-        frames: list[tuple[Tag, Callable[[], Frame]]] = []
+        frames: list[tuple[Tag, Callable[[], AnyFrame]]] = []
         for picture in pictures:
-            self.synchronised |= bool(picture.key_frame)
+            # Under intra refresh there is no key frame. FFmpeg itself holds H.264 back until the refresh is whole.
+            self.synchronised |= bool(picture.key_frame) or self.codec != "hevc"
             if self.synchronised and picture.pts in self._tags:
-                frames.append((self._tags.pop(picture.pts), functools.partial(_convert, picture)))
+                frames.append((self._tags.pop(picture.pts), functools.partial(self._convert, picture)))
         return frames
-
-
-def _convert(picture: Any) -> Frame:
-    check_frame_size(picture.width, picture.height)
-    return Frame(picture.to_ndarray(format="bgr24"), "bgr", mono=picture.format.name.startswith("gray"))

@@ -5,9 +5,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from tqdm import tqdm
-
 import cluie_ros
+from cluie_ros.console.progress import progress
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.errors import CluieError
 from cluie_ros.evaluation.comparison import WIDTH, Comparison
@@ -16,9 +15,10 @@ from cluie_ros.evaluation.timing import time_in_process, time_over_dds
 from cluie_ros.evaluation.verdict import verdict
 from cluie_ros.metrics.quality import VARIANTS
 from cluie_ros.native.machine import describe_machine
-from cluie_ros.node.parameters import Parameters
 from cluie_ros.recordings import Playback, Recording, Window
-from cluie_ros.stream.replay import KEYFRAME_INTERVAL, Replay
+from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.replay import Replay
+from cluie_ros.stream.survey import plan_replays
 
 REPORT_VERSION = 1
 
@@ -31,26 +31,26 @@ class Request:
     parameters: Parameters  # the node's, for the paced pass
     paced_seconds: float
     live: bool
+    stereo: bool = False
 
 
 def _timing(recording: Recording, track: str, request: Request) -> dict[str, Any]:
     """Of every frame, whatever the stride."""
     window = Window(request.window.start, min(request.window.duration, request.paced_seconds))
     within = ((time, message) for time, message in recording.messages(track, window) if time >= window.start)
-    messages = tqdm(within, f"{track}, paced", recording.expected(track, window), unit="frame")
+    messages = progress(within, f"{track}, paced", recording.expected(track, window))
     if request.live:
         return time_over_dds(messages, request.parameters)
     return time_in_process(messages, track, request.parameters)
 
 
-def _camera(recording: Recording, track: str, enhancer: Enhancer, request: Request) -> dict[str, Any] | CluieError:
-    playback, notes = Playback(request.window, request.parameters.bit_depth), []
-    smoothing, interval = (0.0, 0.0) if recording.stills else (request.parameters.smoothing, KEYFRAME_INTERVAL)
+def _camera(
+    recording: Recording, track: str, playback: Playback, replay: Replay, request: Request
+) -> dict[str, Any] | CluieError:
+    notes = []
     references = open_references(recording, request.reference, request.window) if request.reference else None
-    comparison = Comparison(Replay(enhancer, smoothing, interval), references, recording.stills)
-    for sample in tqdm(
-        recording.samples(track, playback), track, recording.expected(track, request.window), unit="frame"
-    ):
+    comparison = Comparison(replay, references, recording.stills)
+    for sample in progress(recording.samples(track, playback), track, recording.expected(track, request.window)):
         comparison.add(sample)
     if not playback.frames:
         return recording.nothing_read(track, playback)
@@ -60,13 +60,13 @@ def _camera(recording: Recording, track: str, enhancer: Enhancer, request: Reque
     timing = None
     if recording.stills:
         notes.append("The pictures were taken as stills; give --fps to measure steadiness, tracking and time.")
-    elif enhancer.size is None:
+    elif replay.native:
         notes.append("The node doesn't run at native size, so time was not measured.")
     elif request.paced_seconds:
         timing = _timing(recording, track, request)
     figures = comparison.figures()
     counts = {"frames": playback.frames, "bad_frames": playback.faults.total()}
-    summary = {"verdict": verdict(figures["methods"], timing), "notes": notes, "timing": timing}
+    summary = {"verdict": verdict(figures["methods"], timing, figures["differences"]), "notes": notes, "timing": timing}
     return counts | summary | figures | {"snapshots": comparison.snapshots()}
 
 
@@ -76,7 +76,10 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: Request) -> dict
     tracks = [track for track in recording.tracks(request.topics) if track != reference]
     if request.reference and len(tracks) != 1:
         raise CluieError(f"a reference goes with one other camera; choose with --topic from: {', '.join(tracks)}")
-    results = {track: _camera(recording, track, enhancer, request) for track in tracks}
+    parameters = request.parameters
+    playbacks = {track: Playback(request.window, parameters.bit_depth, planar=True) for track in tracks}
+    replays = plan_replays(recording, playbacks, enhancer, parameters.smoothing, parameters.hold, request.stereo)
+    results = {track: _camera(recording, track, playbacks[track], replays[track], request) for track in tracks}
     cameras = {track: result for track, result in results.items() if not isinstance(result, CluieError)}
     failures = [str(result) for result in results.values() if isinstance(result, CluieError)]
     if not cameras:
@@ -95,6 +98,10 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: Request) -> dict
         "enhancer": enhancer.summary,
         "weights": enhancer.weights,
         "strength": enhancer.strength,
+        "contrast": enhancer.contrast,
+        "mask": enhancer.mask is not None,
+        "hold": parameters.hold,
+        "stereo": request.stereo,
         "measured_width": WIDTH,
         "variants": VARIANTS,
         "machine": describe_machine(),

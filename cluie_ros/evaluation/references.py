@@ -58,6 +58,8 @@ def _by_stamp(recording: Recording, topic: str, window: Window) -> Lookup:
         nonlocal current
         while current and (current.stamp < sample.stamp - STAMP_TOLERANCE or current.time < sample.time - MARGIN):
             current = next(references, None)
-        return current.frame.rgb() if current and abs(current.stamp - sample.stamp) <= STAMP_TOLERANCE else None
+        return (
+            current.frame.packed().rgb() if current and abs(current.stamp - sample.stamp) <= STAMP_TOLERANCE else None
+        )
 
     return find

@@ -6,7 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from cluie_ros.arrays import Picture
+import numpy as np
+
+from cluie_ros.arrays import Array, Picture
 from cluie_ros.encodings.compressed import encode_jpeg
 
 MAX_POINTS = 400
@@ -48,6 +50,12 @@ class Series:
     def means(self) -> dict[str, float]:
         return {name: self._all.sums[name] / count for name, count in self._all.counts.items()}
 
+    def bins(self, name: str) -> tuple[Array, Array]:
+        """The sum and the count of each point."""
+        return np.array([each.sums.get(name, 0.0) for each in self._bins]), np.array(
+            [each.counts[name] for each in self._bins]
+        )
+
     def points(self) -> dict[str, list[float | None]]:
         means = {name: [each.mean(name) for each in self._bins] for name in ("time", *self._all.counts)}
         return {
@@ -55,9 +63,12 @@ class Series:
         }
 
 
-def snapshot(time: float, raw: Picture, enhanced: Picture, caption: str = "") -> dict[str, Any]:
-    encoded = [base64.b64encode(encode_jpeg(picture, "rgb", 82)).decode() for picture in (raw, enhanced)]
-    return {"time": time, "caption": caption, "raw": encoded[0], "enhanced": encoded[1]}
+def snapshot(
+    time: float, raw: Picture, enhanced: Picture, caption: str = "", baseline: Picture | None = None
+) -> dict[str, Any]:
+    pictures = {"raw": raw, "enhanced": enhanced} | ({} if baseline is None else {"baseline": baseline})
+    encoded = {name: base64.b64encode(encode_jpeg(each, "rgb", 82)).decode() for name, each in pictures.items()}
+    return {"time": time, "caption": caption, **encoded}
 
 
 class Spread:

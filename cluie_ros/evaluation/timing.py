@@ -11,14 +11,16 @@ import numpy as np
 
 from cluie_ros.arrays import Picture
 from cluie_ros.correction.grid import Correction, apply
+from cluie_ros.correction.masks import open_mask
 from cluie_ros.encodings import Header, is_packet
 from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.frame import Frame
-from cluie_ros.node.parameters import RULES, Parameters
-from cluie_ros.node.pump import PACKET_QUEUE, Pump
+from cluie_ros.frame import AnyFrame
 from cluie_ros.recordings.pacing import paced
 from cluie_ros.stream.live import Live
-from cluie_ros.stream.supervisor import LOAD_TIMEOUT, Supervisor
+from cluie_ros.stream.parameters import RULES, Parameters
+from cluie_ros.stream.process import LOAD_TIMEOUT
+from cluie_ros.stream.pump import PACKET_QUEUE, Pump
+from cluie_ros.stream.supervisor import Supervisor
 
 DRAIN = 0.5  # seconds for the last frame to come through
 
@@ -63,7 +65,8 @@ class _Stopwatch:
 
     wanted = heard
 
-    def publish(self, frame: Frame, header: Header, correction: Correction, parameters: Parameters) -> None:
+    def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None:
+        frame = frame.packed()
         reusable = self._canvas is not None and self._canvas.shape == frame.pixels.shape
         self._canvas = apply(frame, correction, self._canvas if reusable else None)
         self.ages.append(self._live.stream.age(time.monotonic()))
@@ -81,7 +84,7 @@ def time_in_process(messages: Messages, topic: str, parameters: Parameters) -> d
                     raise CluieError(f"the paced pass can't start: {supervisor.status.fault or 'no worker'}")
                 time.sleep(0.02)
         live = Live(supervisor)
-        live.controls = parameters.controls()
+        live.controls, live.mask = parameters.controls(), open_mask(parameters.mask)
         stopwatch = _Stopwatch(live)
         pump = stack.enter_context(contextlib.closing(Pump(topic, live, 0, stopwatch, lambda: parameters)))
         latencies: list[float] = []

@@ -27,7 +27,8 @@ FLAGS = ("-O3", "-std=c++17", "--threads", "0", "-Xcompiler", "-fPIC,-fvisibilit
 
 def cache_folder() -> Path:
     chosen = os.environ.get("CLUIE_CACHE")
-    return Path(chosen) if chosen else Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cluie_ros"
+    usual = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # which, unlike Path, needs no home
+    return Path(chosen) if chosen else Path(usual) / "cluie_ros"
 
 
 def source_folder() -> Path:

@@ -10,7 +10,7 @@ from sensor_msgs.msg import Image
 from cluie_ros.loopback.child import Child, ros_arguments
 from cluie_ros.loopback.probe import Probe
 from cluie_ros.loopback.waiting import wait_until
-from cluie_ros.stream.supervisor import LOAD_TIMEOUT
+from cluie_ros.stream.process import LOAD_TIMEOUT
 
 ENHANCER, RELAY = "cluie_ros.node", "cluie_ros.loopback.relay"
 DRAIN = 1.0  # seconds after which a frame counts as lost

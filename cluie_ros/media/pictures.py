@@ -3,7 +3,9 @@
 import io
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,41 +17,56 @@ from cluie_ros.errors import CluieError, FrameError
 from cluie_ros.limits import MAX_PIXELS, check_frame_size
 from cluie_ros.pixels import swap_red_blue
 
+T = TypeVar("T")
+
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm")
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
 MAX_BYTES = 1 << 29
 
 
-def decode(data: bytes | memoryview, flags: int) -> Array:
-    """`cv2.imdecode`, but the size that the header claims is checked first."""
+def open_header(data: bytes | memoryview) -> Image.Image:
+    """No pixel is decoded yet, and the size that it claims has been checked."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            with Image.open(io.BytesIO(data), formats=FORMATS) as header:
-                width, height = header.size
+            header = Image.open(io.BytesIO(data), formats=FORMATS)
     except Image.DecompressionBombError as error:
         raise FrameError(f"the picture claims more than the limit of {MAX_PIXELS:,} pixels; scale it down") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise FrameError(f"the data ({len(data)} bytes) is not {', '.join(FORMATS[:-1])} or {FORMATS[-1]}") from error
-    check_frame_size(width, height)
+    check_frame_size(*header.size)
+    return header
+
+
+def decode(data: bytes | memoryview, flags: int) -> Array:
+    """`cv2.imdecode`, but the size that the header claims is checked first."""
+    header = open_header(data)
     try:
+        if header.format == "JPEG" and header.mode in ("L", "RGB") and flags == cv2.IMREAD_UNCHANGED:
+            # Under OpenCV, libjpeg prints a line for every frame of a camera that pads its JPEGs.
+            pixels = header.tobytes("raw", "BGR" if header.mode == "RGB" else "L")
+            return np.frombuffer(pixels, np.uint8).reshape(header.height, header.width, -1)
         decoded = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:
+    except (cv2.error, OSError):
         decoded = None
     if decoded is None:
         raise FrameError("the compressed picture is damaged or cut short")
     return decoded
 
 
-def _read(path: Path, flags: int) -> Array:
+def read_file(path: Path, parse: Callable[[bytes], T]) -> T:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise FrameError(f"the file is past the limit of {MAX_BYTES >> 20} MiB")
-        return decode(path.read_bytes(), flags)
+        return parse(path.read_bytes())
     except OSError as error:
         raise FrameError(f"can't read {path}: {error.strerror}") from error
     except FrameError as error:
         raise FrameError(f"can't read {path}: {error}") from error
+
+
+def _read(path: Path, flags: int) -> Array:
+    return read_file(path, lambda data: decode(data, flags))
 
 
 def read_picture(path: Path) -> Picture:
@@ -84,12 +101,15 @@ def write_picture(path: Path, rgb: Picture, alpha: Array | None = None) -> None:
 
 
 def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
+    return [path for path in list_files(folder, recursive) if path.suffix.lower() in SUFFIXES and path.is_file()]
+
+
+def list_files(folder: Path, recursive: bool = False) -> list[Path]:
     """In natural order, so that frame2 precedes frame10. Hidden files and folders are passed over."""
     found = [
         path
         for path in (folder.rglob("*") if recursive else folder.iterdir())
-        if path.suffix.lower() in SUFFIXES
-        and path.is_file()
+        if (path.is_symlink() or not path.is_dir())
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
     return sorted(found, key=natural_key)

@@ -1,155 +1,91 @@
 """Reads and writes video files."""
 
 import contextlib
-import importlib.util
 import logging
 import math
-import os
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from pathlib import Path
-from typing import Any
-
-import cv2
-import numpy as np
 
 from cluie_ros import atomic
-from cluie_ros.arrays import Array, Picture
-from cluie_ros.errors import CluieError
-from cluie_ros.limits import check_frame_size
-from cluie_ros.pixels import resize_area
+from cluie_ros.arrays import Picture
+from cluie_ros.errors import CluieError, FrameError, UnavailableError
+from cluie_ros.frame import AnyFrame, Frame, Planes
+from cluie_ros.media.opencv_video import OpenCvReader, OpenCvWriter
+from cluie_ros.media.pyav import load_av
+from cluie_ros.media.video_reader import AvReader
+from cluie_ros.media.video_writer import AvWriter, Source
 
 log = logging.getLogger(__name__)
 
-WRITABLE = (".mp4", ".mov", ".mkv", ".avi")
-READABLE = (*WRITABLE, ".m4v", ".webm", ".ts", ".mts", ".mpg", ".mpeg", ".wmv", ".h264")
-COUNT_SLACK = 0.02  # some containers only estimate their number of frames
-TICKS = 90_000  # a second
+WRITABLE = (".mp4", ".mov", ".mkv", ".avi", ".webm")
+READABLE = (*WRITABLE, ".m4v", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264", ".h265", ".hevc")
 
-Write = Callable[[Picture, float], None]  # a BGR frame and its time in seconds
+Write = Callable[[Picture | AnyFrame, float], None]  # a frame, or BGR pixels, and its time in seconds
+
+
+def _why_no_pyav() -> str:
+    try:
+        load_av()
+    except UnavailableError as error:
+        return str(error)
+    return ""
 
 
 class VideoReader:
+    """For one pass through a file. `losses` and `notes` are whole once that has ended."""
+
     def __init__(self, path: Path) -> None:
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        self.shortfall = ""
-        self._name = path.name
-        self._capture = cv2.VideoCapture(os.fsencode(path.resolve()).decode(errors="replace"), cv2.CAP_FFMPEG)
-        if not self._capture.isOpened():
-            raise CluieError(f"can't read the video {path}: it is damaged, cut short, or in a codec that OpenCV lacks")
-        check_frame_size(
-            *(int(self._capture.get(side)) for side in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
-        )
-        rate = self._capture.get(cv2.CAP_PROP_FPS)
-        self.rate = rate if 0 < rate <= 1000 else 30.0
-        self.count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+        reader = OpenCvReader(path) if _why_no_pyav() else AvReader(path)
+        self.rate, self.count, self.losses, self.notes = reader.rate, reader.count, reader.losses, reader.notes
+        self._reader = reader
+
+    @property
+    def shortfall(self) -> str:
+        return "; ".join(self.losses)
+
+    def pictures(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, AnyFrame | FrameError]]:
+        """Times in seconds, and frames as the file stores them."""
+        return self._reader.pictures(start, end)
 
     def frames(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, Picture]]:
         """Times in seconds, and BGR frames."""
-        read, time = 0, -1 / self.rate
-        while self._capture.grab():
-            read += 1
-            stated = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            time = stated if stated > time else time + 1 / self.rate
-            if time >= end - 1e-6:
-                return
-            if time >= start - 1e-6:
-                frame: Array = self._capture.retrieve()[1]
-                yield max(time, start), frame
-        if max(read, time * self.rate + 1) < self.count - max(1, COUNT_SLACK * self.count):
-            self.shortfall = f"{self._name} promises {self.count} frames, and gave {read}"
+        for time, frame in self.pictures(start, end):
+            if not isinstance(frame, FrameError):
+                yield time, frame.packed().bgr()
 
     def close(self) -> None:
-        self._capture.release()
-
-
-class _PyAvEncoder:
-    """H.264, with each frame at its own time."""
-
-    def __init__(self, path: Path, rate: float, size: tuple[int, int], sound: Path | None) -> None:
-        import av
-
-        self._av: Any = av
-        self._output = self._av.open(str(path.resolve()), "w")
-        codec = "libx264" if "libx264" in av.codecs_available else "mpeg4"
-        options = {"preset": "veryfast", "crf": "18"} if codec == "libx264" else {"qmax": "3"}
-        stream: Any = self._output.add_stream(codec, Fraction(rate).limit_denominator(1001), options)
-        self._stream = stream
-        self._stream.width, self._stream.height = size
-        self._stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
-        self._stream.codec_context.colorspace = 6  # BT.601, which the conversion from BGR uses; players guess 709
-        if codec == "libx264" and path.suffix.lower() != ".avi":
-            self._stream.codec_context.time_base = Fraction(1, TICKS)
-        self._tick = self._stream.codec_context.time_base or 1 / Fraction(rate).limit_denominator(1001)
-        self._last = -1
-        self._source: Any = av.open(str(sound.resolve())) if sound else None
-        self._sound: Any = None
-        if self._source and self._source.streams.audio:
-            try:
-                self._sound = self._output.add_stream_from_template(self._source.streams.audio[0])
-            except ValueError:
-                log.warning("the sound doesn't fit a %s file, and is left out; .mkv takes any", path.suffix)
-
-    def write(self, bgr: Picture, time: float) -> None:
-        frame = self._av.VideoFrame.from_ndarray(np.ascontiguousarray(bgr), "bgr24")
-        self._last = max(self._last + 1, round(time / self._tick))
-        frame.pts, frame.time_base = self._last, self._tick
-        self._output.mux(self._stream.encode(frame))
-
-    def finish(self) -> None:
-        self._output.mux(self._stream.encode(None))
-        if self._sound:
-            video, audio = self._source.streams.video[0], self._source.streams.audio[0]
-            lead = round((video.start_time or 0) * video.time_base / audio.time_base)  # frames count from 0
-            for packet in self._source.demux(audio):
-                if packet.dts is not None:
-                    packet.pts, packet.dts, packet.stream = packet.pts - lead, packet.dts - lead, self._sound
-                    self._output.mux(packet)
-        self._output.close()
-
-    def close(self) -> None:
-        for container in filter(None, (self._output, self._source)):
-            with contextlib.suppress(self._av.FFmpegError):
-                container.close()
-
-
-class _OpenCvEncoder:
-    def __init__(self, path: Path, rate: float, size: tuple[int, int], sound: Path | None) -> None:
-        log.warning("PyAV is not installed, so the video is MPEG-4 with no sound; for H.264, run `pip install av`")
-        self._path, self._count = path.resolve(), 0
-        self._padding = (0, size[1] % 2), (0, size[0] % 2), (0, 0)  # OpenCV would crop an odd side
-        even = size[0] + size[0] % 2, size[1] + size[1] % 2
-        self._writer = cv2.VideoWriter(str(self._path), cv2.CAP_FFMPEG, int.from_bytes(b"mp4v", "little"), rate, even)
-
-    def write(self, bgr: Picture, time: float) -> None:
-        self._writer.write(np.pad(bgr, self._padding, mode="edge"))
-        self._count += 1
-
-    def finish(self) -> None:
-        self.close()
-        check = cv2.VideoCapture(str(self._path), cv2.CAP_FFMPEG)  # OpenCV reports no error while writing
-        if check.get(cv2.CAP_PROP_FRAME_COUNT) < self._count:
-            raise CluieError(f"{self._path.name} was not written whole; is the disk full?")
-
-    def close(self) -> None:
-        self._writer.release()
+        self._reader.close()
 
 
 @contextlib.contextmanager
-def writing_video(target: Path, rate: float, sound: Path | None = None) -> Iterator[Write]:
-    """The first frame sets the size and time zero. `sound` is a video whose audio is copied."""
+def writing_video(target: Path, rate: float, sound: Path | Source | None = None) -> Iterator[Write]:
+    """The first frame sets the size and time zero. `sound` is a video whose other tracks and tags are copied."""
     if target.suffix.lower() not in WRITABLE:
         raise CluieError(f"can't write a video named {target.name}; end its name in one of {', '.join(WRITABLE)}")
-    kind = _PyAvEncoder if importlib.util.find_spec("av") else _OpenCvEncoder
-    encoder: _PyAvEncoder | _OpenCvEncoder | None = None
-    size, origin = (0, 0), 0.0
+    source, no_pyav = Source(sound) if isinstance(sound, Path) else sound, _why_no_pyav()
+    if no_pyav and target.suffix.lower() == ".webm":
+        raise CluieError(f"writing .webm needs PyAV: {no_pyav}")
+    encoder: AvWriter | OpenCvWriter | None = None
+    origin, shown = 0.0, -1 / rate
+    shapes: list[tuple[int, int]] = []
 
-    def write(bgr: Picture, time: float) -> None:
-        nonlocal encoder, size, origin
+    def write(picture: Picture | AnyFrame, time: float) -> None:
+        nonlocal encoder, origin, shown
+        frame = picture if isinstance(picture, Frame | Planes) else Frame(picture, "bgr")
         if not encoder:
-            size, origin = (bgr.shape[1], bgr.shape[0]), time
-            encoder = cleanup.enter_context(contextlib.closing(kind(draft, rate, size, sound)))
-        encoder.write(resize_area(bgr, *size), time - origin)
+            origin = time
+            encoder = (
+                OpenCvWriter(draft, rate, frame, no_pyav) if no_pyav else AvWriter(draft, rate, frame, time, source)
+            )
+            cleanup.callback(encoder.close)
+        elif time - origin < shown - 1:  # the recorder's clock stepped back
+            origin = time - shown - 1 / rate
+        if frame.shape not in shapes:
+            shapes.append(frame.shape)
+            if len(shapes) == 2:
+                log.warning("the frames change size, and are scaled to the first one's %dx%d", *shapes[0][::-1])
+        shown = time - origin if time - origin > shown else shown + 1 / rate / (1 if time == origin else 2)
+        encoder.write(frame, shown)
 
     with atomic.staged(target) as draft, contextlib.ExitStack() as cleanup:
         yield write

@@ -23,6 +23,7 @@ class Tracker:
         self._descriptors: Array | None = None
         self._followed: Array = np.zeros(0, bool)
         self._tracks = self._links = 0
+        self.new_tracks = 0  # that the latest frame began
 
     def track(self, rgb: Picture, continues: bool) -> int:
         """How many features of the frame before survive into this one."""
@@ -31,7 +32,8 @@ class Tracker:
             found, descriptors = self._orb.detectAndCompute(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), None)
             points = np.array([feature.pt for feature in found], np.float32).reshape(-1, 2)
         older, newer = self._survivors(points, descriptors).T if continues else np.zeros((2, 0), int)
-        self._tracks += int((~self._followed[older]).sum())
+        self.new_tracks = int((~self._followed[older]).sum())
+        self._tracks += self.new_tracks
         self._links += len(newer)
         self._points, self._descriptors, self._followed = points, descriptors, np.zeros(len(points), bool)
         self._followed[newer] = True

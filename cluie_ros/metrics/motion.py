@@ -41,3 +41,9 @@ class Motion:
         counted = shares >= MIN_SEEN * 0.99
         regions = resize_area(difference, *grid)[counted] / shares[counted][:, None]
         return {"change": float(np.abs(difference).mean() / seen.mean()), "flicker": float(np.abs(regions).mean())}
+
+
+def local_contrast(picture: Picture) -> float:
+    """In levels: how far pixels lie from their surroundings. A gain raises this and the residue alike."""
+    samples, side = picture.astype(np.float32), 2 * (picture.shape[1] // (2 * REGIONS_ACROSS)) + 3
+    return float(np.abs(samples - cv2.blur(samples, (side, side))).mean())

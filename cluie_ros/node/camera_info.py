@@ -20,15 +20,20 @@ def set_header(message: Any, header: Header) -> None:
 
 
 def rescaled(info: Any, scale_x: float, scale_y: float) -> Any:
-    """For a picture resized by these factors. Pixel centres move by half a pixel less than their edges."""
+    """For a picture resized by these factors.
+
+    Pixel centres move by half a pixel less than their edges, which image_proc's resize leaves out. The matrices are
+    the whole sensor's, so that half pixel is as wide as the binning, and a region's rounded corner moves them too.
+    """
     info = copy.deepcopy(info)
-    info.width, info.height = round(info.width * scale_x), round(info.height * scale_y)
-    for matrix, columns in ((info.k, 3), (info.p, 4)):
-        for row, scale in enumerate((scale_x, scale_y)):
+    info.width, info.height, roi = round(info.width * scale_x), round(info.height * scale_y), info.roi
+    axes = ((scale_x, info.binning_x, roi.x_offset), (scale_y, info.binning_y, roi.y_offset))
+    for row, (scale, binning, offset) in enumerate(axes):
+        shift = max(binning, 1) * (scale - 1) / 2 + round(offset * scale) - offset * scale
+        for matrix, columns in ((info.k, 3), (info.p, 4)):
             for column in range(columns):
                 at = row * columns + column
-                matrix[at] = matrix[at] * scale + matrix[2 * columns + column] * (scale - 1) / 2
-    roi = info.roi
+                matrix[at] = matrix[at] * scale + matrix[2 * columns + column] * shift
     roi.x_offset, roi.width = round(roi.x_offset * scale_x), round(roi.width * scale_x)
     roi.y_offset, roi.height = round(roi.y_offset * scale_y), round(roi.height * scale_y)
     return info

@@ -1,16 +1,30 @@
 """Declares the parameters to ROS."""
 
+import logging
+from collections.abc import Collection
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from cluie_ros.node.parameters import ROS_OWNED, RULES, Parameters
+from cluie_ros.pilot.addresses import public
+from cluie_ros.stream.parameters import ROS_OWNED, RULES, Parameters, is_ours, near_miss
+
+log = logging.getLogger(__name__)
 
 
-def declare(node: Node) -> Parameters:
-    """The values given at start-up. A name that is none of ours is an error, as it is most likely misspelt."""
+def _refused(name: str, own: Collection[str], shared: Collection[str], launched: bool) -> bool:
+    """A launch file's SetParameter arrives as `-p`, and so does what a person types, which is meant for this node."""
+    return name in own or (name not in shared and not launched and bool(near_miss(name)))
+
+
+def declare(node: Node, own: Collection[str] = (), shared: Collection[str] = (), launched: bool = False) -> Parameters:
+    """The values given at start-up. `own` names are from files' sections for this node, and `shared` for many."""
     given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
+    for name in [name for name in given if not is_ours(name) and not _refused(name, own, shared, launched)]:
+        del given[name]
+        if warning := near_miss(name):
+            log.warning("%s", warning)
     parameters = Parameters().changed({name: value for name, value in given.items() if not name.startswith(ROS_OWNED)})
     for name, rule in RULES.items():
         value: Any = getattr(parameters, name)
@@ -25,5 +39,6 @@ def declare(node: Node) -> Parameters:
             descriptor.integer_range = [IntegerRange(from_value=rule.limits[0], to_value=rule.limits[1])]
         if isinstance(value, tuple):
             value = list(value) or [""]  # ROS can't type an empty list
-        node.declare_parameter(name, value, descriptor, ignore_override=True)
+        shown = public(value) if name == "source" else value  # anyone on the graph can read a parameter
+        node.declare_parameter(name, shown, descriptor, ignore_override=True)
     return parameters

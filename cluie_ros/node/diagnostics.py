@@ -1,6 +1,7 @@
 """What /diagnostics says: the figures, and each problem with its likely remedy."""
 
 import math
+import os
 import statistics
 import time
 from collections.abc import Iterator
@@ -9,13 +10,16 @@ from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from cluie_ros.node.camera import Camera
-from cluie_ros.node.parameters import Parameters
+from cluie_ros.node.middleware import Middleware
 from cluie_ros.node.topics import deaf_subscribers
+from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.supervisor import Supervisor
+from cluie_ros.topic_names import UNREAD_TRANSPORTS
 
 SILENCE = 2.0  # seconds
 LOSS = 0.1  # share of frames
-PROFILE_REMEDY = "start the camera driver with FASTRTPS_DEFAULT_PROFILES_FILE set to cluie_ros's config/fastdds.xml"
+LAG = 1.0  # seconds
+PROFILE_REMEDY = Middleware(os.environ).advice()
 
 
 def _status(node: Node, about: str, level: bytes, message: str, values: dict[str, object]) -> DiagnosticStatus:
@@ -45,59 +49,60 @@ def network_status(node: Node, supervisor: Supervisor | None) -> DiagnosticStatu
     return _status(node, "network", level, message, values)
 
 
-def _input_problems(camera: Camera, parameters: Parameters) -> Iterator[str]:
+def _input_problems(node: Node, camera: Camera, parameters: Parameters) -> Iterator[str]:
     traffic, offer, topic = camera.pump.traffic, camera.offer, camera.topics.image
     silence = traffic.received.silence()
     silence = min(time.monotonic() - camera.looking_since, math.inf if silence is None else silence)
-    if offer and camera.missing_package == offer.type_name.partition("/")[0]:
+    if camera.link and camera.sourced:
+        yield from filter(None, [camera.link.trouble()])
+    elif offer and camera.missing_package == offer.type_name.partition("/")[0]:
         yield f"{offer.topic} is {offer.type_name}; install the ROS package {camera.missing_package}"
     elif offer and parameters.reliability == "reliable" and not offer.reliable:
         yield f"QoS mismatch: {offer.topic} is best effort, and `reliability` is reliable; set it to auto"
     elif silence > SILENCE:
-        if not offer:
+        if twins := [name for name in UNREAD_TRANSPORTS if not offer and node.count_publishers(f"{topic}/{name}")]:
+            remedy = f"only {topic}/{twins[0]} is published, which is not read; publish the raw or the compressed form"
+        elif not offer:
             remedy = "nothing publishes it; start the camera, or remap image_raw to its topic"
         elif traffic.infos.values():
             remedy = f"its CameraInfo arrives, so the pictures are lost in transport; {PROFILE_REMEDY}"
         else:
             remedy = "check its driver and the link"
         yield f"the camera is silent on {topic} for {silence:.0f} s: {remedy}"
-    if (lost := traffic.lost_share()) > LOSS:
+    if offer and (count := node.count_publishers(offer.topic)) > 1:
+        yield f"{count} publishers share {offer.topic}, so their frames are mixed; give each camera its own topic"
+    if camera.pump.decoder.lost_colour:
+        yield "the camera has colour, but its JPEGs are grey; read its raw topic, or publish it as bgr8 or rgb8"
+    if traffic.lag() > LAG and silence <= SILENCE and not node.get_parameter("use_sim_time").value:
+        yield f"frames have fallen {traffic.lag():.1f} s behind on the way here; shorten the camera's queue"
+    if not camera.sourced and (lost := traffic.lost_share()) > LOSS:
         yield f"{lost:.0%} of the frames are lost in transport; {PROFILE_REMEDY}, or send smaller or compressed frames"
     if len(traffic.dropped.values()) > LOSS * max(len(traffic.received.values()), 10):
         yield "the node can't keep up and drops frames; lower the camera's size or rate, or set jpeg_max_width"
     if traffic.bad.values():
         yield traffic.last_fault
-    if camera.pump.decoder.awaits_key_frame:
+    if camera.pump.decoder.awaits_key_frame and not camera.sourced:
         yield "waiting for a key frame; if this lasts, have the encoder repeat its key frames and parameter sets"
 
 
-def _activity(camera: Camera, parameters: Parameters) -> tuple[str, bool]:
+def _activity(camera: Camera) -> tuple[str, bool]:
     """What the camera's output is, and whether that is as it should be."""
-    live = camera.pump.live
     if not camera.outputs.heard():
         return "idle: no one listens", True
     if not camera.pump.traffic.published.values():
         return "waiting for frames", True
-    if not parameters.enabled:
-        return "raw frames pass through: enabled is false", True
-    if live.stream.held(live.controls):
-        return "enhancing, with the correction held", True
-    if not live.stream.stale(time.monotonic(), live.controls):
-        return "enhancing", True
-    if live.supervisor and (live.supervisor.status.fault or not live.supervisor.status.ready):
-        return f"raw frames pass through: {live.supervisor.status.fault or 'the back end is loading'}", False
-    return "raw frames pass through: the last correction is too old; lower size, or raise max_correction_age", False
+    return camera.pump.live.state()
 
 
 def camera_status(node: Node, camera: Camera, parameters: Parameters) -> DiagnosticStatus:
     traffic, live = camera.pump.traffic, camera.pump.live
-    problems = list(_input_problems(camera, parameters))
+    problems = list(_input_problems(node, camera, parameters))
     for publisher in camera.outputs.pictures:
         problems += [
             f"QoS mismatch: {deaf}; change its QoS, or ours by qos_overrides"
             for deaf in deaf_subscribers(node, publisher)
         ]
-    activity, fine = _activity(camera, parameters)
+    activity, fine = _activity(camera)
     if not fine:
         problems.insert(0, activity)
     silence, delays = traffic.received.silence(), traffic.published.values()
@@ -112,7 +117,8 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
         "bad frames": traffic.bad.total,
         "corrections": live.corrections.total,
         "share lost in transport": traffic.lost_share(),
-        "frame age (s)": math.inf if silence is None else silence,
+        "frame age (s)": math.inf if silence is None else silence + traffic.lag(),
+        "lag (s)": traffic.lag(),
         "correction age (s)": live.stream.age(time.monotonic()),
         "time in node (s)": statistics.median(delays) if delays else 0.0,
     }

@@ -1,12 +1,10 @@
 """The node: parameters, cameras, the worker and diagnostics."""
 
-import itertools
 import logging
 import re
-import sys
+import threading
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import rclpy
@@ -16,20 +14,22 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import SetBool
 
 from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.correction.masks import open_mask
 from cluie_ros.errors import CluieError
 from cluie_ros.native.library import library
 from cluie_ros.node import diagnostics
 from cluie_ros.node.camera import Camera
-from cluie_ros.node.declaration import declare
-from cluie_ros.node.parameter_files import read_parameter_file, read_sections
-from cluie_ros.node.parameters import RULES, Parameters
+from cluie_ros.node.startup import create_node, read_parameters
 from cluie_ros.stream.live import Live
+from cluie_ros.stream.parameters import RULES, Parameters
 from cluie_ros.stream.supervisor import Supervisor
 from cluie_ros.weights import describe_weights, load_weights
+
+if TYPE_CHECKING:  # a node with no video link starts without it
+    from cluie_ros.pilot.link import Link
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,9 @@ class _RosLog(logging.Handler):
 class EnhancerNode:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._parameters = declare(node)
+        self._parameters = read_parameters(node)
+        self._link: Link | None = None
+        self._steering = threading.RLock()  # the page steers from threads of its own
         self._supervisor: Supervisor | None = None
         self._cameras: list[Camera] = []
         self._complaints: dict[str, str] = {}
@@ -59,11 +61,19 @@ class EnhancerNode:
     def start(self) -> None:
         node, parameters = self._node, self._parameters
         library()
+        mask = open_mask(parameters.mask)
+        if parameters.source or parameters.send_to or parameters.view_port:
+            from cluie_ros.pilot.link import Link
+
+            self._link = Link(lambda: self._parameters, self._steer)
         for number, namespace in enumerate(parameters.cameras or ("",)):
             paired = parameters.stereo and number < 2
             live = self._cameras[0].pump.live if paired and number else Live(None, stereo=paired)
-            self._cameras.append(Camera(node, namespace, live, number if paired else 0, lambda: self._parameters))
+            live.mask, link = mask, None if number else self._link
+            self._cameras.append(Camera(node, namespace, live, number if paired else 0, lambda: self._parameters, link))
         self._adopt(parameters)
+        if self._link:
+            self._link.start(self._cameras[0].pump)
         node.add_on_set_parameters_callback(self._on_parameters)
         node.create_service(SetBool, "~/enable", lambda request, reply: self._on_switch("enabled", request, reply))
         node.create_service(SetBool, "~/hold", lambda request, reply: self._on_switch("hold", request, reply))
@@ -75,6 +85,8 @@ class EnhancerNode:
     def close(self) -> None:
         for camera in self._cameras:
             camera.pump.close()
+        if self._link:
+            self._link.close()
         if self._supervisor:
             self._supervisor.close()
 
@@ -101,10 +113,16 @@ class EnhancerNode:
             for name in values:
                 if not RULES[name].live:
                     raise CluieError(f"parameter {name} is read at start-up; restart the node to change it")
-            self._adopt(self._parameters.changed(values))
+            with self._steering:
+                self._adopt(self._parameters.changed(values))
         except CluieError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
+
+    def _steer(self, changes: dict[str, Any]) -> None:
+        with self._steering:
+            checked = self._parameters.changed(changes)
+            self._node.set_parameters_atomically([Parameter(name, value=getattr(checked, name)) for name in changes])
 
     def _on_switch(self, name: str, request: Any, reply: Any) -> Any:
         result = self._node.set_parameters([Parameter(name, value=request.data)])[0]
@@ -129,40 +147,15 @@ class EnhancerNode:
                 log.warning("%s: %s", camera.topics.image, status.message)
 
 
-def _parameter_files() -> list[Path]:
-    return [Path(value) for flag, value in itertools.pairwise(sys.argv) if flag == "--params-file"]
-
-
-def _check_addressees(node: Node) -> None:
-    """A file for a node of another name sets nothing, and ROS doesn't say so. One file may well serve many nodes."""
-    for path in _parameter_files():
-        try:
-            read_parameter_file(path, node.get_fully_qualified_name())
-        except CluieError as error:
-            log.warning("a parameter file sets nothing here: %s", error)
-
-
-def _create_node() -> Node:
-    for path in _parameter_files():
-        read_sections(path)
-    try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        return Node("enhancer")
-    except Exception as error:
-        reason = re.sub(r",? at \S+:\d+", "", str(error))
-        raise CluieError(f"ROS can't start the node: {reason}; check the arguments and the parameter file") from error
-
-
 def spin(stopped: Callable[[], bool]) -> None:
     keep_freed_memory(256)
     cv2.setNumThreads(1)  # a helper that has to wait for a core would hold up the frame
-    node = _create_node()
+    node = create_node()
     logger = logging.getLogger("cluie_ros")
     logger.handlers, logger.propagate = [_RosLog(node)], False
     logger.setLevel(logging.INFO)
     enhancer = None
     try:
-        _check_addressees(node)
         enhancer = EnhancerNode(node)
         enhancer.start()
         executor = SingleThreadedExecutor()

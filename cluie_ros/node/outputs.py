@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rclpy.node import Node
@@ -14,11 +14,14 @@ from cluie_ros.arrays import Picture
 from cluie_ros.correction.grid import Correction, apply
 from cluie_ros.encodings import Header
 from cluie_ros.encodings.compressed import JPEG_FORMAT, encode_jpeg
-from cluie_ros.frame import Frame
+from cluie_ros.frame import AnyFrame, Frame
 from cluie_ros.media.views import fit_width, split_view
 from cluie_ros.node.camera_info import InfoRelay, set_header
-from cluie_ros.node.parameters import Parameters
 from cluie_ros.node.topics import Topics
+from cluie_ros.stream.parameters import Parameters
+
+if TYPE_CHECKING:
+    from cluie_ros.pilot.link import Link
 
 INFO_DEPTH = 10
 
@@ -40,7 +43,7 @@ class _Canvas:
 
 
 class Outputs:
-    def __init__(self, node: Node, topics: Topics) -> None:
+    def __init__(self, node: Node, topics: Topics, link: "Link | None" = None) -> None:
         def publisher(kind: Any, topic: str, depth: int = 1) -> Any:
             overrides = QoSOverridingOptions.with_default_policies()
             return node.create_publisher(kind, topic, QoSProfile(depth=depth), qos_overriding_options=overrides)
@@ -52,20 +55,40 @@ class Outputs:
         self._info = publisher(CameraInfo, topics.output_info, INFO_DEPTH)
         self._jpeg_info = publisher(CameraInfo, f"{topics.output}/camera_info", INFO_DEPTH)
         self.pictures = (self._image, self._jpeg, self._split)
-        self._canvas, self._split_canvas = _Canvas(), _Canvas()
+        self._link, self._raw = link, publisher(Image, topics.image) if link and link.source else None
+        self._canvas, self._split_canvas, self._raw_canvas = _Canvas(), _Canvas(), _Canvas()
         self._jpeg_due = -math.inf
 
     def heard(self) -> bool:
-        return any(publisher.get_subscription_count() for publisher in self.pictures)
+        return bool(self._link and self._link.heard()) or any(each.get_subscription_count() for each in self.pictures)
 
     def wanted(self) -> bool:
         """Whether a frame would go anywhere right now."""
+        return bool(self._link and self._link.wanted()) or self._raw_wanted() or self._enhanced_wanted()
+
+    def _raw_wanted(self) -> bool:
+        return bool(self._raw and self._raw.get_subscription_count())
+
+    def _enhanced_wanted(self) -> bool:
         return bool(self._image.get_subscription_count() or self._split.get_subscription_count() or self._jpeg_wanted())
 
     def _jpeg_wanted(self) -> bool:
         return bool(self._jpeg.get_subscription_count()) and time.monotonic() >= self._jpeg_due
 
-    def publish(self, frame: Frame, header: Header, correction: Correction, parameters: Parameters) -> None:
+    def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None:
+        if self._link:
+            self._link.publish(frame, header, correction, parameters)
+        raw_wanted, enhanced_wanted = self._raw_wanted(), self._enhanced_wanted()
+        if not (raw_wanted or enhanced_wanted):
+            return
+        frame = frame.packed()
+        if enhanced_wanted:
+            self._publish_enhanced(frame, header, correction, parameters)
+        if raw_wanted and self._raw:
+            np.copyto(self._raw_canvas.prepare(frame, header), frame.pixels)
+            self._raw.publish(self._raw_canvas.message)
+
+    def _publish_enhanced(self, frame: Frame, header: Header, correction: Correction, parameters: Parameters) -> None:
         enhanced = apply(frame, correction, self._canvas.prepare(frame, header))
         if self._image.get_subscription_count():
             self._image.publish(self._canvas.message)

@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from cluie_ros.errors import CluieError
-from cluie_ros.node.parameters import ROS_OWNED
+from cluie_ros.stream.parameters import ROS_OWNED, is_ours
 
 MAX_BYTES = 1 << 20
 SECTION = "ros__parameters"
@@ -23,19 +23,20 @@ _RosLoader.add_implicit_resolver(
 )
 
 
-def _sections(tree: Any, path: Path, name: str = "") -> dict[str, dict[str, Any]]:
+def _sections(tree: Any, strays: list[str], name: str = "") -> dict[str, dict[str, Any]]:
+    """The names of whatever lies in no section are added to `strays`."""
     if not isinstance(tree, dict):
-        raise CluieError(f"{path} has '{name or tree}' outside any {SECTION}; {LAYOUT}")
+        strays.append(name or str(tree))
+        return {}
     found: dict[str, dict[str, Any]] = {}
     for key, below in tree.items():
         if key != SECTION:
-            found |= _sections(below, path, f"{name}/{str(key).strip('/')}")
+            for pattern, values in _sections(below, strays, f"{name}/{str(key).strip('/')}").items():
+                found[pattern] = found.get(pattern, {}) | values
         elif name and isinstance(below, dict):
             found[name] = {str(parameter): value for parameter, value in below.items()}
-            if empty := [parameter for parameter, value in found[name].items() if value is None]:
-                raise CluieError(f"{path} gives {empty[0]} no value; give it one, or remove its line")
         else:
-            raise CluieError(f"{path} has a {SECTION} that is empty or under no node; {LAYOUT}")
+            strays.append(f"{name}/{SECTION}")
     return found
 
 
@@ -44,22 +45,59 @@ def _matches(pattern: str, node: str) -> bool:
     return bool(re.fullmatch("".join(parts), node))
 
 
-def read_sections(path: Path) -> dict[str, dict[str, Any]]:
-    """The parameters, by the pattern of the nodes that they are for."""
+def read_sections(path: Path, strays: list[str] | None = None) -> dict[str, dict[str, Any]]:
+    """The parameters, by the pattern of the nodes that they are for. Unless `strays` is given, one is an error."""
+    found = [] if strays is None else strays
     try:
         if path.stat().st_size > MAX_BYTES:
             raise CluieError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB for a parameter file")
-        return _sections(yaml.load(path.read_bytes(), _RosLoader) or {}, path)
+        sections = _sections(yaml.load(path.read_bytes(), _RosLoader) or {}, found)
     except OSError as error:
         raise CluieError(f"can't read the parameter file {path}: {error.strerror}") from error
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise CluieError(f"{path} is not valid YAML: {' '.join(str(error).split())}; {LAYOUT}") from error
+        place = getattr(error, "problem_mark", None)  # its own text quotes the line, which may hold a password
+        reason = f"{getattr(error, 'problem', '')}, at line {place.line + 1}" if place else " ".join(str(error).split())
+        raise CluieError(f"{path} is not valid YAML: {reason}; {LAYOUT}") from error
+    if found and strays is None:
+        raise _stray(path, found[0])
+    return sections
+
+
+def _stray(path: Path, name: str) -> CluieError:
+    if name.endswith(f"/{SECTION}"):
+        return CluieError(f"{path} has a {SECTION} that is empty or under no node; {LAYOUT}")
+    return CluieError(f"{path} has '{name}' outside any {SECTION}; {LAYOUT}")
+
+
+class Addressed(NamedTuple):
+    """What a file gives one node."""
+
+    values: dict[str, Any]  # ROS's own too, and any name at all from a section that names the node
+    foreign: list[str]  # names that are none of ours, from sections that many nodes share
+
+
+def read_addressed(path: Path, node: str) -> Addressed:
+    """Raises if none of the file is for the node of that full name. Other nodes' sections may hold anything."""
+    strays: list[str] = []
+    sections = read_sections(path, strays)
+    ours = {pattern: values for pattern, values in sections.items() if _matches(pattern, node)}
+    for name in strays:
+        if not sections or any(_matches(name.rsplit("/", depth)[0], node) for depth in (1, 2)):
+            raise _stray(path, name)
+    if not ours:
+        raise CluieError(f"{path} is for {', '.join(sections) or 'no node'}, and this node is {node}; {LAYOUT}")
+    found = Addressed({}, [])
+    for pattern, values in ours.items():
+        for name, value in values.items():
+            if pattern.endswith("*") and not is_ours(name):
+                found.foreign.append(name)
+            elif value is None:
+                raise CluieError(f"{path} gives {name} no value; give it one, or remove its line")
+            else:
+                found.values[name] = value
+    return found
 
 
 def read_parameter_file(path: Path, node: str) -> dict[str, Any]:
-    """What the file sets for the node of that full name. Raises if none of it is for that node."""
-    sections = read_sections(path)
-    ours = [parameters for pattern, parameters in sections.items() if _matches(pattern, node)]
-    if not ours:
-        raise CluieError(f"{path} is for {', '.join(sections) or 'no node'}, and this node is {node}; {LAYOUT}")
-    return {name: value for each in ours for name, value in each.items() if not name.startswith(ROS_OWNED)}
+    """The parameters of ours that the file sets for the node of that full name."""
+    return {name: value for name, value in read_addressed(path, node).values.items() if not name.startswith(ROS_OWNED)}

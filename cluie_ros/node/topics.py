@@ -77,13 +77,17 @@ def find_offer(node: Node, topic: str, type_names: list[str]) -> Offer | None:
     return None
 
 
+def camera_places(topic: str, transport: str) -> list[tuple[str, list[str]]]:
+    """Each topic that a camera may be on, with its types, from the best to the worst."""
+    types = {name: suffix for name, suffix in IMAGE_TYPES.items() if transport in ("auto", "prefer_compressed", suffix)}
+    own = [(topic, list(types))]
+    below = [(f"{topic}/{suffix}", [name]) for name, suffix in types.items() if suffix != "raw"]
+    return below + own if transport == "prefer_compressed" else own + below
+
+
 def find_camera(node: Node, topic: str, transport: str) -> Offer | None:
-    """On the topic itself, or else on the one that image_transport would put below it."""
-    types = {name: suffix for name, suffix in IMAGE_TYPES.items() if transport in ("auto", suffix)}
-    places = [(topic, list(types))] + [
-        (f"{topic}/{suffix}", [name]) for name, suffix in types.items() if suffix != "raw"
-    ]
-    return next(filter(None, (find_offer(node, *place) for place in places)), None)
+    """On the topic itself, or on one that image_transport would put below it."""
+    return next(filter(None, (find_offer(node, *place) for place in camera_places(topic, transport))), None)
 
 
 def deaf_subscribers(node: Node, publisher: Any) -> list[str]:

@@ -13,10 +13,13 @@ from cluie_ros.bags.storage import Record
 from cluie_ros.encodings import IMAGE_TYPES, is_depth, is_packet
 from cluie_ros.errors import CluieError, FrameError
 from cluie_ros.recordings.base import Recording, Window
-from cluie_ros.topic_names import base_topic
+from cluie_ros.recordings.timeline import LONGEST_DROPOUT, Timeline, usual_interval
+from cluie_ros.topic_names import base_topic, is_unread_twin
 
 KEY_FRAME_SEARCH = 30.0  # seconds before a window in which a video's key frame is sought
 PROBED_MESSAGES = 5
+NAMED_JUMPS = 5
+ROUNDING = 1e-6  # seconds
 
 
 class BagRecording(Recording):
@@ -24,31 +27,54 @@ class BagRecording(Recording):
         super().__init__(path)
         self.bag = Bag(path)
         self.notes, self.losses = self.bag.notes, self.bag.losses
-        self._origin = self.bag.survey.first or 0
         self._counts = {topic: n for topic, (kind, n) in self.bag.topics().items() if kind in IMAGE_TYPES and n}
-        self._firsts = {topic: self._first_message(topic) for topic in self._counts}
+        self._firsts: dict[str, Any] = {}
+        self._early_times: dict[str, list[int]] = {}
+        for topic in self._counts:
+            with contextlib.closing(self.bag.records([topic])) as records:
+                early = list(itertools.islice(records, PROBED_MESSAGES))
+            self._early_times[topic] = [record.time for record in early]
+            self._firsts[topic] = next((m for m in map(self.message, early) if not isinstance(m, FrameError)), None)
+        self._timeline = self._find_timeline()
 
-    def _first_message(self, topic: str) -> Any:
-        with contextlib.closing(self.bag.records([topic])) as records:
-            messages = map(self.message, itertools.islice(records, PROBED_MESSAGES))
-            return next((message for message in messages if not isinstance(message, FrameError)), None)
+    def _is_depth(self, topic: str) -> bool:
+        """Some depth cameras call their pictures mono16, and only the name tells."""
+        first = self._firsts[topic]
+        spelling = getattr(first, "format", None) or getattr(first, "encoding", "")
+        return bool(first and is_depth(first)) or (spelling.lower().startswith("mono16") and "depth" in topic.lower())
+
+    def _find_timeline(self) -> Timeline:
+        """The pictures' times are read through only where their number doesn't account for the bag's length."""
+        first, last = self.bag.survey.first or 0, self.bag.survey.last or 0
+        if not (early := {t: times for t, times in self._early_times.items() if times and not self._is_depth(t)}):
+            return Timeline(first, last)
+        intervals = {topic: usual_interval(times) for topic, times in early.items() if len(times) > 2}
+        filled = max((self._counts[topic] * interval for topic, interval in intervals.items()), default=0)
+        if last - first < filled + LONGEST_DROPOUT / 2:
+            return Timeline(min(times[0] for times in early.values()), last)
+        times = (record.time for record in self.bag.records(list(early)))
+        timeline = Timeline.of(times, min(intervals.values(), default=usual_interval([])))
+        self.notes += [
+            f"The bag's clock jumps by {size:,.0f} s at {place:.1f} s; times here, and in a video, close that up."
+            for place, size in timeline.jumps[:NAMED_JUMPS]
+        ]
+        return timeline
 
     def tracks(self, wanted: list[str] | None = None) -> list[str]:
-        depths = [topic for topic, first in self._firsts.items() if first and is_depth(first)]
-        pictures = sorted(topic for topic in self._counts if topic not in depths)
+        depths = [topic for topic in self._counts if self._is_depth(topic)]
+        unread = [topic for topic in self._counts if is_unread_twin(topic) and topic not in depths]
+        pictures = sorted(topic for topic in self._counts if topic not in depths + unread)
         if wanted:
             return list(dict.fromkeys(self._find(topic, pictures, depths) for topic in wanted))
         if not pictures:
-            others = ", ".join(
-                f"{t} ({'depth' if t in depths else kind})" for t, (kind, _) in self.bag.topics().items()
-            )
+            kinds = dict.fromkeys(depths, "depth") | dict.fromkeys(unread, "a transport that is not read")
+            others = ", ".join(f"{t} ({kinds.get(t, kind)})" for t, (kind, _) in self.bag.topics().items())
             raise CluieError(f"{self.path} has no image topic with pictures in it; it holds {others}")
-        self.notes += [f"{topic} holds depth images, and was passed over." for topic in depths]
         cameras = [topic for topic in pictures if "/enhanced/" not in topic] or pictures
-        chosen = [topic for topic in cameras if base_topic(topic) == topic or base_topic(topic) not in cameras]
-        self.notes += [
-            f"{topic} is a copy of a camera, and was passed over." for topic in pictures if topic not in chosen
-        ]
+        chosen = sorted({base_topic(topic): topic for topic in reversed(cameras)}.values())  # the raw form wins
+        notes = [f"{topic} holds depth images, and was passed over." for topic in depths]
+        notes += [f"{t} is a copy of a camera, and was passed over." for t in pictures + unread if t not in chosen]
+        self.notes += [note for note in notes if note not in self.notes]
         return chosen
 
     def _find(self, topic: str, pictures: list[str], depths: list[str]) -> str:
@@ -59,16 +85,22 @@ class BagRecording(Recording):
         raise CluieError(f"{topic} {problem}; its image topics are: {', '.join(pictures) or 'none'}")
 
     def extent(self, track: str) -> tuple[int, float]:
-        return self._counts[track], self.seconds(self.bag.survey.last or 0)
+        return self._counts[track], self._timeline.length
 
     def seconds(self, time: int) -> float:
-        return (time - self._origin) / 1e9
+        return self._timeline.seconds(time)
+
+    def recorded(self, seconds: float) -> int:
+        """The inverse of `seconds`."""
+        return self._timeline.recorded(seconds)
 
     def span(self, tracks: list[str], window: Window) -> tuple[int, float]:
-        """What must be read for the window, in nanoseconds."""
+        """What must be read for the window, in nanoseconds. It may hold more."""
+        if self._timeline.jumps:
+            return 0, math.inf
         video = any(first and is_packet(first) for first in map(self._firsts.get, tracks))
-        start = max(0, self._origin + round((window.start - KEY_FRAME_SEARCH * video) * 1e9))
-        return start, self._origin + round(window.end * 1e9) if math.isfinite(window.end) else math.inf
+        start = max(0, self.recorded(window.start - KEY_FRAME_SEARCH * video)) if window.start else 0
+        return start, self.recorded(window.end) if math.isfinite(window.end) else math.inf
 
     @staticmethod
     def message(record: Record) -> Any:
@@ -79,7 +111,8 @@ class BagRecording(Recording):
 
     def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
         for record in self.bag.records([track], *self.span([track], window)):
-            yield self.seconds(record.time), self.message(record)
+            if (time := self.seconds(record.time)) < window.end - ROUNDING:
+                yield time, self.message(record)
 
     def close(self) -> None:
         self.bag.close()

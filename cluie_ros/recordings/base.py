@@ -1,6 +1,7 @@
 """What every kind of recording offers."""
 
 import abc
+import functools
 import math
 import re
 from collections import Counter
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from cluie_ros.encodings import Decoded, Decoder, Header, header_of
 from cluie_ros.encodings.video import REORDER_LIMIT
 from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.frame import Frame
+from cluie_ros.frame import AnyFrame, Planes
 
 MAX_FAULT_KINDS = 20
 
@@ -32,39 +33,55 @@ class Window:
 class Sample(NamedTuple):
     time: float  # seconds from the recording's beginning
     header: Header
-    frame: Frame
+    frame: AnyFrame  # a Frame, unless the playback is planar
     number: int  # counted from the window's first frame
+    carried: float | None = None  # where the camera's stamp is stuck: that stamp, moved on by the recorder's clock
 
     @property
     def stamp(self) -> float:
         """The camera's own time, or the recorder's where the camera gives none."""
-        return self.header.seconds or self.time
+        return self.carried or self.header.seconds or self.time
 
 
-def as_message(frame: Frame, seconds: float, name: str = "") -> Any:
-    """An object with the fields of a sensor_msgs/Image."""
-    height, width, _ = frame.pixels.shape
+def message_header(seconds: float, name: str = "") -> Any:
     whole, part = divmod(round(seconds * 1e9), 10**9)
-    header = SimpleNamespace(stamp=SimpleNamespace(sec=whole, nanosec=part), frame_id=name)
-    shape = {"height": height, "width": width, "step": 3 * width}
-    return SimpleNamespace(
-        header=header, encoding=f"{frame.order}8", is_bigendian=0, data=frame.pixels.reshape(-1), **shape
-    )
+    return SimpleNamespace(stamp=SimpleNamespace(sec=whole, nanosec=part), frame_id=name)
+
+
+class _PlanesMessage(SimpleNamespace):
+    """A planar decoder takes `stored`, and spares the conversion."""
+
+    @functools.cached_property
+    def data(self) -> Any:
+        return self.stored.packed().pixels.reshape(-1)
+
+
+def as_message(frame: AnyFrame, seconds: float, name: str = "") -> Any:
+    """An object with the fields of a sensor_msgs/Image. A Frame's pixels may be of 16 bits."""
+    height, width = frame.shape
+    fields = {"header": message_header(seconds, name), "height": height, "width": width, "is_bigendian": 0}
+    if isinstance(frame, Planes):
+        return _PlanesMessage(encoding="bgr8", step=3 * width, stored=frame, **fields)
+    size, data = frame.pixels.itemsize, frame.pixels.reshape(-1).view("u1")
+    return SimpleNamespace(encoding=f"{frame.order}{8 * size}", step=3 * width * size, data=data, **fields)
 
 
 class Playback:
     """Decodes one track's messages as the node does, keeping those in the window and counting the bad."""
 
-    def __init__(self, window: Window, bit_depth: int = 0) -> None:
+    def __init__(self, window: Window, bit_depth: int = 0, planar: bool = False) -> None:
         self.frames = 0
         self.faults: Counter[str] = Counter()  # by cause
-        self.window, self._decoder = window, Decoder(bit_depth)
+        self.window, self.bit_depth, self._decoder = window, bit_depth, Decoder(bit_depth, planar)
         self._examples: dict[str, str] = {}
         self._times: dict[int, tuple[Header, float]] = {}
         self._seen = 0
+        self._stamp, self._stamped_at = -1, 0.0  # the camera's latest, and the time at which it first came
+        self.messages = 0  # in the window
 
     def feed(self, time: float, message: Any) -> list[Sample]:
         """`message` is a FrameError where the recording itself couldn't make it out."""
+        self.messages += time >= self.window.start
         try:
             if isinstance(message, FrameError):
                 raise message
@@ -85,12 +102,16 @@ class Playback:
         samples = []
         for header, frame in decoded:
             _, time = self._times.pop(id(header))
+            stuck = header.nanoseconds == self._stamp
+            if not stuck:
+                self._stamp, self._stamped_at = header.nanoseconds, time
             if time < self.window.start:
                 continue
+            carried = header.seconds + time - self._stamped_at if stuck and header.nanoseconds else None
             self._seen += 1
             if (self._seen - 1) % self.window.stride == 0:
                 try:
-                    samples.append(Sample(time, header, frame(), self._seen - 1))
+                    samples.append(Sample(time, header, frame(), self._seen - 1, carried))
                 except FrameError as error:
                     self._count(error)
         self.frames += len(samples)
@@ -106,6 +127,7 @@ class Playback:
 
 class Recording(abc.ABC):
     stills = False  # whether its pictures have nothing to do with each other
+    one_picture = False  # whether a stereo pair would be side by side in each frame
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -143,7 +165,10 @@ class Recording(abc.ABC):
         yield from playback.finish()
 
     def nothing_read(self, track: str, playback: Playback) -> CluieError:
-        reasons = [*playback.complaints(), *self.losses] or [
-            f"it lasts {self.extent(track)[1]:.1f} s, so check --start"
-        ]
+        reasons = [*playback.complaints(), *self.losses]
+        if playback.messages and not reasons:
+            reasons = [f"none of its {playback.messages} packets could be decoded: no key frame or parameter set came"]
+        elif playback.window.start and not playback.messages:
+            reasons.append(f"it lasts {self.extent(track)[1]:.1f} s, so check --start")
+        reasons = reasons or ["it holds no picture"]
         return CluieError(f"no frame could be read from {track}; {'; '.join(reasons)}")

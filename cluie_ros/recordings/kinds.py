@@ -12,7 +12,9 @@ from cluie_ros.recordings.files import FolderRecording, VideoRecording
 
 def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
     if not path.exists():
-        raise CluieError(f"{path} does not exist")
+        raise CluieError(
+            f"{path} is a link that leads nowhere, or in a loop" if path.is_symlink() else f"{path} does not exist"
+        )
     if bag_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").is_file():
         return "bag"
     if path.is_dir():
@@ -25,11 +27,11 @@ def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
     raise CluieError(f"can't tell what {path} is; expected a folder, or a name that ends in one of {known}")
 
 
-def open_recording(path: Path, rate: float | None = None) -> Recording:
+def open_recording(path: Path, rate: float | None = None, stereo: bool = False) -> Recording:
     """`rate` makes a folder's pictures the frames of one camera."""
     kind = kind_of(path)
     if kind == "bag":
         from cluie_ros.recordings.bag import BagRecording
 
         return BagRecording(path)
-    return VideoRecording(path) if kind == "video" else FolderRecording(path, rate)
+    return VideoRecording(path) if kind == "video" else FolderRecording(path, rate, stereo)

@@ -2,12 +2,13 @@
 
 import statistics
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
 from cluie_ros.arrays import Array
 from cluie_ros.correction.grid import shrink
-from cluie_ros.frame import Frame
+from cluie_ros.frame import AnyFrame
 
 THUMBNAIL_SIDE, THUMBNAIL_ROWS = 8, 64  # only so many of the frame's rows are read
 SCENE_CHANGE = 24.0  # levels, on average over the thumbnail
@@ -15,36 +16,53 @@ LIGHT_CHANGE, LIGHT_FLOOR = 0.2, 40.0  # of the picture's mean level, which coun
 LIGHT_TRACKING = 0.25  # a frame; lagging a little catches a lamp that takes a few frames to come up
 TIME_JUMP, TIME_JUMP_FRAMES = 1.0, 4  # seconds, or so many of a slow camera's intervals
 REORDERING = 0.05  # seconds backwards that are jitter and not a jump
+JUMP = "jump in time"
+
+
+class Look(NamedTuple):
+    """Enough of a frame to tell whether another one shows the same scene in the same light."""
+
+    shape: tuple[int, int]
+    thumbnail: Array
+    light: Array
+
+    @classmethod
+    def of(cls, frame: AnyFrame) -> "Look":
+        finer = 4 if frame.mask else 1  # or a thin mask would take whole cells with it
+        small = shrink(frame.sparse(max(1, frame.shape[0] // THUMBNAIL_ROWS)), finer * THUMBNAIL_SIDE)
+        thumbnail = small.reshape(THUMBNAIL_SIDE, finer, THUMBNAIL_SIDE, finer, 3).mean(axis=(1, 3), dtype=np.float32)
+        return cls(frame.shape, thumbnail, thumbnail.mean(axis=(0, 1)))
+
+    def change_from(self, earlier: "Look | None") -> str | None:
+        if earlier is None or self.shape != earlier.shape:
+            return "new frame size"
+        if np.abs(self.thumbnail - earlier.thumbnail).mean() > SCENE_CHANGE:
+            return "scene cut"
+        if np.abs(self.light - earlier.light).max() > LIGHT_CHANGE * max(earlier.light.mean(), LIGHT_FLOOR):
+            return "change of light"
+        return None
 
 
 class CutDetector:
     def __init__(self) -> None:
-        self._shape: tuple[int, ...] | None = None
+        self.look: Look | None = None  # of the latest frame
+        self.changed = False  # whether its picture differed from the one before, whatever its stamp did
+        self.jumped = False
         self._stamp = 0.0
         self._intervals: deque[float] = deque(maxlen=5)
-        self._thumbnail: Array = np.zeros(0)
-        self._light: Array = np.zeros(0)
 
-    def check(self, frame: Frame, stamp: float) -> str | None:
-        """Why the stream should start afresh at this frame, if it should."""
-        rows = frame.pixels[:: max(1, len(frame.pixels) // THUMBNAIL_ROWS)]
-        thumbnail = shrink(Frame(rows, frame.order), THUMBNAIL_SIDE).astype(np.float32)
-        light = thumbnail.mean(axis=(0, 1))
-        reason = self._reason(frame, stamp, thumbnail, light)
-        if self._shape and stamp > self._stamp:
-            self._intervals.append(stamp - self._stamp)
-        self._light = light if reason else self._light + LIGHT_TRACKING * (light - self._light)
-        self._shape, self._stamp, self._thumbnail = frame.pixels.shape, stamp, thumbnail
-        return reason
-
-    def _reason(self, frame: Frame, stamp: float, thumbnail: Array, light: Array) -> str | None:
-        if frame.pixels.shape != self._shape:
-            return "new frame size"
+    def check(self, frame: AnyFrame, stamp: float) -> str | None:
+        """Why this frame doesn't follow on from the last, if it doesn't."""
+        look, before, gap = Look.of(frame), self.look, stamp - self._stamp
+        change = look.change_from(before)
         usual = statistics.median_low(self._intervals) if self._intervals else 0.0
-        if not -REORDERING <= stamp - self._stamp <= max(TIME_JUMP, TIME_JUMP_FRAMES * usual):
-            return "jump in time"
-        if np.abs(thumbnail - self._thumbnail).mean() > SCENE_CHANGE:
-            return "scene cut"
-        if np.abs(light - self._light).max() > LIGHT_CHANGE * max(self._light.mean(), LIGHT_FLOOR):
-            return "change of light"
-        return None
+        self.changed = bool(change)
+        self.jumped = bool(before) and not -REORDERING <= gap <= max(TIME_JUMP, TIME_JUMP_FRAMES * usual)
+        if gap < -REORDERING:  # the way forward to another clock is no slow camera's interval
+            self._intervals.clear()
+        elif before and gap > 0:
+            self._intervals.append(gap)
+        if before and not change:
+            look = look._replace(light=before.light + LIGHT_TRACKING * (look.light - before.light))
+        self.look, self._stamp = look, stamp
+        return JUMP if self.jumped and before and before.shape == look.shape else change

@@ -5,16 +5,20 @@ import threading
 import time
 from collections import OrderedDict
 
-from cluie_ros.correction.grid import LEVELS_SIZE, Correction, levels_correction, shrink
-from cluie_ros.frame import Frame
+from cluie_ros.correction.grid import LEVELS_SIZE, Correction, levels_correction
+from cluie_ros.frame import AnyFrame
+from cluie_ros.mask import Mask
 from cluie_ros.stream.events import Events
-from cluie_ros.stream.stream import Controls, Stream
-from cluie_ros.stream.supervisor import Request, Supervisor
+from cluie_ros.stream.stream import SLOW, Controls, Stream
+from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus
 
-OWN_CORRECTION_WAIT = 0.008  # seconds; a frame waits only for a worker that is usually quicker than this
-CPU_RATE = 10.0  # corrections a second, which leaves a CPU time for other work
+OWN_CORRECTION_WAIT = 0.008  # seconds; a frame of video waits only for a GPU that is usually quicker than this
+CPU_RATE = 10.0  # corrections a second that a CPU is always asked for
+CPU_SHARE = 0.7  # of the time, which the worker may fill with more of them
 LEADER_SILENCE = 0.5  # seconds, after which a stereo pair follows its other eye
 REMEMBERED_STAMPS = 8
+RESTLESS = 3  # new scenes in a row, after which the next is expected to be new too
+RENEWAL = 0.5  # seconds, after which a scene that comes back asks for a correction ahead of its turn
 
 
 class Live:
@@ -23,67 +27,118 @@ class Live:
     def __init__(self, supervisor: Supervisor | None, stereo: bool = False) -> None:
         self.supervisor = supervisor
         self.controls = Controls()
+        self.mask: Mask | None = None  # for whoever decodes the frames to put on them
         self.rate = 0.0  # the most corrections a second; 0 suits the back end
         self.stream = Stream()
         self.corrections = Events()
         self._stereo = stereo
         self._changed = threading.Condition()
-        self._due = self._leader_seen = -math.inf
-        self._leader = 0
+        self._due = self._leader_seen = self._asked = self._answered = -math.inf
+        self._leader = self._strangers = 0
+        self._urgent_epoch: int | None = None  # of the request in line, if its scene can't do without it
+        self._urgent = False
         self._shown: OrderedDict[float, tuple[int, Correction]] = OrderedDict()
 
-    def correction(self, frame: Frame, stamp: float, eye: int = 0) -> Correction:
+    def correction(self, frame: AnyFrame, stamp: float, eye: int = 0) -> Correction:
         """The correction for this frame. Call `offer` once the frame is on its way."""
         with self._changed:
             now = time.monotonic()
-            if eye == self._leader or now - self._leader_seen > LEADER_SILENCE:
-                self._leader, self._leader_seen = eye, now
-                if self.stream.observe(frame, stamp, now, self.controls):
-                    self._due = -math.inf
-                self._ask_ahead(frame, now)
+            if eye == self._leader or now - self._leader_seen > max(LEADER_SILENCE, 1.5 * self.stream.interval):
+                gap, self._leader, self._leader_seen = now - self._leader_seen, eye, now
+                self._observe(frame, stamp, now)
+                self._ask_ahead(frame, now, min(gap, self.stream.interval or gap))
             # Both eyes get the same map for one stamp, whichever comes first.
             first_eye, correction = self._shown.pop(stamp, (eye, None))
             if correction is None or first_eye == eye:
-                correction = self.stream.advance(time.monotonic(), self.controls)
+                correction = self.stream.advance(time.monotonic(), self.controls, None if self._stereo else frame)
                 if self._stereo:
                     self._shown[stamp] = eye, correction
                     if len(self._shown) > REMEMBERED_STAMPS:
                         self._shown.popitem(last=False)
             return correction
 
-    def offer(self, frame: Frame, eye: int = 0) -> None:
+    def offer(self, frame: AnyFrame, eye: int = 0) -> None:
         """Hands the frame to the worker, if a correction is due."""
         with self._changed:
             if eye == self._leader:
                 self._ask(frame, self._leader_seen)
 
-    def _ask_ahead(self, frame: Frame, now: float) -> None:
-        """Where a correction takes next to no time, the frame gets its own."""
-        if not self.supervisor or self.supervisor.status.seconds < OWN_CORRECTION_WAIT:
-            before = self.corrections.total
-            if self._ask(frame, now):
-                self._changed.wait_for(lambda: self.corrections.total != before, OWN_CORRECTION_WAIT)
+    def state(self) -> tuple[str, bool]:
+        """In plain words, what is being done to the picture, and whether that is as it should be."""
+        status = self.supervisor.status if self.supervisor else WorkerStatus(ready=True)
+        if not self.controls.enabled:
+            return "raw frames pass through: enabled is false", True
+        if self.stream.held(self.controls):
+            return "enhancing, with the correction held" + " and so no contrast" * bool(self.controls.contrast), True
+        if not self.stream.stale(time.monotonic(), self.controls):
+            return "enhancing", True
+        shown = "the levels stretch stands in" if self.stream.presence else "raw frames pass through"
+        if status.fault or not status.ready:
+            return f"{shown}: {status.fault or 'the back end is loading'}", False
+        if self._strangers >= RESTLESS:
+            return f"{shown}: each frame is a new scene, and they come faster than corrections; lower size", False
+        return f"{shown}: the last correction is too old; lower size, or raise max_correction_age", False
 
-    def _ask(self, frame: Frame, now: float) -> bool:
+    def _observe(self, frame: AnyFrame, stamp: float, now: float) -> None:
+        stream, epoch = self.stream, self.stream.epoch
+        if self.supervisor and (self.supervisor.status.ready or self.supervisor.status.failures):
+            stream.expect(now)
+        stream.observe(frame, stamp, now, self.controls)
+        cut = stream.epoch != epoch
+        self._strangers = self._strangers + 1 if cut and not stream.served else 0
+        self._urgent = cut and stream.age(now) > RENEWAL * stream.served
+        if self._urgent:
+            self._due = -math.inf
+
+    def _patience(self, interval: float) -> float:
+        """The seconds for which a frame may wait for its own correction."""
+        status = self.supervisor.status if self.supervisor else None
+        least = OWN_CORRECTION_WAIT * (not status or (status.on_gpu and status.seconds < OWN_CORRECTION_WAIT))
+        if status and status.seconds < interval < math.inf and (interval >= SLOW or self._strangers >= RESTLESS):
+            return max(least, min(interval, 4 * status.seconds + 0.2))
+        return least
+
+    def _ask_ahead(self, frame: AnyFrame, now: float, interval: float) -> None:
+        if (patience := self._patience(interval)) and self._ask(frame, now):
+            self._changed.wait_for(lambda: self._answered >= now, patience)
+        elif self.supervisor and frame.copies is not None and self._wants(now):
+            frame.copies.setdefault(self.supervisor.status.size, None)
+
+    def _wants(self, now: float) -> bool:
+        supervisor = self.supervisor
+        if not self.controls.enabled or self.stream.held(self.controls) or (supervisor and not supervisor.status.ready):
+            return False
+        if supervisor and self._urgent_epoch not in (None, self.stream.epoch) and not self._urgent:
+            return now >= self._due and not supervisor.waiting(self)
+        return now >= self._due or bool(supervisor and supervisor.waiting(self))  # a request in line is kept fresh
+
+    def _ask(self, frame: AnyFrame, now: float) -> bool:
         supervisor, epoch = self.supervisor, self.stream.epoch
-        status = supervisor.status if supervisor else None
-        if not self.controls.enabled or self.stream.held(self.controls) or (status and not status.ready):
+        if now == self._asked or not self._wants(now):
             return False
+        self._asked = now
         if now >= self._due:
-            rate = self.rate or (1000.0 if status and status.on_gpu else CPU_RATE)
+            rate = self.rate or _usual_rate(supervisor.status if supervisor else None)
             self._due = max(self._due, now - 0.5 / rate) + 1 / rate  # jitter doesn't lower the rate
-        elif not (supervisor and supervisor.waiting(self)):  # a request still in line is kept fresh
-            return False
+        self._urgent_epoch = epoch if self._urgent else None
 
         def deliver(correction: Correction) -> None:
             with self._changed:
                 self.stream.accept(correction, epoch, now, self.controls)
+                self._answered = now
                 self.corrections.add()
                 self._changed.notify_all()
 
-        if supervisor and status:
+        if supervisor:
             # A grid would ignore parallax, so a stereo pair shares one global map.
-            supervisor.submit(self, Request(shrink(frame, status.size), not self._stereo, deliver))
+            small = self.stream.scene(frame, supervisor.status.size, now)
+            supervisor.submit(self, Request(small, not self._stereo, deliver))
         else:
-            deliver(levels_correction(shrink(frame, LEVELS_SIZE)))
+            deliver(levels_correction(self.stream.scene(frame, LEVELS_SIZE, now)))
         return True
+
+
+def _usual_rate(status: WorkerStatus | None) -> float:
+    if not status:
+        return CPU_RATE
+    return 1000.0 if status.on_gpu else max(CPU_RATE, CPU_SHARE / max(status.seconds, 1e-3))

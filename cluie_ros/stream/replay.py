@@ -4,29 +4,60 @@ import math
 from collections import Counter
 
 from cluie_ros.arrays import Picture
-from cluie_ros.correction.grid import apply
+from cluie_ros.correction.grid import LEVELS_SIZE, Correction, apply, corrected
 from cluie_ros.enhancer import Enhancer
-from cluie_ros.frame import Frame
+from cluie_ros.frame import AnyFrame, Frame, prepared
+from cluie_ros.recordings import Sample
 from cluie_ros.stream.stream import Controls, Stream
 
 KEYFRAME_INTERVAL = 0.2  # seconds
+USUAL_INTERVAL = 1 / 30  # until the recording has shown its own
 
 
 class Replay:
-    def __init__(self, enhancer: Enhancer, smoothing: float = Controls.smoothing, interval: float = KEYFRAME_INTERVAL):
+    """With `local` false, each frame gets one map for all of it."""
+
+    def __init__(
+        self,
+        enhancer: Enhancer,
+        smoothing: float = Controls.smoothing,
+        interval: float = KEYFRAME_INTERVAL,
+        local: bool = True,
+    ):
         self.restarts: Counter[str] = Counter()
-        self._enhancer, self._interval = enhancer, interval
-        self._controls = Controls(strength=enhancer.strength, smoothing=smoothing, max_age=math.inf)
+        self.native = enhancer.size is None
+        self._enhancer, self._interval, self._local = enhancer, interval, local
+        self._controls = Controls(True, enhancer.strength, smoothing, max_age=math.inf, contrast=enhancer.contrast)
         self._stream = Stream(fade_in=False)
+        self._stamp: float | None = None
+        self._time = 0.0  # runs evenly, whatever the stamps do
+
+    def correction(self, frame: AnyFrame, stamp: float) -> Correction:
+        """To be called for each frame in turn."""
+        stream, controls, enhancer = self._stream, self._controls, self._enhancer
+        reason = stream.observe(frame, stamp, self._time, controls)
+        if self._stamp is not None:
+            self._time += (stream.interval or USUAL_INTERVAL) if stream.cuts.jumped else max(0, stamp - self._stamp)
+            self.restarts.update([reason] if reason else [])
+        self._stamp, time = stamp, self._time
+        if reason or stream.age(time) >= self._interval - 1e-3:  # stamps are often rounded to milliseconds
+            # Pictures that have nothing to do with each other have no passers.
+            scene = Frame(stream.scene(frame, enhancer.size or LEVELS_SIZE, time)) if self._interval else frame
+            made = enhancer.correction(scene) if self._local else enhancer.one_map([scene])
+            stream.accept(made, stream.epoch, time, controls)
+        return stream.advance(time, controls, frame if self._local else None)
 
     def enhance(self, frame: Frame, stamp: float) -> Picture:
         """In the frame's own channel order."""
-        stream, controls = self._stream, self._controls
-        if self._enhancer.size is None:
+        if self._enhancer.whole_pictures:
             return frame.from_rgb(self._enhancer.enhance(frame.rgb()))
-        reason = stream.observe(frame, stamp, stamp, controls)
-        if reason and stream.epoch > 1:
-            self.restarts[reason] += 1
-        if reason or stream.age(stamp) >= self._interval - 1e-3:  # stamps are often rounded to milliseconds
-            stream.accept(self._enhancer.correction(frame), stream.epoch, stamp, controls)
-        return apply(frame, stream.advance(stamp, controls))
+        frame = prepared(frame, self._enhancer.mask)
+        return apply(frame, self.correction(frame, stamp))
+
+    def play(self, sample: Sample) -> AnyFrame:
+        """The sample's frame, enhanced. Planes stay planes unless the network runs at native size."""
+        if self._enhancer.whole_pictures:
+            packed = sample.frame.packed()
+            return Frame(self.enhance(packed, sample.stamp), packed.order)
+        frame = prepared(sample.frame, self._enhancer.mask)
+        return corrected(frame, self.correction(frame, sample.stamp))

@@ -1,13 +1,8 @@
 """Keeps a worker process alive, and shares it fairly between cameras."""
 
-import contextlib
 import dataclasses
 import logging
-import os
 import signal
-import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -19,16 +14,12 @@ import numpy as np
 from cluie_ros.arrays import Picture
 from cluie_ros.backends import BACKENDS
 from cluie_ros.correction.grid import Correction
-from cluie_ros.stream.channel import receive, send
+from cluie_ros.stream.choices import Choices, Failure
+from cluie_ros.stream.process import EXIT_GRACE, FAULTS, WorkerProcess
 
 log = logging.getLogger(__name__)
 
-LOAD_TIMEOUT = 300.0  # seconds; the cuda back end may have to compile its kernels
-FIRST_RUN_TIMEOUT = 60.0
-SLOW_RUNS = 10  # the timeout is never less than so many times the first run
-FAILURES_TO_MOVE_ON = 3  # in a row, with no good correction between them
-LONGEST_PAUSE = 5.0
-EXIT_GRACE = 0.3
+TRIAL_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -60,8 +51,23 @@ class Request:
     deliver: Callable[[Correction], None]
 
 
-class _WorkerError(Exception):
-    pass
+class _Trial:
+    """A second worker loads a benched back end and shows that it runs, while the first goes on serving."""
+
+    def __init__(self, order: dict[str, Any]) -> None:
+        self.worker, self.passed = WorkerProcess(), False
+        self.thread = threading.Thread(target=self._run, args=[order], name="trial", daemon=True)
+        self.thread.start()
+
+    def _run(self, order: dict[str, Any]) -> None:
+        try:
+            self.worker.load(order)
+            side = self.worker.loaded["size"]
+            for small in np.random.default_rng(0).integers(0, 256, (TRIAL_RUNS, side, side, 3), np.uint8):
+                self.worker.correct(small, True)
+            self.passed = True
+        except FAULTS:
+            self.worker.end()
 
 
 class Supervisor:
@@ -69,12 +75,12 @@ class Supervisor:
         self.status = WorkerStatus()
         self._options = options
         names = list(BACKENDS)
-        self._chain = names if options.backend == "auto" else names[names.index(options.backend) :]
-        self._failures_in_a_row = 0
+        self._choices = Choices(names if options.backend == "auto" else names[names.index(options.backend) :])
         self._waiting: dict[Hashable, Request] = {}
         self._changed = threading.Condition()
         self._closed = False
-        self._channel: socket.socket | None = None
+        self._worker: WorkerProcess | None = None
+        self._trial: _Trial | None = None
         self._thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
         self._thread.start()
 
@@ -91,113 +97,83 @@ class Supervisor:
         with self._changed:
             self._closed = True
             self._changed.notify()
-            if self._channel:
-                with contextlib.suppress(OSError):
-                    self._channel.shutdown(socket.SHUT_RDWR)
+            if self._worker:
+                self._worker.interrupt()
         self._thread.join(3 * EXIT_GRACE)
 
     def _update(self, **changes: Any) -> None:
         self.status = dataclasses.replace(self.status, **changes)
 
+    def _order(self, backends: list[str]) -> dict[str, Any]:
+        return dataclasses.asdict(self._options) | {"backends": backends}
+
     def _supervise(self) -> None:
         # The worker inherits this, so a Ctrl-C to the whole process group reaches only the node.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        backends = self._chain
-        while not self._closed:
-            fault = self._run_worker(backends)
-            if self._closed:
-                return
-            self._failures_in_a_row += 1
-            self._update(ready=False, fault=fault, failures=self.status.failures + 1)
-            log.warning("%s; restarting it, and raw frames pass through if that takes long", fault)
-            if self._failures_in_a_row % FAILURES_TO_MOVE_ON == 0:
-                failed = self.status.backend if self.status.backend in backends else backends[0]
-                backends = backends[backends.index(failed) + 1 :] or self._chain
-                self._update(demoted="" if backends is self._chain else f"{failed} kept failing: {fault}")
+        while (failure := self._run_worker()) and not self._closed:
+            pause = self._choices.failed(failure, time.monotonic())
+            self._update(ready=False, fault=failure.reason, failures=self.status.failures + 1)
+            log.warning("%s; restarting it, and the levels stretch stands in if that takes long", failure.reason)
             with self._changed:
-                self._changed.wait_for(
-                    lambda: self._closed, min(LONGEST_PAUSE, 0.1 * (self._failures_in_a_row - 1) ** 2)
-                )
+                self._changed.wait_for(lambda: self._closed, pause)
 
-    def _run_worker(self, backends: list[str]) -> str:
+    def _run_worker(self) -> Failure | None:
         """Returns, with what went wrong, once the worker is gone."""
-        process = None
+        self._worker = None
         try:
-            ours, theirs = socket.socketpair()
-            with ours:
-                with theirs, self._changed:
-                    if self._closed:
-                        return ""
-                    self._channel, process = ours, _spawn(theirs)
-                self._serve(ours, self._load(ours, backends))
-            return ""
-        except _WorkerError as error:
-            return f"the worker failed: {error}"
-        except TimeoutError:
-            return "the worker hung"
-        except (EOFError, OSError) as error:
-            return f"the worker died ({_end(process)})" if process else f"the worker can't be started: {error}"
-        finally:
-            if process:
-                _end(process)
-
-    def _load(self, channel: socket.socket, backends: list[str]) -> int:
-        options = self._options
-        channel.settimeout(LOAD_TIMEOUT)
-        send(channel, dataclasses.asdict(options) | {"backends": backends})
-        loaded = _answer(channel)[0]
-        self._update(**loaded)
-        if options.backend not in ("auto", loaded["backend"]) and not self.status.demoted:
-            self._update(demoted=f"{options.backend} can't run")
-        channel.settimeout(FIRST_RUN_TIMEOUT)
-        seconds = _answer(channel)[0]["seconds"]
-        channel.settimeout(max(options.timeout, SLOW_RUNS * seconds))
-        with self._changed:
-            self._waiting.clear()
-        self._update(ready=True, seconds=seconds)
-        log.log(logging.WARNING if self.status.demoted else logging.INFO, "%s", loaded["summary"])
-        return int(loaded["size"])
-
-    def _serve(self, channel: socket.socket, size: int) -> None:
-        while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._waiting)
                 if self._closed:
-                    return
-                request = self._waiting.pop(next(iter(self._waiting)))
-            if len(request.small) != size:  # shrunk for the back end before this one
-                continue
-            started = time.monotonic()
-            send(channel, {"local": request.local}, request.small.tobytes())
-            header, payload = _answer(channel)
-            correction = np.frombuffer(payload, np.float32).reshape(header["cells"], header["cells"], 3, 4)
-            if not np.isfinite(correction).all():
-                raise _WorkerError("its correction holds NaN")
-            self._failures_in_a_row = 0
-            self._update(fault="", seconds=0.8 * self.status.seconds + 0.2 * (time.monotonic() - started))
-            request.deliver(correction)
+                    return None
+                self._worker = worker = WorkerProcess()
+            worker.load(self._order(self._choices.backends()))
+            with self._changed:
+                self._waiting.clear()
+            self._announce(worker)
+            while request := self._next_request():
+                worker = self._best_worker(worker)
+                self._serve(worker, request)
+            worker.end()
+            return None
+        except FAULTS as error:
+            return self._worker.failure(error) if self._worker else Failure(f"the worker can't be started: {error}")
+        finally:
+            if self._trial:
+                self._trial.worker.end()
+                self._trial = None
 
+    def _announce(self, worker: WorkerProcess) -> None:
+        asked, demoted = self._options.backend, self._choices.demotion(worker.backend)
+        if not demoted and asked not in ("auto", worker.backend):
+            demoted = f"{asked} can't run"
+        self._update(ready=True, demoted=demoted, **worker.loaded)
+        log.log(logging.WARNING if demoted else logging.INFO, "%s", self.status.summary)
 
-def _answer(channel: socket.socket) -> tuple[dict[str, Any], bytearray]:
-    header, payload = receive(channel)
-    if "error" in header:
-        raise _WorkerError(header["error"])
-    return header, payload
+    def _next_request(self) -> Request | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._waiting)
+            return None if self._closed else self._waiting.pop(next(iter(self._waiting)))
 
+    def _best_worker(self, worker: WorkerProcess) -> WorkerProcess:
+        """This one, or a better one that has just passed its trial."""
+        now, trial = time.monotonic(), self._trial
+        if not trial and (backends := self._choices.trial(worker.backend, now)):
+            self._trial = _Trial(self._order(backends))
+        if not trial or trial.thread.is_alive():
+            return worker
+        self._trial = None
+        if not trial.passed:
+            self._choices.postpone_trial(now)
+            return worker
+        self._choices.reinstate(trial.worker.backend, now)
+        self._worker = trial.worker
+        self._announce(trial.worker)
+        worker.end()
+        return trial.worker
 
-def _spawn(channel: socket.socket) -> "subprocess.Popen[bytes]":
-    # It gets this process's module path, so that it imports the same code however the node was started.
-    launcher = "import sys; sys.path[:] = sys.argv[2:]; from cluie_ros.stream.worker import main; sys.exit(main())"
-    command = [sys.executable, "-c", launcher, str(channel.fileno()), *sys.path]
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    return subprocess.Popen(command, pass_fds=[channel.fileno()], stdin=subprocess.DEVNULL, env=environment)
-
-
-def _end(process: "subprocess.Popen[bytes]") -> str:
-    """Its channel is closed by now, which tells a healthy worker to leave."""
-    for _ in range(2):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            status = process.wait(EXIT_GRACE)
-            return f"signal {-status}" if status < 0 else f"exit status {status}"
-        process.kill()
-    return "stuck in the kernel"
+    def _serve(self, worker: WorkerProcess, request: Request) -> None:
+        if len(request.small) != self.status.size:  # shrunk for the back end before this one
+            return
+        started = time.monotonic()
+        correction = worker.correct(request.small, request.local)
+        self._update(fault="", seconds=0.8 * self.status.seconds + 0.2 * (time.monotonic() - started))
+        request.deliver(correction)

@@ -7,12 +7,13 @@ import signal
 import socket
 import sys
 import time
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from cluie_ros.allocator import release_freed_memory
-from cluie_ros.backends import open_first
+from cluie_ros.backends import Size, open_first
+from cluie_ros.backends.choice import NoBackendError
 from cluie_ros.correction.grid import fit
 from cluie_ros.errors import CluieError
 from cluie_ros.stream.channel import receive, send
@@ -31,7 +32,10 @@ def _yield_to_frames() -> None:
 
 def _serve(channel: socket.socket, order: dict[str, Any]) -> None:
     _yield_to_frames()
-    opened = open_first(order["backends"], load_weights(order["weights"]), order["size"] or "auto", order["threads"])
+    weights, wanted = load_weights(order["weights"]), order["size"] or "auto"
+    opened = open_first(
+        order["backends"], weights, cast(Size, wanted), order["threads"], lambda name: send(channel, {"loading": name})
+    )
     backend, size = opened.backend, opened.size
     assert size is not None
     with contextlib.closing(backend):
@@ -56,5 +60,6 @@ def main() -> int:
             return 0
         except Exception as error:
             with contextlib.suppress(OSError):
-                send(channel, {"error": str(error) if isinstance(error, CluieError) else repr(error)})
+                reason = str(error) if isinstance(error, CluieError) else repr(error)
+                send(channel, {"error": reason, "exhausted": isinstance(error, NoBackendError)})
     return 1

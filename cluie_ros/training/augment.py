@@ -8,6 +8,7 @@ from cluie_ros.arrays import Array, Picture, to_floats
 from cluie_ros.pixels import resize_area
 from cluie_ros.water.fields import mix
 from cluie_ros.water.fittings import draw_fitting
+from cluie_ros.water.optics import lamp_cones
 
 REDNESS = np.array([1, -0.5, -0.5])
 
@@ -42,6 +43,14 @@ def fit_out(example: Example, rng: Generator) -> tuple[Example, Array]:
     """The pair with one of a vehicle's fittings in both pictures, and the fitting's cover."""
     cover, colour = draw_fitting(len(example[0]), rng)
     return (mix(example[0], colour, cover), mix(example[1], colour, cover)), cover
+
+
+def under_lamps(raw: Array, reference: Array, rng: Generator) -> Example:
+    """The public sets' references keep or deepen a lamp's fall-off. This one keeps only a little of it."""
+    cones = lamp_cones(len(raw), rng)[..., None]
+    light = (cones / cones.max()) ** rng.uniform(0.3, 0.7)
+    exposure = rng.uniform(0.9, 1.5)
+    return raw * light * exposure, reference * light**0.35 * exposure**0.3
 
 
 def _smooth_field(side: int, rng: Generator) -> Array:

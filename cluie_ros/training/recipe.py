@@ -25,6 +25,7 @@ class Group:
     count: int
     side: int
     steadiness: float = 0.0  # above 0, each picture runs under two slightly different clusterings
+    lamps: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Stage:
     fall: Literal["linear", "cosine"] = "linear"
     validation_size: int = 256
     steadiness: float = 1.0  # the weight on the difference between the two results of a group marked `twice`
+    lamps: float = 0.0  # the chance that a real pair is put under a lamp's cone
 
     def __post_init__(self) -> None:
         for batch in self.batches or ("",):
@@ -46,11 +48,12 @@ class Stage:
         lengths = [length for length in (self.steps, self.epochs) if length is not None]
         expect(len(lengths) == 1 and lengths[0] > 0, "the length", lengths, "either steps or epochs, above 0")
         expect(self.steadiness > 0, "steadiness", self.steadiness, "more than 0")
+        expect(0 <= self.lamps <= 1, "lamps", self.lamps, "0 to 1")
         expect(8 <= self.validation_size <= 1024, "validation_size", self.validation_size, "8 to 1024")
 
     def groups(self, turn: int) -> list[Group]:
         found = GROUP.findall(self.batches[turn % len(self.batches)])
-        return [Group(int(count), int(side), self.steadiness * bool(twice)) for count, side, twice in found]
+        return [Group(int(count), int(side), self.steadiness * bool(twice), self.lamps) for count, side, twice in found]
 
     def length(self, pairs: int) -> int:
         """In steps."""

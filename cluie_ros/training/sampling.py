@@ -26,6 +26,7 @@ class Draw:
     side: int
     seed: int
     steadiness: float
+    lamps: float = 0.0
 
 
 @functools.lru_cache(maxsize=64)
@@ -55,13 +56,13 @@ class Sampler:
 
     def _next(self, rng: np.random.Generator, group: Group) -> Draw:
         if not self._sets or (self._recipe.simulated and rng.random() < self._recipe.simulated):
-            return Draw(None, Source(), group.side, int(rng.integers(1 << 62)), group.steadiness)
+            return Draw(None, Source(), group.side, int(rng.integers(1 << 62)), group.steadiness, group.lamps)
         number = int(rng.choice(len(self._sets), p=self.chances))
         pairs = self._sets[number]
         epoch, place = divmod(self.cursors[number], len(pairs))
         self.cursors[number] += 1
         pair = pairs[_shuffle(self._recipe.seed, number, epoch, len(pairs))[place]]
-        return Draw(pair, self._sources[number], group.side, int(rng.integers(1 << 62)), group.steadiness)
+        return Draw(pair, self._sources[number], group.side, int(rng.integers(1 << 62)), group.steadiness, group.lamps)
 
     def tensors(self, draws: list[Draw]) -> tuple[Tensor, Tensor]:
         """Inputs and targets, (B, 3, side, side)."""
@@ -86,7 +87,9 @@ class Sampler:
             raw, reference = augment.view(*self._data.pictures(draw.pair), draw.side, draw.source.crop, rng)
         if draw.source.restrain:
             reference = augment.restrain(raw, reference)
-        if rng.random() < self._recipe.guard_share:
+        if draw.pair and draw.lamps and rng.random() < draw.lamps:
+            raw, reference = augment.under_lamps(raw, reference, rng)
+        elif rng.random() < self._recipe.guard_share:
             raw, reference = augment.guard(raw, reference, rng)
         elif rng.random() < draw.source.degrade:
             raw = augment.degrade(raw, rng)

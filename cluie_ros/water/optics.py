@@ -38,7 +38,7 @@ def _absorption(rng: Generator) -> Array:
     return absorption
 
 
-def _cones(side: int, rng: Generator) -> Array:
+def lamp_cones(side: int, rng: Generator) -> Array:
     x, y = coordinates(side)
     total = np.full((side, side), log_uniform(rng, 0.002, 0.1), np.float32)
     for _ in range(rng.choice([1, 1, 2])):
@@ -61,7 +61,7 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
     extinction = haze + absorption * np.float32(rng.uniform(0.1, 1.0))
     transmission = np.exp(-distance[..., None] * extinction)
     if lamps:
-        cones = _cones(side, rng)
+        cones = lamp_cones(side, rng)
         field = cones / np.maximum(distance, 0.6) ** rng.uniform(0.8, 2)
         colour = np.exp(-absorption * np.float32(rng.uniform(0, 1.3)))
         glow = (blur(cones, side / 24) + rng.uniform(0, 0.3)) * log_uniform(rng, 0.02, 0.35)

@@ -11,10 +11,12 @@ from cluie_ros.water.optics import Lighting, light_scene, marine_snow
 from cluie_ros.water.scenery import Scene, draw_scene
 from cluie_ros.water.surfaces import Surfaces
 
-MEAN, SPREAD, MAX_GAIN = 0.48, 0.24, 1.9  # of the luma that a target's scene is brought toward
+MEAN, SPREAD, MAX_GAIN = 0.45, 0.25, 1.9  # of the luma that a target's scene is brought toward
 KNEE, WHITE = 0.75, 0.95  # a target's highlights roll off between these, and so never burn
 FAINT = 0.018  # the signal, in the camera's tones, of a surface that is half restored
 CLEAR_WATER = np.array([0.62, 1.09, 1.5], np.float32)  # of luma 1
+STRETCHED = {False: 0.6, True: 0.15}  # a plain stretch's share in a target, by daylight and under lamps
+LEAST_RANGE = 0.22
 FALL_OFF_KEPT = 0.17  # as a power of the light
 
 
@@ -60,4 +62,15 @@ def _target(scene: Scene, lighting: Lighting, camera: Camera, view: Array) -> Ar
     _, green, blue = cv2.mean(camera.develop(lighting.veil[::4, ::4].copy()))[:3]
     greenness = np.clip(0.5 + 2 * (green - blue) / (green + blue + 0.02), 0.15, 0.8)
     water = view + np.float32(share**2 * greenness) * ((view @ LUMA)[..., None] * CLEAR_WATER - view)
-    return mix(water, clear.astype(np.float32), seen)
+    restored = mix(water, clear.astype(np.float32), seen)
+    # Pure albedo looks flat. A photographer would keep the depth that light and water give a scene, and stretch it.
+    target: Array = restored + np.float32(share**2 * STRETCHED[lighting.lamps]) * (_stretched(view) - restored)
+    return target
+
+
+def _stretched(view: Array) -> Array:
+    step = max(1, len(view) // 32)
+    low, high = np.quantile(view[::step, ::step], [0.01, 0.99], axis=(0, 1)).astype(np.float32)
+    low = np.maximum(np.minimum(low, (low + high - LEAST_RANGE) / 2), 0)
+    stretched: Array = np.clip((view - low) / np.maximum(high - low, LEAST_RANGE), 0, 1) * np.float32(WHITE)
+    return stretched

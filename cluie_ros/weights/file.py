@@ -70,7 +70,7 @@ def save_weights(path: PathLike, weights: Weights, half: bool = False) -> None:
 
 def weights_path(name: PathLike | None = None) -> Path:
     """The file that `research`, `open` or a path stands for. A file of such a name wins over ours."""
-    path = Path(name or "").expanduser()
+    path = Path(os.path.expanduser(name or ""))
     ours = BUNDLED.get(os.fspath(name or "").strip().lower().replace("shipped", "research") or "research")
     return ours if ours and not path.is_file() else path
 

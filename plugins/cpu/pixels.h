@@ -1,13 +1,42 @@
-// kLanes three-byte pixels to and from one vector a channel.
+// Three-byte pixels to and from one vector a channel.
 #pragma once
 
 #include "simd.h"
 
 namespace cluie {
 
-constexpr int kPixelOverrun = 4;  // bytes past the pixels that a load may read and a store may spoil
+#if defined(__AVX512BW__)
+using Channel = Wide;
+constexpr int kPixelOverrun = 16;  // bytes past the pixels that a load may read and a store may spoil
+#else
+using Channel = Vec;
+constexpr int kPixelOverrun = 4;
+#endif
+constexpr int kPixels = sizeof(Channel) / sizeof(float);
 
-#if defined(__AVX2__)
+#if defined(__AVX512BW__)
+
+// Bytes shuffle only within a quarter of the register, so each quarter gets its four pixels first.
+CLUIE_INLINE void load_pixels(const uint8_t* from, Wide (&channels)[3]) {
+  const WideInts words = load<WideInts>(from);
+  const __m512i bytes = (__m512i)CLUIE_SHUFFLE(words, words, 0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0);
+  CLUIE_UNROLL
+  for (int c = 0; c < 3; ++c) {
+    const WideInts pick = WideInts{0, 3, 6, 9, 0, 3, 6, 9, 0, 3, 6, 9, 0, 3, 6, 9} + (c - 256);
+    channels[c] = __builtin_convertvector((WideInts)_mm512_shuffle_epi8(bytes, (__m512i)pick), Wide);
+  }
+}
+
+// Truncates and saturates.
+CLUIE_INLINE void store_pixels(uint8_t* to, const Wide (&channels)[3]) {
+  const auto whole = [&](int c) { return _mm512_maskz_cvttps_epi32(-1, channels[c]); };
+  const __m512i planar = _mm512_packus_epi16(_mm512_packs_epi32(whole(0), whole(1)), _mm512_packs_epi32(whole(2), whole(2)));
+  const __m512i weave = _mm512_set4_epi32(0, 0x0b07030a, 0x06020905, 0x01080400);
+  const WideInts words = (WideInts)_mm512_shuffle_epi8(planar, weave);
+  _mm512_storeu_si512(to, (__m512i)CLUIE_SHUFFLE(words, words, 0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0));
+}
+
+#elif defined(__AVX2__)
 
 CLUIE_INLINE void load_pixels(const uint8_t* from, Vec (&channels)[3]) {
   const __m256i bytes = _mm256_set_m128i(load<__m128i>(from + 12), load<__m128i>(from));

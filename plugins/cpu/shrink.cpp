@@ -1,7 +1,6 @@
-// Resizes an 8-bit, three-channel frame by area, reading it once.
+#include "shrink.h"
+
 #include <algorithm>
-#include <cmath>
-#include <vector>
 
 #include "api.h"
 #include "simd.h"
@@ -10,28 +9,41 @@ namespace cluie {
 namespace {
 
 using Pixel = float __attribute__((vector_size(16)));  // three channels and a spare
-
 using Levels = int32_t __attribute__((vector_size(16)));
+
 constexpr int kRowUnits = 256;  // the weights of one output row sum to this, so that their products fit 16 bits
 constexpr int kRowsAtOnce = 5;
 
-// Sums the frame's rows that cover output row `y`. Rounding the edges, not the weights, keeps flat colours exact.
-void sum_rows(const uint8_t* frame, int height, ptrdiff_t stride, int bytes, int y, int out_height,
-              uint16_t* __restrict sums) {
+}  // namespace
+
+Shrinker::Shrinker(Source source, int out_height, int out_width, uint8_t* out, int first, int end)
+    : source_(source), out_height_(out_height), next_(first), end_(end), out_(out),
+      sums_(source.channels * source.width), line_(sums_.size() + 1) {
+  const double scale = double(source.width) / out_width;
+  for (int64_t x = 0; x < out_width; ++x) {
+    const int left = x * source.width / out_width, last = ceil_div((x + 1) * source.width, out_width) - 1;
+    spans_.push_back({left, last, float(x * scale - left), float(last + 1 - (x + 1) * scale)});
+  }
+}
+
+// Sums the rows that cover the next output row. Rounding the edges, not the weights, keeps flat colours exact.
+void Shrinker::sum_rows(bool cached) {
+  const int height = source_.height, bytes = sums_.size(), end = ceil_div(int64_t(next_ + 1) * height, out_height_);
   const auto edge = [&](int64_t row) {
-    const int64_t inside = std::clamp<int64_t>(row * out_height - int64_t(y) * height, 0, height);
+    const int64_t inside = std::clamp<int64_t>(row * out_height_ - int64_t(next_) * height, 0, height);
     return (inside * kRowUnits + height / 2) / height;
   };
+  uint16_t* __restrict sums = sums_.data();
   std::fill_n(sums, bytes, 0);
-  const int end = ceil_div(int64_t(y + 1) * height, out_height);
-  for (int row = int64_t(y) * height / out_height; row < end; row += kRowsAtOnce) {
+  for (int row = int64_t(next_) * height / out_height_; row < end; row += kRowsAtOnce) {
     const uint8_t* lines[kRowsAtOnce];
     uint16_t weights[kRowsAtOnce];
     for (int i = 0; i < kRowsAtOnce; ++i) {
-      lines[i] = frame + std::min(row + i, end - 1) * stride;
+      lines[i] = source_.pixels + std::min(row + i, end - 1) * source_.stride;
       weights[i] = edge(row + i + 1) - edge(row + i);
     }
     const auto add = [&](int first, int count) {
+      _Pragma("GCC ivdep")
       for (int x = first; x < first + count; ++x) {
         uint16_t sum = sums[x];
         for (int i = 0; i < kRowsAtOnce; ++i) sum += uint16_t(lines[i][x] * weights[i]);
@@ -39,52 +51,68 @@ void sum_rows(const uint8_t* frame, int height, ptrdiff_t stride, int bytes, int
       }
     };
     int x = 0;
-    for (; x + kCacheLine <= bytes; x += kCacheLine) {
-      for (int i = 0; i < kRowsAtOnce; ++i) __builtin_prefetch(lines[i] + x + kRowsAtOnce * stride);
+    for (const ptrdiff_t ahead = kRowsAtOnce * source_.stride; !cached && x + kCacheLine <= bytes; x += kCacheLine) {
+      for (int i = 0; i < kRowsAtOnce; ++i) __builtin_prefetch(lines[i] + x + ahead);
       add(x, kCacheLine);
     }
     add(x, bytes - x);
   }
 }
 
-void shrink(const uint8_t* frame, int height, int width, ptrdiff_t stride, int out_height, int out_width,
-            uint8_t* out) {
-  struct Span {
-    int first, last;
-    float first_cut, last_cut;  // the parts of its end pixels that lie outside
-  };
-  const double scale = double(width) / out_width;
-  std::vector<Span> spans;
-  for (int64_t x = 0; x < out_width; ++x) {
-    const int first = x * width / out_width, last = ceil_div((x + 1) * width, out_width) - 1;
-    spans.push_back({first, last, float(x * scale - first), float(last + 1 - (x + 1) * scale)});
+void Shrinker::sum_pixels(uint8_t* out, float normaliser) const {
+  const auto pixel = [line = line_.data()](int x) { return load<Pixel>(line + 3 * x); };
+  for (const Span span : spans_) {
+    Pixel total = -span.first_cut * pixel(span.first) - span.last_cut * pixel(span.last);
+    int x = span.first;
+    for (; x + 3 <= span.last; x += 4) total += (pixel(x) + pixel(x + 1)) + (pixel(x + 2) + pixel(x + 3));
+    for (; x <= span.last; ++x) total += pixel(x);
+    const Levels levels = __builtin_convertvector(total * normaliser + 0.5f, Levels);
+    for (int c = 0; c < 3; ++c) *out++ = std::min(levels[c], 255);
   }
-  std::vector<uint16_t> sums(3 * width);
-  std::vector<float> line(3 * width + 1);
-  const float normaliser = 1 / (scale * kRowUnits);
-  for (int y = 0; y < out_height; ++y) {
-    sum_rows(frame, height, stride, 3 * width, y, out_height, sums.data());
-    std::copy(sums.begin(), sums.end(), line.begin());
-    const auto pixel = [&](int x) { return load<Pixel>(&line[3 * x]); };
-    for (const Span span : spans) {
-      Pixel total = -span.first_cut * pixel(span.first) - span.last_cut * pixel(span.last);
-      int x = span.first;
-      for (; x + 3 <= span.last; x += 4) total += (pixel(x) + pixel(x + 1)) + (pixel(x + 2) + pixel(x + 3));
-      for (; x <= span.last; ++x) total += pixel(x);
-      const Levels levels = __builtin_convertvector(total * normaliser + 0.5f, Levels);
-      for (int c = 0; c < 3; ++c) *out++ = std::min(levels[c], 255);
-    }
+}
+
+void Shrinker::sum_samples(uint8_t* out, float normaliser) const {
+  const float* line = line_.data();
+  for (const Span span : spans_) {
+    Pixel fours = {-span.first_cut * line[span.first], -span.last_cut * line[span.last]};
+    int x = span.first;
+    for (; x + 3 <= span.last; x += 4) fours += load<Pixel>(line + x);
+    float total = (fours[0] + fours[1]) + (fours[2] + fours[3]);
+    for (; x <= span.last; ++x) total += line[x];
+    *out++ = std::min(int(total * normaliser + 0.5f), 255);
   }
+}
+
+void Shrinker::catch_up(int rows) {
+  const float normaliser = double(spans_.size()) / (double(source_.width) * kRowUnits);
+  for (; next_ < end_ && ceil_div(int64_t(next_ + 1) * source_.height, out_height_) <= rows; ++next_) {
+    sum_rows(rows < source_.height);
+    std::copy(sums_.begin(), sums_.end(), line_.begin());
+    uint8_t* out = out_ + next_ * spans_.size() * source_.channels;
+    source_.channels == 3 ? sum_pixels(out, normaliser) : sum_samples(out, normaliser);
+  }
+}
+
+namespace {
+
+int shrink(Source source, int out_height, int out_width, uint8_t* out) {
+  return guarded([&] {
+    require(source.height > 0 && source.width > 0 && out_height > 0 && out_width > 0, "expected sizes above 0");
+    Shrinker(source, out_height, out_width, out, 0, out_height).catch_up(source.height);
+  });
 }
 
 }  // namespace
 }  // namespace cluie
 
-// Rows start `stride` bytes apart.
+// Three bytes a pixel, in rows that start `stride` bytes apart.
 CLUIE_API int cluie_shrink(const uint8_t* frame, int height, int width, int stride, int out_height, int out_width,
                            uint8_t* out) {
-  return cluie::guarded([&] {
-    cluie::require(height > 0 && width > 0 && out_height > 0 && out_width > 0, "expected sizes above 0");
-    cluie::shrink(frame, height, width, stride, out_height, out_width, out);
-  });
+  return cluie::shrink({frame, height, width, 3, stride}, out_height, out_width, out);
+}
+
+// The same for one byte a pixel.
+CLUIE_API int cluie_shrink_plane(const uint8_t* plane, int height, int width, int stride, int out_height, int out_width,
+                                 uint8_t* out) {
+  return cluie::shrink({plane, height, width, 1, stride}, out_height, out_width, out);
 }

@@ -10,9 +10,11 @@ pytest.importorskip("rosbags")
 
 from cluie_ros.evaluation.report import write_report
 from cluie_ros.evaluation.series import MAX_POINTS, Series
+from cluie_ros.evaluation.uncertainty import difference
 from cluie_ros.evaluation.verdict import verdict
 from cluie_ros.media.pictures import write_picture
 from cluie_ros.metrics.features import Tracker
+from cluie_ros.metrics.markers import lay_markers
 from cluie_ros.metrics.motion import Motion
 
 from support import bags, tools
@@ -112,3 +114,33 @@ def test_the_page_in_a_browser(evaluate, tmp_path):
         page.locator(".slider input").first.fill("20")
         assert "80%" in page.locator(".before").first.evaluate("image => getComputedStyle(image).clipPath")
         assert events == [address]
+
+
+def test_a_difference_is_clear_only_if_the_stretches_agree():
+    def interval(lead, frames=900):
+        ours, theirs, rng = Series(), Series(), np.random.default_rng(0)
+        swings = rng.normal(0, 1, 10).repeat(90)  # each lasts three seconds, so frames are no evidence by themselves
+        for number, swing in enumerate(swings[:frames] - swings.mean()):
+            ours.add(number / 30, {"uiqm": 3 + lead + swing})
+            theirs.add(number / 30, {"uiqm": 3})
+        return difference(ours, theirs, "uiqm", stills=False)
+
+    assert interval(0.15)[0] < 0 < interval(1)[0] < 1 < interval(1)[1]
+    assert interval(1, frames=3) is None
+    methods = {"raw": {"uiqm": 2}, "baseline": {"uiqm": 2.85}, "cluie": {"uiqm": 3}}
+    (line,) = verdict(methods, None, {"raw": {"uiqm": interval(1)}, "baseline": {"uiqm": interval(0.15)}})
+    assert line["text"] == "CLUIE is better than raw, with no clear difference from the baseline."
+
+
+def test_a_plain_gain_is_as_steady_as_raw_at_equal_contrast_and_markers_are_counted(evaluate, tmp_path):
+    marked = lay_markers(dive(640, 360).frame(0), 0)[0]
+    report = evaluate(
+        bags.write(tmp_path / "dive", bags.dive([noisy(marked, 2, n) for n in range(6)])), "--mode", "levels"
+    )
+    camera = report["topics"][CAMERA]
+    raw, ours = camera["methods"]["raw"], camera["methods"]["cluie"]
+    assert ours["change"] > 2 * raw["change"]
+    assert ours["change_at_equal_contrast"] == pytest.approx(raw["change"], rel=0.3)
+    assert 0 < camera["different_markers"]["raw"] <= camera["different_markers"]["cluie"] <= 6
+    assert camera["verdict"][-1]["about"] == "Markers"
+    assert 'alt="baseline frame"' in (tmp_path / "report/report.html").read_text()

@@ -6,7 +6,7 @@ import pytest
 
 from cluie_ros.bench import frames
 from cluie_ros.loopback.environment import PROFILE
-from cluie_ros.node.launching import PROFILE_VARIABLES
+from cluie_ros.node.middleware import PROFILE_VARIABLES
 
 from support import tools
 from support.commands import cluie, without

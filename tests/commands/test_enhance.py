@@ -61,7 +61,7 @@ def test_an_input_is_never_overwritten(tmp_path):
 @pytest.mark.parametrize(("suffix", "width"), [(".mp4", 96), (".mkv", 95), (".avi", 96)])
 def test_a_video(suffix, width, tmp_path):
     source = video(tmp_path / "in.mp4", width=width)
-    assert "12/12" in cluie("enhance", source, "-o", tmp_path / f"out{suffix}", "--size", 32)
+    assert "enhanced 12 frames" in cluie("enhance", source, "-o", tmp_path / f"out{suffix}", "--size", 32)
     before, after = frames_of(source), frames_of(tmp_path / f"out{suffix}")
     assert np.shape(after) == np.shape(before)
     assert psnr(after[0], Enhancer(size=32).enhance(np.ascontiguousarray(before[0]))) > 25

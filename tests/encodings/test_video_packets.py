@@ -7,9 +7,9 @@ import pytest
 
 from cluie_ros.encodings import Decoder
 from cluie_ros.errors import FrameError
-from cluie_ros.node.parameters import Parameters
-from cluie_ros.node.pump import Pump
 from cluie_ros.stream.live import Live
+from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.pump import Pump
 
 from support.messages import BARS, COLOURS, bar_colours, header, packets
 from support.pictures import gap, psnr, scene

@@ -6,7 +6,10 @@ import platform
 import numpy as np
 import pytest
 
+from cluie_ros.correction import contrast
 from cluie_ros.correction import grid as correction
+from cluie_ros.frame import BT709, Planes, prepared, yuv_matrix
+from cluie_ros.mask import Mask
 from cluie_ros.native import library, network, operators
 from cluie_ros.weights import Levels
 
@@ -48,6 +51,22 @@ def results():
         found[f"shrink {width}"] = correction.shrink(frame, 16)
         found[f"levels {width}"] = correction.levels_correction(frame.pixels)
         found[f"apply {width}"] = correction.apply(frame, found["fit"])
+        masked = prepared(frame, Mask(boxes=np.array([[0.5, 0.3, 0.5, 0.2]])))
+        masked.copies[16] = None
+        found[f"masked {width}"], found[f"in passing {width}"] = (
+            correction.apply(masked, found["fit"]),
+            masked.copies[16],
+        )
+        found[f"contrast {width}"] = contrast.with_contrast(found["fit"], frame, 1)
+        for halved in (True, False):
+            planes = prepared(Planes.of(frame, yuv_matrix(BT709, False), halved), masked.mask)
+            deep = Planes(
+                tuple(4 * each.astype(np.uint16) for each in planes.planes), yuv_matrix(BT709, False, 10), 1023
+            )
+            found[f"small planes {width} {halved}"] = correction.shrink(planes, 16)
+            for each in (planes, deep):
+                mapped = correction.apply_planes(each, found["fit"]).planes
+                found |= {f"plane {n} {width} {halved} {each.peak}": plane for n, plane in enumerate(mapped)}
     return found
 
 
@@ -57,7 +76,7 @@ def check(found, expected):
         if name.startswith("network"):
             assert psnr(found[name], values) > 55, name
         else:
-            assert gap(found[name], values) <= (1 if values.dtype == np.uint8 else 1e-3 * np.abs(values).max()), name
+            assert gap(found[name], values) <= (1 if values.dtype.kind == "u" else 1e-3 * np.abs(values).max()), name
 
 
 @pytest.mark.parametrize("name", ["baseline", "avx2", "avx512"])
@@ -80,7 +99,7 @@ def test_a_build_in_another_process(name, tmp_path, monkeypatch):
     tools.run(*command, "-rdynamic", *tools.compile_each(command, sources, tmp_path), "-ldl", "-o", tmp_path / "remote")
     expected = results()
     with contextlib.closing(RemoteKernels([*emulator, tmp_path / "remote"])) as remote:
-        for module in (network, operators, correction):
+        for module in (network, operators, correction, contrast):
             monkeypatch.setattr(module, "call", remote.call)
         monkeypatch.setattr(network, "library", lambda: remote)
         check(results(), expected)

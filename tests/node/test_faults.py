@@ -10,6 +10,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from cluie_ros import Enhancer
 from cluie_ros.loopback.child import Child, ros_arguments
 
 from support import messages, tools
@@ -25,7 +26,9 @@ def test_no_frame_goes_missing_when_the_worker_fails(start, fault, name, reason)
     camera = rig.camera().connect()
     shown = camera.settle()[-1:]
     fault(name)
-    shown += camera.until_raw()
+    levels = Enhancer(mode="levels").enhance(PICTURE)
+    shown += camera.show_until(lambda answer: gap(answer, levels) <= 1, "the levels stretch")
+    rig.await_status("the levels stretch stands in")
     shown += camera.show_until(lambda _: reason in rig.status("network").message, "the reason in the diagnostics")
     assert reason in rig.child.output()
     fault("")
@@ -33,9 +36,9 @@ def test_no_frame_goes_missing_when_the_worker_fails(start, fault, name, reason)
         for worker in rig.child.family()[1:]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 worker.kill()
-    shown += camera.settle()
+    shown += camera.show_until(lambda answer: gap(answer, shown[0]) <= 2, "the network's picture")
     assert gap(shown[-1], shown[0]) <= 2
-    assert max(itertools.starmap(gap, itertools.pairwise(shown))) < 0.4 * gap(shown[0], PICTURE)  # fades, no jumps
+    assert max(itertools.starmap(gap, itertools.pairwise(shown))) < 0.4 * gap(shown[0], levels)  # fades, no jumps
 
 
 def test_raw_frames_pass_while_it_loads_and_it_moves_on_from_a_failing_back_end(start, fault):
@@ -48,8 +51,7 @@ def test_raw_frames_pass_while_it_loads_and_it_moves_on_from_a_failing_back_end(
     )
     assert gap(camera.show(), PICTURE) == 0
     fault("throw")
-    camera.settle()
-    rig.await_status("cpu kept failing", "network")
+    camera.show_until(lambda _: "cpu kept failing" in rig.status("network").message, "the next back end")
     assert rig.figures("network")["back end"] == "reference"
 
 

@@ -9,7 +9,7 @@ import pytest
 from cluie_ros import CluieError
 from cluie_ros.node.launching import ARGUMENTS, plan
 from cluie_ros.node.parameter_files import read_parameter_file
-from cluie_ros.node.parameters import RULES, Parameters
+from cluie_ros.stream.parameters import RULES, Parameters
 
 from support.tools import ROOT
 
@@ -38,7 +38,7 @@ def test_the_manual_lists_every_parameter_as_it_is_declared():
         )
         allowed = "{:g} to {:g}".format(*rule.limits) if rule.limits else ", ".join(rule.choices)
         assert rows[name] == (default, allowed, "yes" if rule.live else "no", rule.description)
-    assert all(f"`{name}`" in manual for name in ARGUMENTS)
+    assert all(f"`{name}`" in manual for name in ARGUMENTS if not name.startswith("cluie_"))
 
 
 @pytest.mark.parametrize("name", ["default", "bluerov2", "jetson", "topside"])
@@ -49,7 +49,7 @@ def test_a_shipped_config_launches(name):
 @pytest.mark.parametrize(
     ("text", "fault"),
     [
-        ("/**:\n  ros__parameters:\n    smothing: 1", "did you mean 'smoothing'"),
+        ("enhancer:\n  ros__parameters:\n    smothing: 1", "did you mean 'smoothing'"),
         ("/**:\n  ros__parameters:\n    strength: 0,5", "strength is '0,5'; expected a number"),
         ("/**:\n  ros__parameters:\n    size: 8", "16 to 1024"),
         ("/**:\n  ros__parameters:\n    backend: tensorrrt", "did you mean 'tensorrt'"),

@@ -60,7 +60,7 @@ def names(module):
 
 if __name__ == "__main__":
     from cluie_ros.node.launching import ARGUMENTS
-    from cluie_ros.node.parameters import Parameters
+    from cluie_ros.stream.parameters import Parameters
 
     root = Path(cluie_ros.__file__).parent
     paths = (file.relative_to(root.parent).with_suffix("") for file in sorted(root.rglob("*.py")))

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cluie_ros.node.parameters import Parameters
 from project import surface
 
 from cluie_ros import Enhancer, moved
 from cluie_ros.media.pictures import read_picture, write_picture
 from cluie_ros.node.launching import ARGUMENTS
 from cluie_ros.node.parameter_files import read_parameter_file
-from cluie_ros.node.parameters import Parameters
 from cluie_ros.weights import load_weights
 from cluie_ros.weights.terms import FIRST_DIGEST, NON_COMMERCIAL
 

@@ -11,16 +11,17 @@ CLUIE = (sys.executable, "-m", "cluie_ros")
 
 
 def cluie(*arguments, status=0):
-    """In this process, which is quicker. Gives all that it printed."""
-    printed, handler = io.StringIO(), signal.getsignal(signal.SIGTERM)
+    """In this process, which is quicker. Gives all that it printed. A `status` of None takes any."""
+    printed, handlers = io.StringIO(), {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
         try:
             found = main(list(map(str, arguments)))
         except SystemExit as stop:
             found = stop.code
         finally:
-            signal.signal(signal.SIGTERM, handler)
-    assert found == status, printed.getvalue()
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+    assert status in (None, found), printed.getvalue()
     return printed.getvalue()
 
 

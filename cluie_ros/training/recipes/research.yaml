@@ -16,12 +16,19 @@ sources:
 validate_every: 200
 stages:
   - batches: ["6@64 + 2@64 twice", "1@128 + 3@64 twice", "6@64 + 1@128 twice"]
-    steps: 1200
-    rate: [6.0e-4, 3.5e-4]
+    steps: 663
+    rate: [6.0e-4, 4.62e-04]
     steadiness: 1.5
     validation_size: 128
-  - batches: ["6@64 + 1@128 twice", "3@128 + 3@64 twice", "6@64 + 1@128 twice", "1@256 + 3@64 twice"]
+  - batches: ["12@64", "2@128 + 2@64 twice", "8@64 + 1@128", "4@64 + 1@128 twice"]
+    steps: 1300
+    rate: [5.0e-4, 2.5e-4]
+    steadiness: 0.6
+    lamps: 0.12
+    validation_size: 128
+  - batches: ["6@64 + 1@128 twice", "3@128 + 2@64 twice", "1@256 + 2@64 twice", "8@64 + 2@128"]
     steps: 700
-    rate: [3.5e-4, 1.0e-5]
-    steadiness: 3
+    rate: [2.5e-4, 1.0e-5]
+    steadiness: 1.5
+    lamps: 0.12
     validation_size: 128

@@ -11,29 +11,32 @@ from typing import Any, Protocol
 from cluie_ros.correction.grid import IDENTITY, Correction
 from cluie_ros.encodings import Decoded, Decoder, Header, header_of, is_packet
 from cluie_ros.errors import FrameError
-from cluie_ros.frame import Frame
-from cluie_ros.node.parameters import Parameters
-from cluie_ros.node.traffic import Traffic
+from cluie_ros.frame import AnyFrame, prepared
 from cluie_ros.stream.live import Live
+from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.traffic import Traffic
 
 log = logging.getLogger(__name__)
 
 PACKET_QUEUE = 256
+BACKLOG = 0.5  # seconds
 WARNING_PAUSE = 10.0  # seconds between warnings of one cause
 
 
 class Sink(Protocol):
     def heard(self) -> bool: ...
     def wanted(self) -> bool: ...
-    def publish(self, frame: Frame, header: Header, correction: Correction, parameters: Parameters) -> None: ...
+    def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None: ...
 
 
 class Pump:
     """A newer picture replaces one that is still waiting; video packets all wait their turn."""
 
-    def __init__(self, topic: str, live: Live, eye: int, sink: Sink, parameters: Callable[[], Parameters]) -> None:
+    def __init__(
+        self, topic: str, live: Live, eye: int, sink: Sink, parameters: Callable[[], Parameters], planar: bool = False
+    ) -> None:
         self.traffic = Traffic()
-        self.decoder = Decoder(parameters().bit_depth)
+        self.decoder = Decoder(parameters().bit_depth, planar)
         self.live = live
         self.on_published: Callable[[float], None] = self.traffic.published.add  # gets the seconds in the node
         self._topic, self._eye, self._sink, self._parameters = topic, eye, sink, parameters
@@ -45,7 +48,7 @@ class Pump:
         self._thread.start()
 
     def put(self, message: Any) -> None:
-        self.traffic.received.add(header_of(message).seconds)
+        self.traffic.arrive(header_of(message).seconds)
         with self._changed:
             while len(self._inbox) >= (PACKET_QUEUE if is_packet(message) else 1):
                 self._inbox.popleft()
@@ -75,6 +78,11 @@ class Pump:
         if not self._sink.heard():
             self.decoder.flush()
             return
+        if time.monotonic() - messages[0][1] > BACKLOG:  # decoding alone is too slow, so only a key frame catches up
+            keys = [number for number, (message, _) in enumerate(messages) if getattr(message, "key", False)]
+            for _ in range(max(keys, default=0)):
+                messages.popleft()
+                self.traffic.dropped.add()
         newest: Decoded | None = None
         for message, _ in messages:
             try:
@@ -85,7 +93,7 @@ class Pump:
             except FrameError as error:
                 self._complain("frame skipped", error)
         if newest and self._sink.wanted():
-            frame = newest.frame()
+            frame = prepared(newest.frame(), self.live.mask)
             try:
                 correction = self.live.correction(frame, newest.header.seconds, self._eye)
             except Exception as error:

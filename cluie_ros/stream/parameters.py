@@ -1,6 +1,8 @@
-"""Every parameter of the node, declared once. No ROS is imported here."""
+"""Every parameter of a live stream, in the node and in `cluie stream`, declared once. No ROS is imported here."""
 
+import array
 import dataclasses
+import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from cluie_ros.stream.supervisor import WorkerOptions
 
 ROS_OWNED = ("use_sim_time", "start_type_description_service", "qos_overrides")  # prefixes of parameters not ours
 MAX_CAMERAS = 16
+BITRATE = 10_000_000
 NAMESPACE = re.compile(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", re.ASCII)
 
 
@@ -46,7 +49,9 @@ class Parameters:
     smoothing: float = _parameter(
         Controls.smoothing, "Seconds over which the correction follows the scene.", live=True, limits=(0, 10)
     )
-    hold: bool = _parameter(False, "Freezes the correction, for SLAM and photogrammetry.", live=True)
+    hold: bool = _parameter(
+        False, "Freezes one colour map for the whole frame, for SLAM and photogrammetry.", live=True
+    )
     mode: str = _parameter("cluie", "The network, or a plain stretch that reads no weights.", live=True, of=MODES)
 
     backend: str = _parameter("auto", "The back end to try first.", of=CHOICES)
@@ -56,10 +61,13 @@ class Parameters:
     )
     threads: int = _parameter(0, "CPU threads for the network; 0 is one a core.", limits=(0, 256))
     correction_rate: float = _parameter(
-        0.0, "The most corrections a second; 0 is 10 on a CPU and every frame on a GPU.", live=True, limits=(0, 1000)
+        0.0, "The most corrections a second; 0 is as many as the back end has time for.", live=True, limits=(0, 1000)
     )
     max_correction_age: float = _parameter(
-        Controls.max_age, "Seconds after which a correction fades to the raw picture.", live=True, limits=(0.1, 600)
+        Controls.max_age,
+        "Seconds after which a correction gives way to the levels stretch.",
+        live=True,
+        limits=(0.1, 600),
     )
     worker_timeout: float = _parameter(
         WorkerOptions.timeout, "Seconds of silence after which the worker counts as hung.", limits=(0.1, 600)
@@ -67,7 +75,9 @@ class Parameters:
 
     cameras: tuple[str, ...] = _parameter((), "The namespaces of several cameras; unset for one.")
     stereo: bool = _parameter(False, "The first two cameras are a pair, and share one colour map.")
-    transport: str = _parameter("auto", "Which form of the camera's topic to read.", of=("auto", *IMAGE_TYPES.values()))
+    transport: str = _parameter(
+        "auto", "Which form of the camera's topic to read.", of=("auto", "prefer_compressed", *IMAGE_TYPES.values())
+    )
     reliability: str = _parameter(
         "auto", "Of the subscription; auto matches the camera.", of=("auto", "reliable", "best_effort")
     )
@@ -77,6 +87,18 @@ class Parameters:
     jpeg_quality: int = _parameter(80, "Of the JPEG output.", live=True, limits=(1, 100))
     jpeg_max_width: int = _parameter(0, "Wider JPEGs are scaled down; 0 is no limit.", live=True, limits=(0, MAX_SIDE))
     jpeg_max_rate: float = _parameter(0.0, "The most JPEGs a second; 0 is no limit.", live=True, limits=(0, 1000))
+
+    contrast: float = _parameter(
+        0.0, "Local contrast, to see further into haze; 0 adds none.", live=True, limits=(0, 1)
+    )
+    mask: str = _parameter("", "What isn't the scene: a picture that is white on the scene, or rectangles as X,Y,W,H.")
+
+    source: str = _parameter(
+        "", "Video to read in place of a topic: udp://ADDRESS:PORT, rtsp://..., /dev/videoN or a file."
+    )
+    send_to: str = _parameter("", "Where to send the enhanced video as RTP H.264: udp://HOST:PORT.")
+    view_port: str = _parameter("", "Serves the pilot's page: PORT on 127.0.0.1, or HOST:PORT.")
+    bitrate: int = _parameter(BITRATE, "The most bits a second for send_to.", limits=(100_000, 200_000_000))
 
     def __post_init__(self) -> None:
         expect(not 0 < self.size < MIN_SIZE, "parameter size", self.size, f"0, or {MIN_SIZE} to {MAX_SIZE}")
@@ -91,13 +113,23 @@ class Parameters:
         return dataclasses.replace(self, **{name: _checked(name, value) for name, value in values.items()})
 
     def controls(self) -> Controls:
-        return Controls(self.enabled, self.strength, self.smoothing, self.hold, self.max_correction_age)
+        return Controls(self.enabled, self.strength, self.smoothing, self.hold, self.max_correction_age, self.contrast)
 
     def worker_options(self) -> WorkerOptions:
         return WorkerOptions(self.backend, self.weights, self.size, self.threads, self.worker_timeout)
 
 
 RULES: dict[str, Rule] = {field.name: field.metadata["rule"] for field in dataclasses.fields(Parameters)}
+
+
+def is_ours(name: str) -> bool:
+    return name in RULES or name.startswith(ROS_OWNED)
+
+
+def near_miss(name: str) -> str:
+    """A warning, if a name that is none of ours looks like one of them misspelt."""
+    close = difflib.get_close_matches(name.lower(), RULES, n=1, cutoff=0.8)
+    return f"there is no parameter '{name}', so it is passed over; did you mean '{close[0]}'?" if close else ""
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -108,6 +140,10 @@ def _checked(name: str, value: Any) -> Any:
         items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value or []
         expect(isinstance(items, list | tuple) and all(type(i) is str for i in items), where, value, "a list of names")
         return tuple(item.rstrip("/") for item in items if item)
+    if name == "view_port" and type(value) is int:
+        value = str(value or "")
+    if name == "mask" and isinstance(value, list | tuple | array.array):  # YAML's way to write rectangles
+        value = " ".join(map(str, value))
     # ROS tells 1 from 1.0, and people don't.
     if (kind is float and type(value) is int) or (kind is int and type(value) is float and value.is_integer()):
         value = kind(value)

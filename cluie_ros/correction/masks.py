@@ -1,0 +1,70 @@
+"""Reads a mask as users give it: a picture that is white on the scene, or rectangles to leave out."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cluie_ros.arrays import LUMA, Array
+from cluie_ros.errors import CluieError, FrameError
+from cluie_ros.limits import check_frame_size
+from cluie_ros.mask import Mask
+from cluie_ros.media.pictures import read_alpha, read_picture
+
+MaskLike = Mask | str | os.PathLike[str] | Array | Sequence[float] | Sequence[Sequence[float]]
+
+MAX_BOXES = 256
+LEAST_SCENE = 0.01  # of the frame
+FORMS = "expected a picture that is white on the scene, or rectangles as X,Y,W,H in shares of the frame"
+SEPARATORS = r"[\s,;()\[\]]+"
+
+
+def open_mask(given: MaskLike | None) -> Mask | None:
+    """None and empty text give no mask."""
+    if given is None or isinstance(given, Mask):
+        return given
+    if isinstance(given, np.ndarray):
+        name, mask = "array", Mask(_from_array(given))
+    elif not (name := os.fspath(given) if isinstance(given, os.PathLike) else str(given)).strip("[]() "):
+        return None
+    elif not os.path.exists(name) and re.fullmatch(r"[\d\s,;()\[\].eE+-]+", name):
+        mask = Mask(boxes=_boxes(name))
+    else:
+        mask = Mask(_from_file(Path(os.path.expanduser(name))))
+    if 1 - mask.hidden((720, 1280)).mean() < LEAST_SCENE:
+        raise CluieError(f"the mask {name} covers the whole frame; {FORMS}")
+    return mask
+
+
+def _boxes(text: str) -> Array:
+    try:
+        boxes = np.array([float(word) for word in re.split(SEPARATORS, text) if word]).reshape(-1, 4)
+    except ValueError as error:
+        raise CluieError(f"the mask {text} is not made of fours of numbers; {FORMS}, as in 0,0,1,0.1") from error
+    if len(boxes) > MAX_BOXES:
+        raise CluieError(f"the mask has {len(boxes)} rectangles, past the limit of {MAX_BOXES}; draw it as a picture")
+    if not ((boxes >= 0) & (boxes <= 1)).all() or not boxes[:, 2:].all():
+        raise CluieError(f"the mask {text} has a rectangle that is empty or is not in shares; {FORMS}, from 0 to 1")
+    return boxes
+
+
+def _from_file(path: Path) -> Array:
+    """What is transparent counts as scene, so a mask may be painted in black on an empty layer."""
+    try:
+        scene, alpha = read_picture(path) @ LUMA >= 128, read_alpha(path)
+    except FrameError as error:
+        raise CluieError(f"the mask is unusable: {error}; {FORMS}") from error
+    if alpha is not None and alpha.shape == scene.shape and not scene[alpha >= 128].all():
+        scene |= alpha < 128
+    return scene
+
+
+def _from_array(array: Array) -> Array:
+    if array.ndim not in (2, 3) or array.dtype.kind not in "buif":
+        raise CluieError(f"the mask is a {array.dtype} array of shape {array.shape}; {FORMS}")
+    check_frame_size(array.shape[1], array.shape[0])
+    grey = array if array.ndim == 2 else array[..., :3].mean(axis=2)
+    scene: Array = grey > (0.5 if grey.max() <= 1 else 127)
+    return scene

@@ -1,0 +1,191 @@
+"""Serves the pilot's page. It reads no file for a request, and answers only the page's own origin."""
+
+import base64
+import contextlib
+import hashlib
+import io
+import ipaddress
+import json
+import logging
+import os
+import re
+import socket
+import socketserver
+import threading
+import time
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from importlib import resources
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from cluie_ros.errors import CluieError
+from cluie_ros.pilot.addresses import Address, refusal
+from cluie_ros.pilot.screen import VIEWS, Screen
+
+log = logging.getLogger(__name__)
+
+CONTROLS = ("strength", "contrast", "hold")
+MAX_CONNECTIONS = 32  # a viewer takes two or three
+MAX_REQUEST_BYTES, MAX_BODY_BYTES = 16 << 10, 1 << 10
+TIMEOUT, FRAME_WAIT = 5.0, 1.0  # seconds for a whole request or reply; and that a request waits for a frame
+NICENESS = 5
+
+Describe = Callable[[], Mapping[str, object]]
+Steer = Callable[[dict[str, Any]], None]  # raises CluieError
+
+
+def _policy(page: bytes) -> str:
+    """The page may run its own script and style, and reach this server alone."""
+    blocks = {tag: re.findall(rb"<%b>(.*?)</%b>" % (tag, tag), page, re.DOTALL)[0] for tag in (b"script", b"style")}
+    sources = (
+        f"{tag.decode()}-src 'sha256-{base64.b64encode(hashlib.sha256(text).digest()).decode()}'"
+        for tag, text in blocks.items()
+    )
+    return "; ".join(["default-src 'none'", "connect-src 'self'", "img-src data:", "frame-ancestors 'none'", *sources])
+
+
+class _Rationed(io.RawIOBase):
+    """Gives each request so many bytes and seconds, however slowly they are fed."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self.renew()
+
+    def renew(self) -> None:
+        self._left, self._deadline = MAX_REQUEST_BYTES, time.monotonic() + TIMEOUT
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._left <= 0 or time.monotonic() > self._deadline:
+            raise TimeoutError
+        count = self._connection.recv_into(buffer, min(len(buffer), self._left))
+        self._left -= count
+        return count
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: "ViewServer"
+    protocol_version, timeout, disable_nagle_algorithm = "HTTP/1.1", TIMEOUT, True
+
+    def setup(self) -> None:
+        super().setup()
+        self.rfile.close()
+        self._ration = _Rationed(self.connection)
+        self.rfile = io.BufferedReader(self._ration)
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)  # on Linux this is the thread's own: a viewer never holds up a frame
+
+    def handle_one_request(self) -> None:
+        self._ration.renew()
+        super().handle_one_request()
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        pass
+
+    def _reply(
+        self, status: HTTPStatus, body: bytes = b"", kind: str = "text/plain; charset=utf-8", **more: str
+    ) -> None:
+        self.send_response(status)
+        headers = {
+            "Content-Type": kind,
+            "Content-Length": str(len(body)),
+            "Cache-Control": "no-store",
+            "Content-Security-Policy": self.server.policy,
+            "Cross-Origin-Resource-Policy": "same-origin",
+            "X-Content-Type-Options": "nosniff",
+        }
+        for name, value in (headers | more | ({"Connection": "close"} if status >= 400 else {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _from_our_page(self) -> bool:
+        """Another site can point a name of its own at this computer, so the name must be one that it can't own."""
+        host = self.headers.get("Host", "")
+        name = re.sub(r":\d+$", "", host).strip("[]").lower()
+        with contextlib.suppress(ValueError):
+            name = "localhost" if ipaddress.ip_address(name) is not None else name
+        foreign = self.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and self.path != "/"
+        if name in self.server.names and not foreign and self.headers.get("Origin") in (None, f"http://{host}"):
+            return True
+        self._reply(HTTPStatus.FORBIDDEN, b"Open the page by this computer's address or its own name.")
+        return False
+
+    def do_GET(self) -> None:
+        if not self._from_our_page():
+            return
+        url = urlsplit(self.path)
+        query = {name: values[0] for name, values in parse_qs(url.query).items()}
+        view, after = query.get("view", "enhanced"), query.get("after", "0")
+        if url.path == "/":
+            self._reply(HTTPStatus.OK, self.server.page, "text/html; charset=utf-8")
+        elif url.path == "/state":
+            self._reply(HTTPStatus.OK, json.dumps(self.server.describe()).encode(), "application/json")
+        elif url.path != "/frame.jpg" or view not in VIEWS or not re.fullmatch(r"[0-9]{1,15}", after):
+            self._reply(HTTPStatus.NOT_FOUND, b"There is no such page.")
+        elif shown := self.server.screen.jpeg(view, int(after), FRAME_WAIT):
+            self._reply(HTTPStatus.OK, shown[1], "image/jpeg", Frame=str(shown[0]))
+        else:
+            self._reply(HTTPStatus.NO_CONTENT)
+
+    def do_POST(self) -> None:
+        if not self._from_our_page():
+            return None
+        length = self.headers.get("Content-Length", "")
+        # A form or a plain request from another site can't claim to be JSON.
+        if self.path != "/controls" or self.headers.get_content_type() != "application/json":
+            return self._reply(HTTPStatus.BAD_REQUEST, b"Expected JSON at /controls.")
+        if not re.fullmatch(r"[0-9]{1,9}", length) or int(length) > MAX_BODY_BYTES:
+            return self._reply(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, b"Expected a length of 1,024 bytes at most.")
+        try:
+            changes = json.loads(self.rfile.read(int(length)))
+            if not isinstance(changes, dict) or changes.keys() - CONTROLS:
+                raise CluieError(f"expected an object with any of {', '.join(CONTROLS)}")
+            self.server.steer(changes)
+        except (CluieError, ValueError, RecursionError) as error:
+            return self._reply(HTTPStatus.BAD_REQUEST, str(error).encode(errors="replace"))
+        return self._reply(HTTPStatus.OK, json.dumps(self.server.describe()).encode(), "application/json")
+
+
+class ViewServer(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = MAX_CONNECTIONS
+
+    def __init__(self, address: Address, screen: Screen, describe: Describe, steer: Steer) -> None:
+        self.screen, self.describe, self.steer = screen, describe, steer
+        self.page = resources.files("cluie_ros.pilot").joinpath("page.html").read_bytes()
+        self.policy, own = _policy(self.page), socket.gethostname().lower()
+        self.names = {"localhost", address.host.lower(), own, f"{own}.local"}
+        self.address_family = address.family
+        self._places = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        try:
+            super().__init__(address, _Handler)
+        except OSError as error:
+            raise refusal(address, error, "choose another port for the page") from error
+        threading.Thread(target=self.serve_forever, args=[0.1], name="page", daemon=True).start()
+        log.info("the page is at http://%s/", address)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        if self._places.acquire(blocking=False):
+            super().process_request(request, client_address)
+            return
+        with contextlib.suppress(OSError):
+            request.send(b"HTTP/1.1 503 Too many viewers\r\nContent-Length: 0\r\n\r\n", socket.MSG_DONTWAIT)
+        self.shutdown_request(request)
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        try:
+            super().process_request_thread(request, client_address)
+        finally:
+            self._places.release()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.debug("a viewer was dropped", exc_info=True)
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()

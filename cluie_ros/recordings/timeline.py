@@ -1,0 +1,68 @@
+"""A bag's time, counted from its first picture, with the steps of its clock and its long pauses closed up."""
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+SECOND = 10**9
+LONGEST_DROPOUT = 60 * SECOND  # a gap up to this keeps its length, as does one of so many of a slow camera's intervals
+DROPOUT_FRAMES = 20
+BACKWARD_STEP = 2 * SECOND
+
+
+@dataclass
+class _Stretch:
+    first: int  # by the recorder's clock, in nanoseconds
+    last: int
+    start: int  # on the timeline
+
+
+def usual_interval(times: list[int]) -> int:
+    gaps = [later - earlier for earlier, later in pairwise(times) if later > earlier]
+    return statistics.median_low(gaps) if gaps else SECOND // 30
+
+
+class Timeline:
+    def __init__(self, first: int, last: int) -> None:
+        """Of a recording with no jump."""
+        self._stretches = [_Stretch(first, last, 0)]
+        self.jumps: list[tuple[float, float]] = []  # where on the timeline, and how far, in seconds
+
+    @classmethod
+    def of(cls, times: Iterable[int], interval: int) -> "Timeline":
+        """From the times of the pictures, in the order in which they were written."""
+        remaining = iter(times)
+        timeline = cls(first := next(remaining), first)
+        for time in remaining:
+            stretch = timeline._stretches[-1]
+            if -BACKWARD_STEP <= time - stretch.last <= max(LONGEST_DROPOUT, DROPOUT_FRAMES * interval):
+                stretch.last = max(stretch.last, time)
+                continue
+            start = stretch.start + stretch.last - stretch.first + interval
+            timeline.jumps.append((start / SECOND, (time - stretch.last) / SECOND))
+            timeline._stretches.append(_Stretch(time, time, start))
+        return timeline
+
+    @property
+    def origin(self) -> int:
+        return self._stretches[0].first
+
+    @property
+    def length(self) -> float:
+        last = self._stretches[-1]
+        return (last.start + last.last - last.first) / SECOND
+
+    def seconds(self, time: int) -> float:
+        """What was recorded before the first picture is at 0, and what was recorded in a jump is at its nearer end."""
+        stretch = min(self._stretches, key=lambda each: max(each.first - time, time - each.last, 0))
+        inside = (
+            max(time, stretch.first) if stretch is self._stretches[-1] else min(max(time, stretch.first), stretch.last)
+        )
+        return (stretch.start + inside - stretch.first) / SECOND
+
+    def recorded(self, seconds: float) -> int:
+        """The recorder's time at that place on the timeline."""
+        place = round(seconds * SECOND)
+        stretch = next((each for each in reversed(self._stretches) if each.start <= place), self._stretches[0])
+        return stretch.first + place - stretch.start

@@ -1,0 +1,57 @@
+"""Keeps what passes through a still view, such as a fish, out of the small copy that the correction is made from."""
+
+import math
+
+import cv2
+import numpy as np
+
+from cluie_ros.arrays import Array, Picture
+from cluie_ros.pixels import resize, resize_area
+
+CHANGE = 14  # levels, in any channel, by which a passer differs from what it covers
+STILL = 3.0  # levels by which the rest may change, on average
+LARGEST = 0.15  # share of the frame; anything more is a new scene
+PATIENCE = 3.0  # seconds, after which a thing that stays has become scene
+SURROUNDINGS = 6  # cells across the copy whose means say what belongs where
+
+
+def _distance(a: Array, b: Array) -> Array:
+    first, second, third = cv2.split(cv2.absdiff(a, b))
+    return cv2.max(cv2.max(first, second), third)
+
+
+class Passers:
+    def __init__(self) -> None:
+        self._scene: Picture | None = None
+        self._seen_at: Array = np.zeros(0)  # when each pixel of the scene was last in view
+
+    def forget(self) -> None:
+        self._scene = None
+
+    def remove(self, small: Picture, time: float) -> Picture:
+        """`small`, with the scene that was last seen there in the place of each passer."""
+        if self._scene is None or self._scene.shape != small.shape:
+            self._seen_at = np.full(small.shape[:2], time)
+        elif (covered := self._covered(small, self._scene)) is not None:
+            self._seen_at[~covered] = time
+            hidden = covered & (time - self._seen_at < PATIENCE)
+            small = np.where(hidden[..., None], self._scene, small)
+        else:
+            self._seen_at.fill(time)
+        self._scene = small
+        return small
+
+    @staticmethod
+    def _covered(small: Picture, scene: Picture) -> Array | None:
+        """Where there are passers, if there are any and the view is still."""
+        side, now, before = len(small), cv2.blur(small, (3, 3)), cv2.blur(scene, (3, 3))
+        change = _distance(now, before)
+        changed = change > CHANGE
+        if not 0 < changed.mean() <= LARGEST or change[~changed].mean() > STILL:
+            return None
+        # A thing that leaves changes as many pixels as one that comes, but makes them more like their surroundings.
+        usual = resize(resize_area(scene, SURROUNDINGS, SURROUNDINGS), side, side, cv2.INTER_LINEAR)
+        come = changed & (_distance(now, usual) > _distance(before, usual))
+        rim = np.ones((2 * math.ceil(side / 64) + 1,) * 2, np.uint8)
+        covered: Array = cv2.dilate(come.astype(np.uint8), rim) > 0
+        return covered

@@ -1,0 +1,85 @@
+"""Colour maps that are settled before a recording is played: one for a whole survey, or one for both eyes."""
+
+import bisect
+import dataclasses
+import logging
+from collections.abc import Iterable, Mapping
+
+from cluie_ros.console.progress import progress
+from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, corrected, shrink
+from cluie_ros.enhancer import HELD_PICTURES, Enhancer
+from cluie_ros.errors import CluieError
+from cluie_ros.frame import AnyFrame, Frame, prepared
+from cluie_ros.recordings import Playback, Recording, Sample
+from cluie_ros.stream.replay import KEYFRAME_INTERVAL, Replay
+
+log = logging.getLogger(__name__)
+
+NEIGHBOURS = 16  # frames on each side among which the other eye's frame of the same stamp is sought
+
+
+class SettledReplay(Replay):
+    """Gives each sample the map of the leading camera's frame of its stamp, or else of the nearest one."""
+
+    def __init__(self, enhancer: Enhancer, maps: list[tuple[float, int, Correction]]) -> None:
+        super().__init__(enhancer)
+        self._maps = maps  # by time, with each frame's stamp
+
+    def play(self, sample: Sample) -> AnyFrame:
+        place = bisect.bisect(self._maps, sample.time, key=lambda entry: entry[0])
+        near = self._maps[max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
+        nearest = min(near, key=lambda entry: (entry[1] != sample.header.nanoseconds, abs(entry[0] - sample.time)))
+        return corrected(prepared(sample.frame, self._enhancer.mask), nearest[2])
+
+
+def _samples(recording: Recording, track: str, playback: Playback, stride: int) -> Iterable[Sample]:
+    window = dataclasses.replace(playback.window, stride=stride)
+    samples = recording.samples(track, Playback(window, playback.bit_depth, planar=True))
+    return progress(samples, f"{track}, surveying", recording.expected(track, window))
+
+
+def _held(recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer) -> Correction:
+    smalls = []
+    for track, playback in playbacks.items():
+        stride = max(1, (recording.expected(track, playback.window) or 0) // (2 * HELD_PICTURES))
+        kept, every = list[Frame](), 1
+        for number, sample in enumerate(_samples(recording, track, playback, stride * playback.window.stride)):
+            if number % every == 0:
+                kept.append(Frame(shrink(prepared(sample.frame, enhancer.mask), enhancer.size or LEVELS_SIZE)))
+            if len(kept) > 4 * HELD_PICTURES:  # it holds more than it promised
+                kept, every = kept[::2], 2 * every
+        smalls += kept
+    return blend(IDENTITY, enhancer.one_map(smalls), enhancer.strength) if smalls else IDENTITY
+
+
+def plan_replays(
+    recording: Recording,
+    playbacks: Mapping[str, Playback],
+    enhancer: Enhancer,
+    smoothing: float,
+    hold: bool = False,
+    stereo: bool = False,
+) -> dict[str, Replay]:
+    """A replay for each camera. With `stereo` the first two are a pair; a lone video holds both eyes itself."""
+    smoothing, interval = (0.0, 0.0) if recording.stills else (smoothing, KEYFRAME_INTERVAL)
+    tracks = list(playbacks)
+    if stereo and len(tracks) < 2 and not recording.one_picture:
+        raise CluieError(f"--stereo needs two cameras, and there is only {tracks[0]}; name both with --topic")
+    pair = tracks[:2] if stereo else []
+    if len(pair) == 2:
+        log.info("the stereo pair is %s and %s", *pair)
+    replays: dict[str, Replay] = {}
+    for group in filter(None, [pair, *([track] for track in tracks if track not in pair)]):
+        if hold:
+            maps = [(0.0, 0, _held(recording, {track: playbacks[track] for track in group}, enhancer))]
+        elif group is pair:
+            leader, playback = Replay(enhancer, smoothing, interval, local=False), playbacks[pair[0]]
+            maps = [
+                (each.time, each.header.nanoseconds, leader.correction(prepared(each.frame, enhancer.mask), each.stamp))
+                for each in _samples(recording, pair[0], playback, playback.window.stride)
+            ] or [(0.0, 0, IDENTITY)]
+        else:
+            replays[group[0]] = Replay(enhancer, smoothing, interval)
+            continue
+        replays |= {track: SettledReplay(enhancer, sorted(maps, key=lambda entry: entry[0])) for track in group}
+    return replays
