@@ -3,9 +3,6 @@
 
 import sys
 
-try:
-    from cluie_ros.cli.main import main_of
-except ModuleNotFoundError as error:
-    sys.exit(f"error: {error.name} is not installed for this Python; source your workspace, or run `pip install .`")
+from checkout import run
 
-sys.exit(main_of("build_engine"))
+sys.exit(run("build_engine", needs_kernels=True))

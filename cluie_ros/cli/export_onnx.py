@@ -8,6 +8,7 @@ from pathlib import Path
 from cluie_ros import atomic
 from cluie_ros.cli import options
 from cluie_ros.console.arguments import protect_input
+from cluie_ros.errors import CluieError
 from cluie_ros.weights import load_weights, weights_path
 
 log = logging.getLogger(__name__)
@@ -25,15 +26,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--size", type=_size, default=(256, 256), help="a side, or WIDTHxHEIGHT (default: 256)")
     add("--precision", choices=("fp32", "fp16"), default="fp32", help="fp16 is mixed (default: fp32)")
     add("--portable", action="store_true", help="standard operators only, for a runtime with no plugins")
+    add("--trace", action="store_true", help="trace the torch module, for a network that you have changed; needs torch")
     options.add_weights(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from cluie_ros.export.levels import check_top_k
     from cluie_ros.export.network import export_network
 
     (width, height), weights = arguments.size, load_weights(arguments.weights)
     protect_input(weights_path(arguments.weights), arguments.output)
-    model = export_network(weights, height, width, arguments.precision, arguments.portable)
+    if not arguments.portable:
+        check_top_k(weights.settings.levels, height, width)
+    if arguments.trace:
+        if arguments.portable or arguments.precision != "fp32":
+            raise CluieError("--trace writes FP32 with plugin nodes; leave out --portable and --precision")
+        from cluie_ros.export.tracing import trace_network
+
+        model = trace_network(weights, height, width)
+    else:
+        model = export_network(weights, height, width, arguments.precision, arguments.portable)
     atomic.write_bytes(arguments.output, model.SerializeToString())
     operators = "standard operators" if arguments.portable else "plugin nodes"
     log.info("wrote %s: %dx%d, %s, %s", arguments.output, width, height, arguments.precision.upper(), operators)

@@ -3,6 +3,7 @@
 import copy
 import functools
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,17 +16,18 @@ from cluie_ros.arrays import to_floats
 from cluie_ros.backends.cuda import CudaBackend
 from cluie_ros.backends.reference import ReferenceBackend
 from cluie_ros.console.outcome import conclude
-from cluie_ros.deploy.verification import CHECKED_PICTURES, require_match
+from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, require_match
 from cluie_ros.errors import CluieError, UnavailableError, require_module
 from cluie_ros.gpu import build
 from cluie_ros.gpu.driver import Gpu, find_gpu
 from cluie_ros.timing import interleave
 from cluie_ros.water.dive import drawn_pictures
-from cluie_ros.weights import load_weights
+from cluie_ros.weights import BUNDLED, load_weights
 
 SIDE = 256
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
-TOOL_TIMEOUT = 60  # seconds
+TOOL_TIMEOUT = 120  # seconds
+NO_DEBUGGING = r"debugging features are disabled|debug.? group|insufficient privileges"
 
 Check = Callable[[], str | None]  # raises UnavailableError to be skipped
 
@@ -37,16 +39,20 @@ def _run(*command: str | Path) -> str:
     output = (result.stdout + result.stderr).strip()
     if "Device not supported" in output:
         raise UnavailableError("compute-sanitizer doesn't support this device")
+    if result.returncode and re.search(NO_DEBUGGING, output, re.IGNORECASE):
+        raise UnavailableError(
+            "compute-sanitizer may not debug this GPU; on a Jetson, `sudo usermod -aG debug $USER` and log in again"
+        )
     if result.returncode:
         raise CluieError(output[-1500:] or f"exit status {result.returncode}")
     return output.rpartition("\n")[2]
 
 
-def _network() -> str:
-    weights = load_weights()
+def _network(name: str) -> str:
+    weights = load_weights(name)
     ours, theirs = CudaBackend(weights, None, 4), ReferenceBackend(weights, None, 4)
     pictures = [*drawn_pictures(SIDE, SIDE, CHECKED_PICTURES), *drawn_pictures(337, 543), *drawn_pictures(1, 1)]
-    return require_match("cuda", pictures, ours.run, theirs.run, "fp32")
+    return require_match("cuda", pictures, ours.run, theirs.run, "fp32", GATE["fp32"])
 
 
 def _gradients() -> str:
@@ -72,8 +78,8 @@ def _gradients() -> str:
     return f"cosine {cosine:.5f}"
 
 
-def _speed() -> str:
-    weights, picture = load_weights(), drawn_pictures(SIDE, SIDE)[0]
+def _speed(name: str) -> str:
+    weights, picture = load_weights(name), drawn_pictures(SIDE, SIDE)[0]
     backends = {"cuda": CudaBackend(weights, SIDE, 4), "reference": ReferenceBackend(weights, SIDE, 4, "cuda")}
     times = interleave(
         {name: functools.partial(backend.run, picture) for name, backend in backends.items()}, 10, repeats=3
@@ -82,16 +88,33 @@ def _speed() -> str:
     return f"cuda {ours * 1e3:.2f} ms, reference on the GPU {theirs * 1e3:.1f} ms, a ratio of {theirs / ours:.1f}"
 
 
-def _engine() -> str:
+def _engine(name: str) -> str:
     from cluie_ros.deploy.workflow import build_engine
     from cluie_ros.engine.libraries import load_pycuda, load_tensorrt
 
     load_tensorrt()
     load_pycuda()
     try:
-        return build_engine(load_weights(), SIDE, "fp16", store=False)
+        return build_engine(load_weights(name), SIDE, "fp16", store=False)
     except UnavailableError as error:  # with TensorRT there, this is a failure
         raise CluieError(str(error)) from error
+
+
+def build_harness(main: str, capability: int, scratch: Path) -> Path:
+    """`main` is a program of plugins/harness. Only `harness`, which drives the plugins, needs TensorRT's headers."""
+    plugins, options, target = build.source_folder(), ["-lineinfo"], scratch / main
+    sources = [*plugins.glob("cuda/*.cu"), plugins / "harness" / f"{main}.cpp"]
+    if main == "harness":
+        sources, options = (
+            [*sources, *plugins.glob("tensorrt/*.cpp")],
+            [*options, "-I", str(build.tensorrt_headers()[0])],
+        )
+    try:
+        if not target.exists():
+            build.compile_sources(target, sources, [capability], options)
+    except UnavailableError as error:
+        raise CluieError(str(error)) from error
+    return target
 
 
 def _checks(gpu: Gpu, scratch: Path) -> Iterator[tuple[str, Check]]:
@@ -100,26 +123,20 @@ def _checks(gpu: Gpu, scratch: Path) -> Iterator[tuple[str, Check]]:
     from cluie_ros.deploy.parity import kernel_checks
     from cluie_ros.model.cuda_ops import kernels_for
 
-    @functools.cache
-    def harness() -> Path:
-        plugins, options = build.source_folder(), ["-lineinfo", "-isystem", str(build.tensorrt_headers()[0])]
-        sources = [file for kind in ("cuda/*.cu", "tensorrt/*.cpp", "harness/*.cpp") for file in plugins.glob(kind)]
-        try:
-            build.compile_sources(scratch / "harness", sources, [gpu.capability], options)
-        except UnavailableError as error:
-            raise CluieError(str(error)) from error
-        return scratch / "harness"
-
-    def sanitize(tool: str) -> str:
-        return _run(build.cuda_tool("compute-sanitizer"), "--tool", tool, "--error-exitcode", "1", harness())
+    def run(main: str, tool: str = "") -> str:
+        sanitizer = [build.cuda_tool("compute-sanitizer"), "--tool", tool, "--error-exitcode", "1"] if tool else []
+        return _run(*sanitizer, build_harness(main, gpu.capability, scratch))
 
     yield from kernel_checks(kernels_for(torch.device("cuda", 0)), "cuda")
-    yield "the whole network against reference", _network
+    yield "the kernels in a CUDA graph", functools.partial(run, "kernels_alone")
+    yield from ((f"compute-sanitizer {tool}", functools.partial(run, "kernels_alone", tool)) for tool in SANITIZERS)
+    yield "the plugins in a CUDA graph", functools.partial(run, "harness")
+    yield "the plugins under memcheck", functools.partial(run, "harness", "memcheck")
     yield "a training step against reference", _gradients
-    yield "the plugins' enqueue", lambda: _run(harness())
-    yield from ((f"compute-sanitizer {tool}", functools.partial(sanitize, tool)) for tool in SANITIZERS)
-    yield f"speed at {SIDE}x{SIDE}", _speed
-    yield "a TensorRT engine", _engine
+    for name in BUNDLED:
+        yield f"{name} against reference", functools.partial(_network, name)
+        yield f"{name}'s speed at {SIDE}x{SIDE}", functools.partial(_speed, name)
+        yield f"{name} as a TensorRT engine", functools.partial(_engine, name)
 
 
 def run_checks(checks: Iterator[tuple[str, Check]]) -> int:

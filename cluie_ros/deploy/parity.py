@@ -99,6 +99,15 @@ def check_reorder(kernels: CudaKernels, device: str, x: Tensor, clusters: int, e
         _require(torch.equal(order, reference.trace(labels, ranks)), "the tokens are visited in another order")
 
 
+def check_wild_order(kernels: CudaKernels, device: str) -> None:
+    """An entry that names no token stands for its own place, and so touches no other memory."""
+    k, v = torch.randn(2, 1, 70, 8, generator=torch.Generator().manual_seed(3))
+    w, order = torch.full((8,), 0.1), torch.arange(70, dtype=torch.int32)[None]
+    wild = order.index_put((torch.tensor(0), torch.tensor([3, 40, 69])), torch.tensor([-1, 70, 2**31 - 1]).int())
+    found = kernels.wkv(*(each.to(device) for each in (k, v, w, wild)))
+    _compare("y", found, reference.wkv(k, v, w, order), torch.float32)
+
+
 def kernel_checks(kernels: CudaKernels, device: str) -> Iterator[tuple[str, Callable[[], None]]]:
     """Each raises CluieError if it fails."""
     for dtype in TOLERANCES:
@@ -113,5 +122,6 @@ def kernel_checks(kernels: CudaKernels, device: str) -> Iterator[tuple[str, Call
                 f"reorder {where}, {clusters} clusters",
                 functools.partial(check_reorder, kernels, device, x, clusters, shape[3] == 1),
             )
+    yield "wkv with an order out of range", functools.partial(check_wild_order, kernels, device)
     for name, x in patterns().items():
         yield f"reorder {name}", functools.partial(check_reorder, kernels, device, x, 8, exact_ties=True)

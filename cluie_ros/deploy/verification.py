@@ -12,7 +12,10 @@ from cluie_ros.weights import Settings
 
 MIN_PSNR = {"fp32": 55.0, "fp16": 40.0}
 REORDERED_SLACK = {"fp32": 15.0, "fp16": 5.0}  # dB by which a single picture may fall short
-CHECKED_PICTURES = 7
+# What an engine must reach, in dB: at the median, and at worst. One flipped cluster takes a correct one far lower
+# than rounding does, and the plugins have been checked one by one before this.
+GATE = {"fp32": (42.0, 24.0), "fp16": (36.0, 22.0)}
+CHECKED_PICTURES = 11
 TOLERANCES = {"fp32": 1e-3, "fp16": 1e-2}  # of the largest value
 FLOATS = {"fp32": np.float32, "fp16": np.float16}
 REMEDY = "nothing was stored; please report it, with the output of `make gpu-check`"
@@ -27,13 +30,21 @@ def psnr(found: Floats, expected: Floats) -> float:
     return -10 * math.log10(float(np.mean(np.square(found - expected, dtype=np.float64))) + 1e-20)
 
 
-def require_match(name: str, pictures: Sequence[Picture], run: Run, expected: Run, precision: str) -> str:
+def require_match(
+    name: str,
+    pictures: Sequence[Picture],
+    run: Run,
+    expected: Run,
+    precision: str,
+    limits: tuple[float, float] | None = None,
+) -> str:
     """Rounding can move a token to another cluster, and every later order with it. A fault shows in each picture."""
     scores = [psnr(run(picture), expected(picture)) for picture in pictures]
-    median, worst, needed = float(np.median(scores)), float(np.min(scores)), MIN_PSNR[precision]
+    median, worst = float(np.median(scores)), float(np.min(scores))
+    needed, floor = limits or (MIN_PSNR[precision], MIN_PSNR[precision] - REORDERED_SLACK[precision])
     found = f"{median:.1f} dB at the median and {worst:.1f} dB at worst"
-    if not (median >= needed and worst >= needed - REORDERED_SLACK[precision]):
-        wanted = f"{needed:.0f} and {needed - REORDERED_SLACK[precision]:.0f}"
+    if not (median >= needed and worst >= floor):
+        wanted = f"{needed:.0f} and {floor:.0f}"
         raise CluieError(f"{name} matches to {found}, where {wanted} are needed; {REMEDY}")
     return found
 
@@ -51,6 +62,7 @@ def check_plugins(run_node: RunNode, settings: Settings, size: int, precision: s
     k, v = rng.normal(0, [[[[3]]], [[[1]]]], (2, 1, side * side, channels)).astype(kind)
     w = (np.exp(np.linspace(-2, 5, channels)) / side**2).astype(np.float32)
     order = rng.permutation(side * side).astype(np.int32)[None]
+    k[0, order[0, -1]] = 15  # its exponential is past FP16's largest number
     yield _require_close(
         "CluieWkv", run_node("CluieWkv", [k, v, w, order], v, {}), operators.wkv(k, v, w, order)[0], precision
     )

@@ -10,8 +10,10 @@ import numpy as np
 
 from cluie_ros import atomic
 from cluie_ros.arrays import Array
+from cluie_ros.backends import Backend
 from cluie_ros.backends.cpu import CpuBackend
-from cluie_ros.deploy.verification import CHECKED_PICTURES, REMEDY, check_plugins, require_match
+from cluie_ros.backends.reference import ReferenceBackend
+from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, REMEDY, check_plugins, require_match
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
 from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
@@ -49,15 +51,15 @@ def _run_node(library: Path, name: str, inputs: Sequence[Array], like: Array, at
         return runner.run(inputs)
 
 
-def _check_engine(runner: Runner, cpu: CpuBackend, size: int, precision: str) -> str:
+def _check_engine(runner: Runner, judge: Backend, size: int, precision: str) -> str:
     pictures = drawn_pictures(size, size, CHECKED_PICTURES)
-    match = require_match("the engine", pictures, runner.enhance, cpu.run, precision)
+    match = require_match("the engine", pictures, runner.enhance, judge.run, precision, GATE[precision])
     for colour in ((0, 0, 0), (255, 255, 255), (2, 90, 140)):
         if not np.isfinite(runner.enhance(np.full((size, size, 3), colour, np.uint8))).all():
             raise CluieError(f"the engine gives NaN on a flat picture of {colour}; {REMEDY}")
     time = interleave({"engine": functools.partial(runner.enhance, pictures[0])}, 30)["engine"].median
     speed = f"{time * 1e3:.2f} ms a picture, {runner.launch_mode}"
-    return f"{precision.upper()} at {size}x{size}: {speed}; against cpu, {match}"
+    return f"{precision.upper()} at {size}x{size}: {speed}; against {judge.name}, {match}"
 
 
 def build_engine(
@@ -71,10 +73,13 @@ def build_engine(
     """Gives a line on what was built. `model` and `library` are made here unless given."""
     gpu, version = find_gpu(), load_tensorrt().__version__
     load_pycuda()
-    from cluie_ros.export.network import export_network
+    from cluie_ros.export.levels import check_top_k
+    from cluie_ros.export.network import export_network, is_traced
 
+    check_top_k(weights.settings.levels, size, size)
     atomic.check_writable(cache_folder())
-    cpu = CpuBackend(weights, size, available_cores())
+    # Only torch knows a network that has been changed.
+    judge = (ReferenceBackend if model and is_traced(model) else CpuBackend)(weights, size, available_cores())
     log.info("TensorRT %s on %s", version, gpu)
     library = library or _plugin_library(gpu, version)
     load_plugins(library)
@@ -83,7 +88,7 @@ def build_engine(
     log.info("building the engine, which takes minutes on a Jetson")
     plan, running = _start(model or export_network(weights, size, size, precision).SerializeToString(), library)
     with running as runner:
-        summary = _check_engine(runner, cpu, size, precision)
+        summary = _check_engine(runner, judge, size, precision)
     if store:
         summary += (
             f"; stored as {store_engine(Engine(Key.here(weights, version, gpu, size, precision), plan, library))}"

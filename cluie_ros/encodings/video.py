@@ -14,6 +14,7 @@ from cluie_ros.media.pyav import from_av, load_av
 Tag = TypeVar("Tag")
 
 CODECS = {"h264": r"[hx]\.?264|\bavc", "hevc": r"[hx]\.?265|hevc"}
+HEVC_SEQUENCE = 33  # the type of its sequence parameter set
 REORDER_LIMIT = 64  # packets whose frames may still be inside the decoder
 
 
@@ -38,7 +39,10 @@ class VideoDecoder(Generic[Tag]):
         self._convert: Callable[[Any], AnyFrame] = from_av if planar else lambda picture: from_av(picture).packed()
         self._context = context or self._av.CodecContext.create(codec, "r")
         if not self._context.is_open:
-            self._context.options = {"max_pixels": str(MAX_PIXELS)}
+            self._context.options = {
+                "max_pixels": str(MAX_PIXELS),
+                "flags": "output_corrupt" if codec == "hevc" else "0",
+            }
             self._context.thread_type = "SLICE"  # threading by frames would delay each of them
         self._tags: dict[int, Tag] = {}
         self._count = 0
@@ -48,6 +52,8 @@ class VideoDecoder(Generic[Tag]):
         if not len(data):
             raise FrameError("the video packet is empty")
         content = nal.with_start_codes(bytes(data)) if self.codec in CODECS else bytes(data)
+        if self.codec == "hevc" and not self.synchronised:  # a refresh begins where the parameter sets are repeated
+            self.synchronised = HEVC_SEQUENCE in nal.unit_types("hevc", content)
         packet = self._av.Packet(len(content))  # its own memory, with the padding that FFmpeg reads into
         packet.update(content)
         packet.pts = self._count = self._count + 1
@@ -72,7 +78,8 @@ class VideoDecoder(Generic[Tag]):
             ) from error
         frames: list[tuple[Tag, Callable[[], AnyFrame]]] = []
         for picture in pictures:
-            # Under intra refresh there is no key frame. FFmpeg itself holds H.264 back until the refresh is whole.
+            # Under intra refresh there is no key frame. FFmpeg holds H.264 back until the refresh is whole,
+            # and would hold H.265 back for ever.
             self.synchronised |= bool(picture.key_frame) or self.codec != "hevc"
             if self.synchronised and picture.pts in self._tags:
                 frames.append((self._tags.pop(picture.pts), functools.partial(self._convert, picture)))

@@ -17,7 +17,7 @@ def _progress_monitor(trt: Any) -> Any:
             self.interrupted = False
 
         def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
-            self.bars[phase_name] = tqdm(desc=phase_name, total=num_steps, leave=False, delay=1)
+            self.bars[phase_name] = tqdm(desc=phase_name, total=num_steps, leave=False, disable=None)
 
         def phase_finish(self, phase_name: str) -> None:
             if phase_name in self.bars:
@@ -39,7 +39,7 @@ def build_plan(model: bytes) -> bytes:
     parser = trt.OnnxParser(network, logger())
     if not parser.parse(model):
         errors = "; ".join(parser.get_error(index).desc() for index in range(parser.num_errors))
-        raise CluieError(f"TensorRT can't parse the ONNX file: {errors}; export it again, at a size of 872 or less")
+        raise CluieError(f"TensorRT can't parse the ONNX file: {errors}; export it again")
     config = builder.create_builder_config()
     if hasattr(trt.BuilderFlag, "TF32"):
         config.clear_flag(trt.BuilderFlag.TF32)  # FP32 should mean FP32

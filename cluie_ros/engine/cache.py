@@ -93,7 +93,7 @@ def find_engine(weights: Weights, tensorrt: str, gpu: Gpu, size: int) -> Engine:
     path = min(headers, key=lambda path: len(headers[path][0].differences(wanted)))
     key, digests = headers[path]
     if differences := key.differences(wanted):
-        remedy += ", with --weights if they are your own" * (key.weights != wanted.weights)
+        remedy += ", with the same --weights as here" * (key.weights != wanted.weights)
         raise UnavailableError(f"the engine was built {', and '.join(differences)}; rebuild it: {remedy}")
     plan, library = path.read_bytes().partition(b"\n")[2], _library_path(digests["library"])
     if _digest(plan) != digests["plan"]:

@@ -11,7 +11,7 @@ from cluie_ros.gpu.build import check_tensorrt_version
 
 PLUGINS = ("CluieWkv", "CluieReorder", "CluieDmlp")
 VERSION, NAMESPACE = "1", "cluie"
-REBUILD = "python export/build_engine.py"
+REBUILD = "python3 export/build_engine.py"
 
 _loaded: list[Path] = []
 
@@ -23,7 +23,7 @@ def load_tensorrt() -> Any:
 
 
 def load_pycuda() -> Any:
-    return require_module("pycuda.driver", "pip install pycuda")
+    return require_module("pycuda.driver", "install requirements/jetson.txt as docs/jetson.md says")
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cluie_ros import levels as fence
+from cluie_ros.errors import CluieError
 from cluie_ros.export.graph import Graph, Value
 from cluie_ros.weights import Levels
 
@@ -65,3 +66,12 @@ def _meter(g: Graph, cells: Value) -> tuple[Value, Value, Value]:
     smooth = smoothed(g.ReduceMean(cells, [1]))
     detail = mean(g.Clip(g.Abs(g.Sub(smooth, smoothed(smooth))), 0.0, fence.DETAIL_CAP), say)
     return low, g.Clip(g.Sub(high, low), fence.LEAST_RANGE, 1.0), ramp(detail, fence.FADE_START, fence.FADE_WIDTH, 0.0)
+
+
+def check_top_k(levels: object, height: int, width: int) -> None:
+    """Levels that the tails set need a TopK, which TensorRT limits. The fenced ones need none."""
+    if isinstance(levels, Levels) and tail_count(levels, height * width) > MAX_TOP_K:
+        raise CluieError(
+            f"at {width}x{height} these weights' levels pass TensorRT's TopK limit of {MAX_TOP_K:,}; "
+            f"use a size of {math.isqrt(int(MAX_TOP_K / levels.tail))} or less, or the research or open weights"
+        )

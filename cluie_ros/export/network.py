@@ -23,7 +23,7 @@ MAX_BYTES = 1 << 30
 
 
 class _Writer:
-    """Features are (1, H, W, C). In FP16, levels, LayerNorm, the operators' sums and the last sum stay FP32."""
+    """Features are (1, H, W, C). In FP16, levels, LayerNorm, the plugins' sums and the last sum stay FP32."""
 
     def __init__(self, weights: Weights, half: bool, portable: bool) -> None:
         self.graph = Graph()
@@ -113,14 +113,22 @@ class _Writer:
         g.node("Clip", [g.Add(base, residual), 0.0, 1.0], ["enhanced"])
 
 
+def check_size(height: int, width: int) -> None:
+    fits = min(height, width) > 0 and height * width <= MAX_NETWORK_PIXELS
+    expect(fits, "the size", f"{width}x{height}", f"1 to {MAX_NETWORK_PIXELS:,} pixels")
+
+
+def is_traced(model: bytes) -> bool:
+    return any(entry.key == "traced" for entry in onnx.load_from_string(model).metadata_props)
+
+
 def export_network(
     weights: Weights, height: int, width: int, precision: str, portable: bool = False
 ) -> onnx.ModelProto:
     """From `image` to `enhanced`, both (1, 3, height, width) FP32 RGB in 0..1."""
     refuse_variants(weights.settings, "the ONNX export")
     expect(precision in ("fp32", "fp16"), "precision", precision, "fp32 or fp16")
-    fits = min(height, width) > 0 and height * width <= MAX_NETWORK_PIXELS
-    expect(fits, "the size", f"{width}x{height}", f"1 to {MAX_NETWORK_PIXELS:,} pixels")
+    check_size(height, width)
     writer = _Writer(weights, precision == "fp16", portable)
     writer.write(height, width)
     ends = ([declare(name, FLOAT, [1, 3, height, width])] for name in ("image", "enhanced"))

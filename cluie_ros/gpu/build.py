@@ -46,12 +46,26 @@ def source_digest() -> str:
 
 
 def cuda_tool(name: str) -> str:
-    toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda") / "bin"
-    if found := shutil.which(name) or shutil.which(name, path=toolkit):
+    """From CUDA_HOME if that is set, and otherwise from PATH or the usual place."""
+    home = os.environ.get("CUDA_HOME")
+    if (
+        found := shutil.which(name, path=f"{home}/bin")
+        if home
+        else shutil.which(name) or shutil.which(name, path="/usr/local/cuda/bin")
+    ):
         return found
+    if home:
+        raise UnavailableError(f"{name} is not in {home}/bin; point CUDA_HOME at a whole CUDA toolkit, or unset it")
     raise UnavailableError(
         f"{name} is not found; install the CUDA toolkit (on a Jetson, nvidia-jetpack), or set CUDA_HOME"
     )
+
+
+def nvcc_version() -> str:
+    printed = subprocess.run([cuda_tool("nvcc"), "--version"], capture_output=True, text=True, check=False).stdout
+    if not (match := re.search(r"V(\d+[\d.]*)", printed)):
+        raise UnavailableError(f"{cuda_tool('nvcc')} doesn't say its version; install the CUDA toolkit again")
+    return match[1]
 
 
 def tensorrt_headers() -> tuple[Path, tuple[int, int]]:
@@ -91,11 +105,11 @@ def compile_sources(target: Path, sources: Sequence[Path], capabilities: Sequenc
 def build_library(capabilities: Sequence[int], plugins: bool) -> Path:
     """The library in the cache, compiled first unless these very sources already were."""
     sources, options = sorted((source_folder() / "cuda").glob("*.cu")), ["-shared"]
-    tags = [source_digest(), *(f"sm{number}" for number in capabilities)]
+    tags = [source_digest(), f"nvcc{nvcc_version()}", *(f"sm{number}" for number in capabilities)]
     if plugins:
         headers, (major, minor) = tensorrt_headers()
         sources += sorted((source_folder() / "tensorrt").glob("*.cpp"))
-        options += ["-isystem", str(headers)]
+        options += ["-I", str(headers)]  # as -isystem, /usr/include would come before the C++ headers that wrap it
         tags.append(f"trt{major}.{minor}")
     target = cache_folder() / f"libcluie_{'plugins' if plugins else 'cuda'}-{'-'.join(tags)}.so"
     if not target.is_file():

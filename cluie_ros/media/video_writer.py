@@ -23,7 +23,6 @@ ENCODERS = {
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "7", "row-mt": "1", "crf": "20", "b": "0"},
     "mpeg4": {"qmax": "3"},
 }
-BOTTOM_FIRST = (3, 5)  # AVFieldOrder
 HDR_METADATA = ("MASTERING", "CONTENT_LIGHT", "DYNAMIC_HDR", "DOVI")
 
 
@@ -35,8 +34,8 @@ class Source(NamedTuple):
     same_layout: bool = True  # whether the pictures still have its shape, so that its aspect and rotation hold
 
 
-def _first_picture(path: Path) -> tuple[Any, Any, Any]:
-    """With its stream's pixel aspect and field order."""
+def _first_picture(path: Path) -> tuple[Any, Any]:
+    """With its stream's pixel aspect."""
     container, stream = open_video(path)
     with container:
         for packet in filter(None, packets_of(container, [stream])):
@@ -45,7 +44,23 @@ def _first_picture(path: Path) -> tuple[Any, Any, Any]:
                     break
         else:
             pictures = stream.codec_context.decode(None)
-        return pictures[0], stream.sample_aspect_ratio, getattr(stream.codec_context, "field_order", 0)
+        return pictures[0], stream.sample_aspect_ratio
+
+
+def _field_order(picture: Any) -> str:
+    """Only a filter can read a frame's own flag, and the stream's is often wrong."""
+    av = load_av()
+    graph = av.filter.Graph()
+    entry = graph.add_buffer(
+        width=picture.width, height=picture.height, format=picture.format.name, time_base=Fraction(1)
+    )
+    graph.link_nodes(entry, graph.add("select", "eq(interlace_type,BOTTOMFIRST)"), graph.add("buffersink")).configure()
+    graph.push(picture)
+    try:
+        graph.pull()
+    except av.BlockingIOError:
+        return "tff"
+    return "bff"
 
 
 class AvWriter:
@@ -58,7 +73,7 @@ class AvWriter:
         self._fields: Any = None
         self._turns, self._last = 0, -1
         model: Any
-        model, aspect, field_order = _first_picture(source.path) if source else (None, None, 0)
+        model, aspect = _first_picture(source.path) if source else (None, None)
         stream = self._stream = self._add_stream(path.suffix.lower(), rate, first)
         if source and source.same_layout:
             self._turn_like(model)
@@ -69,7 +84,7 @@ class AvWriter:
                 1 / aspect if quarter_turns(model) % 2 > self._turns % 2 else aspect
             )
         if source and source.same_layout and model.interlaced_frame:
-            self._interlace("bff" if field_order in BOTTOM_FIRST else "tff")
+            self._interlace(_field_order(model))
         if source:
             self._tracks = Tracks(source.path, self._output, stream, origin, source.end)
 

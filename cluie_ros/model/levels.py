@@ -51,7 +51,7 @@ def _grown(field: Tensor) -> Tensor:
 
 def meter(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each channel's low point and range, and the picture's fade."""
-    down, across, window, axes = _constants(x.shape[2], x.shape[3], x.device, x.dtype)
+    down, across, window, axes = _constants(int(x.shape[2]), int(x.shape[3]), x.device, x.dtype)
     cells = down @ x @ across
     darkest = -_grown(-cells.amax(dim=1, keepdim=True))
     allowed = window * ((darkest - fence.BLACK) / fence.BLACK_RAMP).clamp(fence.LEAST_SAY, 1)

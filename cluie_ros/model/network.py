@@ -58,7 +58,7 @@ class Cluie(nn.Module):
         return Weights(self.settings, tensors, training or {})
 
     def forward(self, image: Tensor) -> Tensor:
-        height, width = image.shape[2:]
+        height, width = map(int, image.shape[2:])
         x = base = image
         if levels := self.settings.levels:
             base = fenced_stretch(image) if levels == "fenced" else stretch(image, levels)

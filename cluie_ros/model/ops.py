@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from torch import Tensor
 from cluie_ros.model import cpu_ops, cuda_ops, reference
 
 _plain = ContextVar("plain", default=False)
+_chosen: ContextVar[Any] = ContextVar("chosen", default=None)
 
 
 @contextmanager
@@ -23,9 +25,21 @@ def plain() -> Iterator[None]:
         _plain.reset(token)
 
 
+@contextmanager
+def using(kernels: Any) -> Iterator[None]:
+    """Within this block, on this thread, they run on `kernels`, which has `wkv`, `dmlp` and `stages`."""
+    token = _chosen.set(kernels)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
 def _kernels(x: Tensor) -> ModuleType | cuda_ops.CudaKernels | None:
     if _plain.get():
         return None
+    if chosen := _chosen.get():
+        return cast(ModuleType, chosen)
     if x.device.type == "cpu" and x.dtype == torch.float32:
         return cpu_ops
     if x.is_cuda and x.dtype in (torch.float32, torch.float16):

@@ -11,9 +11,9 @@ namespace {
 
 constexpr int kSide = 128, kCells = 32, kCell = kSide / kCells, kArea = kCells * kCells;
 constexpr float kLuma[3] = {0.299f, 0.587f, 0.114f};
-constexpr float kSpread = 30.f;       // levels of detail that a cell is brought toward
-constexpr float kMaxGain = 3.f;
-constexpr float kMaxTotalGain = 4.f;  // with the map's own; beyond it noise hides more than the gain shows
+constexpr float kSpread = 40.f;       // levels of detail that a cell is brought toward
+constexpr float kMaxGain = 5.f;
+constexpr float kMaxTotalGain = 8.f;  // with the map's own; beyond it noise hides more than the gain shows
 constexpr float kEvening = 0.4f;      // of the way from a cell's mean to the frame's
 
 using Field = std::array<float, kArea>;
@@ -63,6 +63,23 @@ void measure(const uint8_t* small, Field (&means)[3], Field& variance) {
 
 inline float clamp(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
 
+// A weighted mean in which no cell pulls by more than kPull, so that a fish barely moves it.
+float typical_level(const Field& level, const Field& weights) {
+  constexpr float kPull = 0.1f;
+  float typical = 0;
+  for (const float reach : {1e9f, kPull, kPull, kPull}) {
+    float pulls[kCells] = {}, counts[kCells] = {}, pull = 0, count = 1e-3f;
+    for (int row = 0; row < kArea; row += kCells) {
+      for (int x = 0; x < kCells; ++x) {
+        pulls[x] += weights[row + x] * clamp(level[row + x] - typical, -reach, reach), counts[x] += weights[row + x];
+      }
+    }
+    for (int x = 0; x < kCells; ++x) pull += pulls[x], count += counts[x];
+    typical += pull / count;
+  }
+  return typical;
+}
+
 }  // namespace
 }  // namespace cluie
 
@@ -74,11 +91,16 @@ CLUIE_API int cluie_add_contrast(const uint8_t* small, float* maps, float amount
     require(noise > 0, "expected noise above 0");
     Field means[3], variance, level, own_gain, gain, detailed, lumas[4];
     measure(small, means, variance);
+    Field luma, around;
+    for (int i = 0; i < kArea; ++i) around[i] = luma[i] = kLuma[0] * means[0][i] + kLuma[1] * means[1][i] + kLuma[2] * means[2][i];
+    blur(around, 2);
+    for (int y = 2; y < kCells - 2; ++y) {  // nearer the edge, a gradient would count
+      for (int i = y * kCells + 2; i < (y + 1) * kCells - 2; ++i) variance[i] += (luma[i] - around[i]) * (luma[i] - around[i]);
+    }
     blur(variance, 1);
     for (int i = 0; i < kArea; ++i) {
       for (int j = 0; j < 4; ++j) lumas[j][i] = kLuma[0] * maps[12 * i + j] + kLuma[1] * maps[12 * i + 4 + j] + kLuma[2] * maps[12 * i + 8 + j];
     }
-    float total = 0, count = 1e-3f;
     for (int i = 0; i < kArea; ++i) {
       level[i] = (lumas[0][i] * means[0][i] + lumas[1][i] * means[1][i] + lumas[2][i] * means[2][i]) / 255 + lumas[3][i];
       own_gain[i] = clamp(lumas[0][i] + lumas[1][i] + lumas[2][i], 0.5f, kMaxTotalGain);
@@ -87,13 +109,13 @@ CLUIE_API int cluie_add_contrast(const uint8_t* small, float* maps, float amount
       const float wanted = clamp(kSpread / (own_gain[i] * detail), 1, clamp(kMaxTotalGain / own_gain[i], 1, kMaxGain));
       gain[i] = detailed[i] * (wanted - 1);
     }
-    for (int i = 0; i < kArea; ++i) total += detailed[i] * level[i], count += detailed[i];
+    const float typical = typical_level(level, detailed);
     blur(gain, 1), blur(level, 2), blur(detailed, 4);
     Field wide = level;
     blur(wide, 4);
     for (int i = 0; i < kArea; ++i) {
       // Only brightness changes, so the camera's colour noise gets no gain.
-      const float more = amount * gain[i], shift = amount * kEvening * detailed[i] * (total / count - wide[i]) - more * level[i];
+      const float more = amount * gain[i], shift = amount * kEvening * detailed[i] * (typical - wide[i]) - more * level[i];
       const float added[4] = {more * lumas[0][i], more * lumas[1][i], more * lumas[2][i], more * lumas[3][i] + shift};
       for (int term = 0; term < 12; ++term) maps[12 * i + term] += added[term % 4];
     }

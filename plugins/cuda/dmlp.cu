@@ -27,13 +27,15 @@ __device__ unsigned ordered(float value) {
 __device__ float unordered(unsigned key) { return __uint_as_float(key >> 31 ? key & 0x7fffffffu : ~key); }
 
 struct Workspace {
-  Range* ranges;
+  Range* ranges;  // of each tile, so that none needs clearing first
+  int tiles;      // a picture
   float* dark;
   size_t bytes;
 
   Workspace(void* memory, int batch, int height, int width) {
     Arena arena(memory);
-    ranges = arena.take<Range>(batch);
+    tiles = ceil_div(height, kSide) * ceil_div(width, kSide);
+    ranges = arena.take<Range>(size_t(batch) * tiles);
     dark = arena.take<float>(size_t(batch) * height * width);
     bytes = arena.used();
   }
@@ -42,20 +44,27 @@ struct Workspace {
 // Eq. 12 and 13.
 template <class T>
 __global__ void __launch_bounds__(kSide* kSide) dark_response(const T* __restrict__ x, Picture picture, Workspace work) {
-  constexpr int kHalo = kSide + 2;
-  __shared__ float minima[kHalo][kHalo];
+  constexpr int kHalo = kSide + 2, kTeam = 8;  // so many neighbouring threads read one token, a whole sector at a time
+  __shared__ float partial[kHalo * kHalo][kTeam + 1], minima[kHalo][kHalo];
   __shared__ Range range;
   const int across = ceil_div(picture.width, kSide);
   const int top = blockIdx.x / across * kSide, left = blockIdx.x % across * kSide;
   if (threadIdx.x == 0) range = {0, 0};
-  for (int i = threadIdx.x; i < kHalo * kHalo; i += kSide * kSide) {
+  const int member = threadIdx.x % kTeam;
+  for (int i = threadIdx.x / kTeam; i < kHalo * kHalo; i += kSide * kSide / kTeam) {
     const int row = top + i / kHalo - 1, column = left + i % kHalo - 1;
     float lowest = 0;
     if (picture.holds(row, column)) {
       const T* token = x + picture.token(row, column) * picture.channels;
-      lowest = read(token);
-      for (int c = 1; c < picture.channels; ++c) lowest = fminf(lowest, read(token + c));
+      lowest = read(token + lesser(member, picture.channels - 1));
+      for (int c = member + kTeam; c < picture.channels; c += kTeam) lowest = fminf(lowest, read(token + c));
     }
+    partial[i][member] = lowest;
+  }
+  __syncthreads();
+  for (int i = threadIdx.x; i < kHalo * kHalo; i += kSide * kSide) {
+    float lowest = partial[i][0];
+    for (int other = 1; other < kTeam; ++other) lowest = fminf(lowest, partial[i][other]);
     minima[i / kHalo][i % kHalo] = lowest;
   }
   __syncthreads();
@@ -72,10 +81,7 @@ __global__ void __launch_bounds__(kSide* kSide) dark_response(const T* __restric
     atomicMax(&range.highest, ordered(sum / count));
   }
   __syncthreads();
-  if (threadIdx.x == 0) {
-    atomicMax(&work.ranges[blockIdx.y].lowest, range.lowest);
-    atomicMax(&work.ranges[blockIdx.y].highest, range.highest);
-  }
+  if (threadIdx.x == 0) work.ranges[size_t(blockIdx.y) * work.tiles + blockIdx.x] = range;
 }
 
 // A thread keeps a strip of one channel in registers, and a warp reads whole tokens.
@@ -87,6 +93,18 @@ __global__ void __launch_bounds__(kChannels* kRows)
   __shared__ float taps[kChannels * kTaps];  // an odd count a channel, so the lanes meet in no bank
   const int first_channel = blockIdx.z * kChannels, channels = lesser(kChannels, picture.channels - first_channel);
   for (int i = threadIdx.x; i < channels * kTaps; i += kChannels * kRows) taps[i] = weight[first_channel * kTaps + i];
+  __shared__ Range range;
+  if (threadIdx.x == 0) range = {0, 0};
+  __syncthreads();
+  if (threadIdx.x < kChannels) {  // one warp, so that few meet at the atomics
+    Range own{0, 0};
+    for (int tile = threadIdx.x; tile < work.tiles; tile += kChannels) {
+      const Range other = work.ranges[size_t(blockIdx.y) * work.tiles + tile];
+      own = {other.lowest > own.lowest ? other.lowest : own.lowest, other.highest > own.highest ? other.highest : own.highest};
+    }
+    atomicMax(&range.lowest, own.lowest);
+    atomicMax(&range.highest, own.highest);
+  }
   __syncthreads();
 
   const int across = ceil_div(picture.width, kStrip), lane = threadIdx.x % kChannels;
@@ -107,7 +125,6 @@ __global__ void __launch_bounds__(kChannels* kRows)
       sums[i % kStrip] += taps[lane * kTaps + dy * kWindow + i / kStrip] * line[i % kStrip + i / kStrip];
     }
   }
-  const Range range = work.ranges[blockIdx.y];
   const float lowest = unordered(~range.lowest), inverse_range = 1.f / (unordered(range.highest) - lowest + 1e-6f);
 #pragma unroll
   for (int i = 0; i < kStrip; ++i) {
@@ -131,12 +148,10 @@ int cluie_cuda_dmlp(const void* x, const float* weight, const float* scale, int 
   if (!fits(batch, height, width, channels) || (window != 3 && window != 5 && window != 7)) return cudaErrorInvalidValue;
   const Workspace work(workspace, batch, height, width);
   const Picture picture{height, width, channels};
-  if (const cudaError_t error = cudaMemsetAsync(work.ranges, 0, batch * sizeof(Range), stream)) return error;
   return with_type(half, [&](auto* type) {
     using T = std::remove_pointer_t<decltype(type)>;
     const T* features = static_cast<const T*>(x);
-    const dim3 tiles(ceil_div(height, kSide) * ceil_div(width, kSide), batch);
-    launch(dark_response<T>, tiles, kSide * kSide, stream, features, picture, work);
+    launch(dark_response<T>, dim3(work.tiles, batch), kSide * kSide, stream, features, picture, work);
     const dim3 strips(ceil_div(height, kRows) * ceil_div(width, kStrip), batch, ceil_div(channels, kChannels));
     launch(window == 3 ? propagate<T, 3> : window == 5 ? propagate<T, 5> : propagate<T, 7>, strips, kChannels * kRows,
            stream, features, weight, scale, picture, work, static_cast<T*>(out));

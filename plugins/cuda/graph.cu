@@ -3,12 +3,11 @@
 
 const char* cluie_cuda_error_text(int error) { return cudaGetErrorString(static_cast<cudaError_t>(error)); }
 
-CLUIE_EXPORT int cluie_cuda_begin_capture(cudaStream_t stream) {
+int cluie_cuda_begin_capture(cudaStream_t stream) {
   return cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
 }
 
-// Ends the capture even when it fails.
-CLUIE_EXPORT int cluie_cuda_end_capture(cudaStream_t stream, cudaGraphExec_t* runnable) {
+int cluie_cuda_end_capture(cudaStream_t stream, cudaGraphExec_t* runnable) {
   cudaGraph_t graph = nullptr;
   cudaError_t error = cudaStreamEndCapture(stream, &graph);
   if (error == cudaSuccess) error = cudaGraphInstantiateWithFlags(runnable, graph, 0);
@@ -17,8 +16,8 @@ CLUIE_EXPORT int cluie_cuda_end_capture(cudaStream_t stream, cudaGraphExec_t* ru
   return error;
 }
 
-CLUIE_EXPORT int cluie_cuda_launch_graph(cudaGraphExec_t runnable, cudaStream_t stream) {
+int cluie_cuda_launch_graph(cudaGraphExec_t runnable, cudaStream_t stream) {
   return cudaGraphLaunch(runnable, stream);
 }
 
-CLUIE_EXPORT int cluie_cuda_destroy_graph(cudaGraphExec_t runnable) { return cudaGraphExecDestroy(runnable); }
+int cluie_cuda_destroy_graph(cudaGraphExec_t runnable) { return cudaGraphExecDestroy(runnable); }

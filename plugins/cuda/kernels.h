@@ -37,6 +37,12 @@ CLUIE_EXPORT int cluie_cuda_dmlp(const void* x, const float* weight, const float
 
 CLUIE_EXPORT const char* cluie_cuda_error_text(int error);
 
+// CUDA graphs, which pycuda lacks. Ending a capture gives the graph, and ends it even when it fails.
+CLUIE_EXPORT int cluie_cuda_begin_capture(cudaStream_t stream);
+CLUIE_EXPORT int cluie_cuda_end_capture(cudaStream_t stream, cudaGraphExec_t* runnable);
+CLUIE_EXPORT int cluie_cuda_launch_graph(cudaGraphExec_t runnable, cudaStream_t stream);
+CLUIE_EXPORT int cluie_cuda_destroy_graph(cudaGraphExec_t runnable);
+
 namespace cluie {
 
 constexpr int kMaxClusters = 32;

@@ -1,4 +1,4 @@
-// Steps 1 and 2 of the reorder contract. One kernel serves every round: it labels its tokens by the centres
+// Steps 1 and 2 of the reorder contract. One function serves every round: it labels its tokens by the centres
 // that the round before summed up, and adds them to this round's sums.
 #include "reorder.cuh"
 
@@ -12,7 +12,7 @@ constexpr int kGroups = kTokenThreads / kTile;
 struct Sample {
   int stride, columns, count;
 
-  Sample(int height, int width, int stride)
+  __host__ __device__ Sample(int height, int width, int stride)
       : stride(stride), columns(ceil_div(width, stride)), count(columns * ceil_div(height, stride)) {}
 };
 
@@ -107,11 +107,10 @@ __device__ void add_to_sums(const T* x, const Trajectory& work, int round, int c
 }
 
 template <class T, int kClusters>
-__global__ void __launch_bounds__(kTokenThreads) cluster_round(const T* __restrict__ x, Trajectory batch, Sample sample, int round) {
+__device__ void cluster_round(const T* x, const Trajectory& work, Sample sample, int round, Block block) {
   __shared__ Shared<kClusters> shared;
-  const Trajectory work = batch.picture();
-  x += size_t(blockIdx.y) * work.tokens() * work.channels;
-  const int thread = threadIdx.x, index = own_token(), count = lesser(kTokenThreads, sample.count - (index - thread));
+  x += size_t(block.picture) * work.tokens() * work.channels;
+  const int thread = threadIdx.x, index = block.token(), count = lesser(kTokenThreads, sample.count - (index - thread));
   if (thread < count) shared.tokens[thread] = (index / sample.columns * work.width + index % sample.columns) * sample.stride;
   if (thread < kClusters) {
     int source = thread < work.clusters ? round - 1 : -1;
@@ -130,6 +129,23 @@ __global__ void __launch_bounds__(kTokenThreads) cluster_round(const T* __restri
   if (thread < work.clusters) atomicAdd(&work.counts[round * work.clusters + thread], shared.counts[thread]);
 }
 
+// The workspace is cleared, and then each round is a phase.
+template <class T, int kClusters>
+struct KMeans {
+  static constexpr int kCount = 1 + kRounds;
+  const T* x;
+  Trajectory batch;
+  int stride;
+
+  __host__ __device__ Sample sample(int phase) const { return {batch.height, batch.width, phase - 1 == kFinalRound ? 1 : stride}; }
+  __host__ __device__ int blocks(int phase) const { return phase ? ceil_div(sample(phase).count, kTokenThreads) : 1; }
+
+  __device__ void run(int phase, Block block) const {
+    const Trajectory work = batch.picture(block);
+    phase ? cluster_round<T, kClusters>(x, work, sample(phase), phase - 1, block) : work.clear();
+  }
+};
+
 }  // namespace
 
 int label_tokens(const void* x, int half, const Trajectory& work, int batch, cudaStream_t stream) {
@@ -137,12 +153,9 @@ int label_tokens(const void* x, int half, const Trajectory& work, int batch, cud
   while (1LL * stride * stride * kSampleTarget < work.tokens()) ++stride;
   return with_type(half, [&](auto* type) {
     using T = std::remove_pointer_t<decltype(type)>;
-    for (int round = 0; round < kRounds; ++round) {
-      const Sample sample(work.height, work.width, round == kFinalRound ? 1 : stride);
-      launch(work.clusters <= 8 ? cluster_round<T, 8> : cluster_round<T, kMaxClusters>,
-             dim3(ceil_div(sample.count, kTokenThreads), batch), kTokenThreads, stream, static_cast<const T*>(x), work,
-             sample, round);
-    }
+    const T* features = static_cast<const T*>(x);
+    if (work.clusters <= 8) return launch_phases(KMeans<T, 8>{features, work, stride}, batch, stream);
+    launch_phases(KMeans<T, kMaxClusters>{features, work, stride}, batch, stream);
   });
 }
 

@@ -1,7 +1,7 @@
 // Steps 3 and 4 of the reorder contract. The tokens are sorted by counting what precedes each: whole clusters,
 // components with an earlier centroid, its component's earlier rows, and its component's tokens to its left.
-// That takes four launches, and moves far less memory than a radix sort of the same keys.
-#include "reorder.cuh"
+// That takes four phases, and moves far less memory than a radix sort of the same keys.
+#include "components.cuh"
 
 namespace cluie {
 namespace {
@@ -55,11 +55,10 @@ __device__ void rank_clusters(const Trajectory& work) {
 
 __device__ int centroid_row(const Moments& moments) { return moments.sum_y / moments.count; }
 
-// The grid has one block more than the tokens need, which ranks the clusters meanwhile.
-__global__ void __launch_bounds__(kTokenThreads) fill_buckets(Trajectory batch) {
-  const Trajectory work = batch.picture();
-  if (blockIdx.x == gridDim.x - 1) return rank_clusters(work);
-  const int root = own_token();
+// This phase has one block more than the tokens need, which ranks the clusters meanwhile.
+__device__ void fill_buckets(const Trajectory& work, Block block) {
+  if (block.index == work.blocks()) return rank_clusters(work);
+  const int root = block.token();
   if (root >= work.tokens() || work.roots[root] != root) return;
   const Moments moments = work.moments[root];
   Bucket& bucket = work.buckets[size_t(work.labels[root]) * work.height + centroid_row(moments)];
@@ -68,9 +67,8 @@ __global__ void __launch_bounds__(kTokenThreads) fill_buckets(Trajectory batch) 
   atomicAdd(&bucket.tokens, int(moments.count));
 }
 
-__global__ void __launch_bounds__(kTokenThreads) place_components(Trajectory batch) {
-  const Trajectory work = batch.picture();
-  const int root = own_token();
+__device__ void place_components(const Trajectory& work, Block block) {
+  const int root = block.token();
   if (root >= work.tokens() || work.roots[root] != root) return;
   const int label = work.labels[root], row = centroid_row(work.moments[root]), column = work.columns[root];
   const Bucket* buckets = work.buckets + size_t(label) * work.height;
@@ -85,19 +83,17 @@ __global__ void __launch_bounds__(kTokenThreads) place_components(Trajectory bat
 }
 
 // A component has no more rows than tokens, so its counts fit in its own stretch of the order.
-__global__ void __launch_bounds__(kTokenThreads) count_rows(Trajectory batch) {
-  const Trajectory work = batch.picture();
-  const int token = own_token();
+__device__ void count_rows(const Trajectory& work, Block block) {
+  const int token = block.token();
   if (token >= work.tokens() || work.run_lengths[token] == 0) return;
   const int root = work.roots[token];
   atomicAdd(&work.row_counts[work.starts[root] + token / work.width - root / work.width], int(work.run_lengths[token]));
 }
 
 // A run's first token counts, and the others follow it.
-__global__ void __launch_bounds__(kTokenThreads) place_tokens(Trajectory batch, int32_t* order, int32_t* labels, int32_t* places) {
+__device__ void place_tokens(const Trajectory& work, Block block, int32_t* order, int32_t* labels, int32_t* places) {
   __shared__ int positions[kTokenThreads];
-  const Trajectory work = batch.picture();
-  const int token = own_token();
+  const int token = block.token();
   if (token < work.tokens() && work.run_lengths[token]) {
     const int root = work.roots[token], start = work.starts[root], row = token / work.width;
     int position = start;
@@ -107,15 +103,36 @@ __global__ void __launch_bounds__(kTokenThreads) place_tokens(Trajectory batch, 
   }
   __syncthreads();
   if (token >= work.tokens()) return;
-  const size_t picture = size_t(blockIdx.y) * work.tokens();
+  const size_t picture = size_t(block.picture) * work.tokens();
   order[picture + positions[threadIdx.x]] = token;
   if (labels) labels[picture + token] = work.labels[token];
   if (places) places[picture + token] = work.ranks[work.labels[token]];
 }
 
+struct Placing {
+  enum Phase { kCut, kJoin, kMeasure, kFill, kPlaceComponents, kCountRows, kPlaceTokens };
+  static constexpr int kCount = kPlaceTokens + 1;
+  Trajectory batch;
+  int32_t *order, *labels, *places;
+
+  __host__ __device__ int blocks(int phase) const { return batch.blocks() + (phase == kFill); }
+
+  __device__ void run(int phase, Block block) const {
+    const Trajectory work = batch.picture(block);
+    switch (phase) {
+      case kCut: return cut_runs(work, block);
+      case kJoin: return join_runs(work, block);
+      case kMeasure: return measure_components(work, block);
+      case kFill: return fill_buckets(work, block);
+      case kPlaceComponents: return place_components(work, block);
+      case kCountRows: return count_rows(work, block);
+      default: return place_tokens(work, block, order, labels, places);
+    }
+  }
+};
+
 struct Layout {
   Trajectory work{};
-  size_t zeroed = 0;  // bytes
   Arena arena;
 
   Layout(void* memory, int batch, int height, int width, int channels, int clusters) : arena(memory), batch_(batch) {
@@ -126,12 +143,10 @@ struct Layout {
   template <class T>
   __host__ __device__ void operator()(T*& array, size_t length) {
     array = arena.take<T>(batch_ * length);
-    if (++arrays_ == Trajectory::kZeroed) zeroed = arena.used();
   }
 
  private:
   size_t batch_;
-  int arrays_ = 0;
 };
 
 }  // namespace
@@ -148,13 +163,7 @@ int cluie_cuda_reorder(const void* x, int batch, int height, int width, int chan
   if (!fits(batch, height, width, channels) || clusters < 1 || clusters > kMaxClusters) return cudaErrorInvalidValue;
   const Layout layout(workspace, batch, height, width, channels, clusters);
   const Trajectory& work = layout.work;
-  if (const cudaError_t error = cudaMemsetAsync(workspace, 0, layout.zeroed, stream)) return error;
   if (const int error = label_tokens(x, half, work, batch, stream)) return error;
-  find_components(work, batch, stream);
-  const dim3 grid = work.grid(batch);
-  launch(fill_buckets, dim3(grid.x + 1, batch), kTokenThreads, stream, work);
-  launch(place_components, grid, kTokenThreads, stream, work);
-  launch(count_rows, grid, kTokenThreads, stream, work);
-  launch(place_tokens, grid, kTokenThreads, stream, work, order, labels, places);
+  launch_phases(Placing{work, order, labels, places}, batch, stream);
   return cudaGetLastError();
 }

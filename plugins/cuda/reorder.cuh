@@ -2,7 +2,7 @@
 // Every sum that threads share is an integer, so the order in which they add doesn't show in the result.
 #pragma once
 
-#include "device.cuh"
+#include "phases.cuh"
 
 namespace cluie {
 
@@ -10,7 +10,6 @@ constexpr int kLloydSteps = 4;
 constexpr int kRounds = kLloydSteps + 2;  // of sums: the starting clusters, each step, and all the tokens
 constexpr int kFinalRound = kRounds - 1;
 constexpr float kFixedPoint = 1 << 24;    // units to 1, in the sums of features
-constexpr int kTokenThreads = 128;        // a thread a token
 
 using Total = unsigned long long;  // the type that atomicAdd takes; read as signed
 
@@ -30,11 +29,11 @@ struct Bucket {
   int last;  // one more than the root of the component that came last, or 0
 };
 
-// One picture's part of each array; in a kernel, `picture()` gives the block's own.
+// One picture's part of each array; in a kernel, `picture` gives a block's own.
 struct Trajectory {
   int height, width, channels, clusters;
 
-  // Zeroed before the first launch.
+  // Zeroed by `clear`.
   Total* sums;       // (rounds, clusters, channels)
   int* counts;       // (rounds, clusters)
   Moments* spreads;  // (clusters)
@@ -52,10 +51,9 @@ struct Trajectory {
   int *columns, *earlier, *starts;  // the centroid's column; the bucket's list; the place in the order
 
   __host__ __device__ int tokens() const { return height * width; }
-  dim3 grid(int batch) const { return dim3(ceil_div(tokens(), kTokenThreads), batch); }
+  __host__ __device__ int blocks() const { return ceil_div(tokens(), kTokenThreads); }
 
-  // Calls visit(array, its length for one picture); for the first kZeroed arrays, and then for the others.
-  static constexpr int kZeroed = 4;
+  // Calls visit(array, its length for one picture).
   template <class Visit>
   __host__ __device__ void each_array(Visit& visit) {
     const size_t n = tokens(), k = clusters;
@@ -70,11 +68,19 @@ struct Trajectory {
     __host__ __device__ void operator()(T*& array, size_t length) { array += pictures * length; }
   };
 
-  __device__ Trajectory picture() const {
+  __device__ Trajectory picture(Block block) const {
     Trajectory own = *this;
-    Advance advance{blockIdx.y};
+    Advance advance{size_t(block.picture)};
     own.each_array(advance);
     return own;
+  }
+
+  // By all the threads of one block.
+  __device__ void clear() const {
+    for (int i = threadIdx.x; i < kRounds * clusters * channels; i += kTokenThreads) sums[i] = 0;
+    for (int i = threadIdx.x; i < kRounds * clusters; i += kTokenThreads) counts[i] = 0;
+    for (int i = threadIdx.x; i < clusters; i += kTokenThreads) spreads[i] = {0, 0, 0};
+    for (int i = threadIdx.x; i < clusters * height; i += kTokenThreads) buckets[i] = {0, 0};
   }
 
   __device__ Moments run_moments(int token, Total length) const {
@@ -82,10 +88,7 @@ struct Trajectory {
   }
 };
 
-__device__ inline int own_token() { return blockIdx.x * kTokenThreads + threadIdx.x; }
-
-// Each enqueues its stage for `batch` pictures.
+// Enqueues the first stage for `batch` pictures.
 int label_tokens(const void* x, int half, const Trajectory& work, int batch, cudaStream_t stream);
-void find_components(const Trajectory& work, int batch, cudaStream_t stream);
 
 }  // namespace cluie

@@ -32,10 +32,12 @@ struct Lane {
     slot = size_t(blockIdx.y) * sequence.chunks() * sequence.channels + index;
   }
 
-  // Where the chunk's i-th token has this channel, in (batch, tokens, channels).
+  // Where the chunk's i-th token has this channel, in (batch, tokens, channels). An entry of the order that names no
+  // token stands for its own place: the result is then wrong, but no other memory is touched.
   __device__ size_t at(int i) const {
     const size_t picture = size_t(blockIdx.y) * sequence_.tokens;
-    return (picture + sequence_.order[picture + first + i]) * sequence_.channels + channel;
+    const unsigned token = sequence_.order[picture + first + i];
+    return (picture + (token < unsigned(sequence_.tokens) ? token : first + i)) * sequence_.channels + channel;
   }
 
  private:

@@ -1,31 +1,21 @@
 // Plays TensorRT's part: takes each plugin through creation, shapes, formats, workspace, clone, serialisation
 // and enqueue, and compares what it wrote with a direct call of its kernel. It runs on a GPU, and on the host.
 #include <NvInferRuntime.h>
-#include <cuda_fp16.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
-#include <functional>
 #include <list>
 #include <memory>
-#include <numeric>
-#include <random>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "../cuda/kernels.h"
+#include "trial.h"
 
 using namespace nvinfer1;
 using Type = DataType;
-using Bytes = std::vector<char>;
 
 extern "C" IPluginCreatorInterface* const* getCreators(int32_t& count);
 extern "C" void setLoggerFinder(ILoggerFinder* finder);
-
-#define EXPECT(condition) \
-  if (!(condition)) std::fprintf(stderr, "line %d: expected %s\n", __LINE__, #condition), std::exit(1)
 
 namespace {
 
@@ -58,66 +48,18 @@ struct Lengths final : IExprBuilder, apiv::VExprBuilder {
   }
 };
 
-struct Tensor {
-  Type type;
-  std::vector<int64_t> shape;
+using trial::Operator;
+using trial::Tensor;
 
-  size_t count() const { return std::accumulate(shape.begin(), shape.end(), size_t(1), std::multiplies<>()); }
-  size_t bytes() const { return count() * (type == Type::kHALF ? 2 : 4); }
+Type type_of(const Tensor& tensor) {
+  return tensor.kind == trial::kIndex ? Type::kINT32 : tensor.kind == trial::kHalf ? Type::kHALF : Type::kFLOAT;
+}
 
-  DynamicPluginTensorDesc describe() const {
-    Dims dims{int32_t(shape.size()), {}};
-    std::copy(shape.begin(), shape.end(), dims.d);
-    return {{dims, type, TensorFormat::kLINEAR, 1.f}, dims, dims, dims};
-  }
-
-  // Indices are a permutation for each picture, and numbers lie between 0 and 1.
-  Bytes random(std::mt19937& random) const {
-    Bytes data(bytes());
-    int32_t* indices = reinterpret_cast<int32_t*>(data.data());
-    for (size_t i = 0; i < count(); ++i) {
-      const float value = std::uniform_real_distribution<float>()(random);
-      if (type == Type::kFLOAT) reinterpret_cast<float*>(data.data())[i] = value;
-      if (type == Type::kHALF) reinterpret_cast<__half*>(data.data())[i] = __float2half(value);
-      if (type == Type::kINT32) {
-        indices[i] = i % shape[1];
-        std::swap(indices[i], indices[i - random() % (indices[i] + 1)]);
-      }
-    }
-    return data;
-  }
-};
-
-class DeviceMemory {
- public:
-  explicit DeviceMemory(const Bytes& content) : size_(content.size()) {
-    EXPECT(cudaMalloc(&address, size_) == cudaSuccess);
-    EXPECT(cudaMemcpy(address, content.data(), size_, cudaMemcpyHostToDevice) == cudaSuccess);
-    EXPECT(cudaDeviceSynchronize() == cudaSuccess);
-  }
-  DeviceMemory(const DeviceMemory&) = delete;
-  ~DeviceMemory() { cudaFree(address); }
-
-  Bytes read() const {
-    Bytes content(size_);
-    EXPECT(cudaDeviceSynchronize() == cudaSuccess);
-    EXPECT(cudaMemcpy(content.data(), address, size_, cudaMemcpyDeviceToHost) == cudaSuccess);
-    return content;
-  }
-
-  void* address = nullptr;
-
- private:
-  size_t size_;
-};
-
-struct Case {
-  std::string name;
-  std::vector<PluginField> fields;
-  std::vector<Tensor> inputs;
-  Tensor output;
-  std::function<int(const void* const* inputs, void* output, void* workspace)> kernel;
-};
+DynamicPluginTensorDesc describe(const Tensor& tensor) {
+  Dims dims{int32_t(tensor.shape.size()), {}};
+  std::copy(tensor.shape.begin(), tensor.shape.end(), dims.d);
+  return {{dims, type_of(tensor), TensorFormat::kLINEAR, 1.f}, dims, dims, dims};
+}
 
 IPluginCreatorV3One& creator_of(const std::string& name) {
   int32_t count = 0;
@@ -139,9 +81,9 @@ IPluginV3OneRuntime& runtime_of(IPluginV3& plugin) {
 }
 
 // Gives the workspace's size.
-size_t check_building(IPluginV3& plugin, const Case& test) {
+size_t check_building(IPluginV3& plugin, const Operator& test) {
   auto& core = *static_cast<IPluginV3OneCore*>(plugin.getCapabilityInterface(PluginCapabilityType::kCORE));
-  EXPECT(core.getPluginName() == test.name && core.getPluginVersion() == std::string("1"));
+  EXPECT(core.getPluginName() == std::string(test.name) && core.getPluginVersion() == std::string("1"));
   EXPECT(core.getPluginNamespace() == std::string("cluie"));
   auto& build = *static_cast<IPluginV3OneBuild*>(plugin.getCapabilityInterface(PluginCapabilityType::kBUILD));
   const int32_t count = test.inputs.size();
@@ -150,17 +92,17 @@ size_t check_building(IPluginV3& plugin, const Case& test) {
   std::vector<DimsExprs> shapes;
   std::vector<DynamicPluginTensorDesc> tensors;
   for (const Tensor& input : test.inputs) {
-    types.push_back(input.type);
-    tensors.push_back(input.describe());
+    types.push_back(type_of(input));
+    tensors.push_back(describe(input));
     DimsExprs& shape = shapes.emplace_back(DimsExprs{});
     for (const int64_t length : input.shape) shape.d[shape.nbDims++] = lengths.constant(length);
   }
-  tensors.push_back(test.output.describe());
+  tensors.push_back(describe(test.output));
 
   Type type;
   DimsExprs shape{};
   EXPECT(build.getNbOutputs() == 1);
-  EXPECT(build.getOutputDataTypes(&type, 1, types.data(), count) == 0 && type == test.output.type);
+  EXPECT(build.getOutputDataTypes(&type, 1, types.data(), count) == 0 && type == type_of(test.output));
   EXPECT(build.getOutputShapes(shapes.data(), count, nullptr, 0, &shape, 1, lengths) == 0);
   EXPECT(shape.nbDims == int(test.output.shape.size()));
   for (int i = 0; i < shape.nbDims; ++i) EXPECT(shape.d[i]->getConstantValue() == test.output.shape[i]);
@@ -185,8 +127,10 @@ size_t check_building(IPluginV3& plugin, const Case& test) {
   return bytes;
 }
 
-void check(const Case& test) {
-  std::unique_ptr<IPluginV3> plugin = create(test.name, test.fields);
+void check(const Operator& test) {
+  std::vector<PluginField> fields;
+  if (test.name == std::string("CluieReorder")) fields.emplace_back("clusters", &trial::kClusters, PluginFieldType::kINT32, 1);
+  std::unique_ptr<IPluginV3> plugin = create(test.name, fields);
   EXPECT(plugin);
   plugin.reset(plugin->clone());
   const size_t workspace_bytes = check_building(*plugin, test);
@@ -195,22 +139,15 @@ void check(const Case& test) {
   plugin.reset(creator_of(test.name).createPlugin("layer", stored, TensorRTPhase::kRUNTIME));
   plugin.reset(runtime_of(*plugin).attachToContext(nullptr));
 
-  std::mt19937 random(1);
-  std::list<DeviceMemory> memories;
-  std::vector<const void*> inputs;
   std::vector<PluginTensorDesc> descriptions;
-  for (const Tensor& input : test.inputs) {
-    inputs.push_back(memories.emplace_back(input.random(random)).address);
-    descriptions.push_back(input.describe().desc);
-  }
-  const PluginTensorDesc output = test.output.describe().desc;
-  DeviceMemory result(Bytes(test.output.bytes(), 1)), expected(Bytes(test.output.bytes(), 2));
-  DeviceMemory workspace(Bytes(workspace_bytes, 0x7f));
-  EXPECT(runtime_of(*plugin).onShapeChange(descriptions.data(), descriptions.size(), &output, 1) == 0);
-  EXPECT(runtime_of(*plugin).enqueue(descriptions.data(), &output, inputs.data(), &result.address, workspace.address, nullptr) == 0);
-  EXPECT(test.kernel(inputs.data(), expected.address, workspace.address) == 0);
-  EXPECT(result.read() == expected.read());
-  std::printf("%s in %s: ok\n", test.name.c_str(), test.inputs[0].type == Type::kHALF ? "FP16" : "FP32");
+  for (const Tensor& input : test.inputs) descriptions.push_back(describe(input).desc);
+  const PluginTensorDesc output = describe(test.output).desc;
+  IPluginV3OneRuntime& runtime = runtime_of(*plugin);
+  EXPECT(runtime.onShapeChange(descriptions.data(), descriptions.size(), &output, 1) == 0);
+  const auto enqueue = [&](const void* const* inputs, void* result, void* workspace, cudaStream_t stream) {
+    return runtime.enqueue(descriptions.data(), &output, inputs, &result, workspace, stream);
+  };
+  trial::check(test, enqueue, workspace_bytes);
 }
 
 void check_bad_attributes() {
@@ -230,21 +167,8 @@ void check_bad_attributes() {
 
 int main() {
   setLoggerFinder(&logger);
-  constexpr int B = 2, H = 19, W = 37, C = 40, N = H * W;
-  const int32_t clusters = 6;
-  for (const Type type : {Type::kFLOAT, Type::kHALF}) {
-    const bool half = type == Type::kHALF;
-    const Tensor tokens{type, {B, N, C}}, picture{type, {B, H, W, C}}, order{Type::kINT32, {B, N}};
-    const auto floats = [](const void* data) { return static_cast<const float*>(data); };
-    check({"CluieWkv", {}, {tokens, tokens, {Type::kFLOAT, {C}}, order}, tokens, [&](auto in, void* out, void* work) {
-             return cluie_cuda_wkv(in[0], in[1], floats(in[2]), static_cast<const int32_t*>(in[3]), B, N, C, half, out, nullptr, work, nullptr);
-           }});
-    check({"CluieReorder", {{"clusters", &clusters, PluginFieldType::kINT32, 1}}, {picture}, order, [&](auto in, void* out, void* work) {
-             return cluie_cuda_reorder(in[0], B, H, W, C, clusters, half, static_cast<int32_t*>(out), nullptr, nullptr, work, nullptr);
-           }});
-    check({"CluieDmlp", {}, {picture, {Type::kFLOAT, {C, 5, 5}}, {Type::kFLOAT, {1}}}, picture, [&](auto in, void* out, void* work) {
-             return cluie_cuda_dmlp(in[0], floats(in[1]), floats(in[2]), B, H, W, C, 5, half, out, work, nullptr);
-           }});
+  for (const bool half : {false, true}) {
+    for (const Operator& test : trial::operators(half)) check(test);
   }
   check_bad_attributes();
 }

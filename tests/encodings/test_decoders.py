@@ -178,3 +178,17 @@ def test_our_conversions_are_cv_bridges():
     assert answer.returncode == 0, answer.stderr
     for message, theirs in zip(sent, json.loads(answer.stdout), strict=True):
         assert gap(decode(message).rgb(), theirs) <= message.encoding.endswith("16"), message.encoding
+
+
+@pytest.mark.parametrize("original", ["rgb8", "bgr8"])
+def test_image_transports_tiff_is_stored_in_the_cameras_own_order(original):
+    stored = BARS if original == "rgb8" else BARS[..., ::-1]
+    message = messages.compressed(stored, f"{original}; tiff compressed ", ".tiff")
+    assert np.array_equal(Decoder().decode(message)[0].frame().rgb(), BARS)
+
+
+def test_a_jpeg_with_stray_bytes_prints_nothing(capfd):
+    message = messages.compressed(BARS[..., ::-1])
+    message.data = message.data[:-2].replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1) + b"\x55" * 40 + b"\xff\xd9"
+    assert gap(bar_colours(Decoder().decode(message)[0].frame().rgb()), COLOURS) <= 4
+    assert capfd.readouterr().err == ""

@@ -29,7 +29,12 @@ STAND_INS = (  # with the real operators' shapes and types
 
 sys.modules["tensorrt"] = trt
 libraries.check_tensorrt_version = lambda version: None  # TensorRT-RTX numbers its versions from 1
-model = export_network(load_weights(sys.argv[1]), 30, 30, sys.argv[2])
+if sys.argv[2] == "traced":
+    from cluie_ros.export.tracing import trace_network
+
+    model = trace_network(load_weights(sys.argv[1]), 30, 30)
+else:
+    model = export_network(load_weights(sys.argv[1]), 30, 30, sys.argv[2])
 try:
     build_plan(model.SerializeToString())
 except CluieError as error:

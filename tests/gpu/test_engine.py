@@ -188,3 +188,9 @@ def test_the_fake_pycuda_has_only_what_its_source_has():
         assert re.search(rf'"{name}"|def {name}\(|DEF_SIMPLE_\w+\({name}\b|DECLARE_EXC\({name},', source), name
     for copy in ("memcpy_htod_async", "memcpy_dtoh_async"):
         assert re.search(rf'"{copy}".*\s*\(py::args?\("dest"\), py::args?\("src"\), py::arg\("stream"\)', source)
+
+
+def test_a_size_past_the_top_k_limit_is_refused_before_the_build(machine):
+    machine.spoil = lambda model, output: pytest.fail("something was built")
+    with pytest.raises(CluieError, match=r"TopK limit.*876 or less"):
+        workflow.build_engine(WEIGHTS, 877, "fp16", library=machine.library)

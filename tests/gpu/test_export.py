@@ -1,4 +1,6 @@
+import shutil
 import sys
+import sysconfig
 from collections import Counter
 
 import numpy as np
@@ -15,8 +17,9 @@ from cluie_ros.deploy.verification import require_match
 from cluie_ros.export.graph import FLOAT, INT32, Graph, as_model, declare
 from cluie_ros.export.network import export_network, read_export
 from cluie_ros.export.portable_nodes import PortableNodes
+from cluie_ros.export.tracing import trace_network
 from cluie_ros.model import reference
-from cluie_ros.weights import BUNDLED, load_weights
+from cluie_ros.weights import BUNDLED, Levels, load_weights
 
 from support import networks, tools
 from support.onnx_reference import evaluator
@@ -90,3 +93,32 @@ def test_the_script_writes_plugin_nodes_and_no_function_bodies(tmp_path):
 def test_a_variant_is_refused_by_name():
     with pytest.raises(CluieError, match="lacks the variant local=q_shift"):
         export_network(networks.small(local="q_shift"), 32, 32, "fp32")
+
+
+@pytest.mark.parametrize("levels", ["fenced", Levels()], ids=["fenced", "tails"])
+def test_a_traced_graph_gives_the_written_ones_pictures(levels):
+    weights = networks.small(levels=levels)
+    traced, written = trace_network(weights, 29, 40), export_network(weights, 29, 40, "fp32")
+    onnx.checker.check_model(traced)
+    assert (
+        len({str(Counter(node.op_type for node in each.graph.node if node.domain)) for each in (traced, written)}) == 1
+    )
+    for time in (0, 7):
+        picture = noisy(scene(40, 29, time), 3)
+        assert psnr(through(evaluator(traced), picture), through(evaluator(written), picture)) > 55
+
+
+def test_a_change_in_torch_shows_in_the_trace(monkeypatch):
+    monkeypatch.setattr("cluie_ros.model.block.ChannelMix.forward", lambda self, x: x.tanh())
+    weights, picture = networks.small(), noisy(scene(16, 16), 3)
+    found = through(evaluator(trace_network(weights, 16, 16)), picture)
+    assert psnr(found, open_backend("reference", weights, threads=1).backend.run(picture)) > 55
+    assert psnr(found, open_backend("cpu", weights).backend.run(picture)) < 45
+
+
+def test_the_script_runs_from_a_checkout_that_is_not_installed(tmp_path):
+    for name in ("cluie_ros", "export"):
+        shutil.copytree(tools.ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+    libraries = {"PYTHONPATH": sysconfig.get_path("purelib")}  # with no site, so with no editable install
+    command = sys.executable, "-S", "export/export_onnx.py", "--size", 16, "--weights", "open"
+    assert "wrote cluie.onnx" in tools.run(*command, cwd=tmp_path, env=libraries)

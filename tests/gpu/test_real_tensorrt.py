@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from cluie_ros.deploy import gpu_check
+from cluie_ros.errors import UnavailableError
+from cluie_ros.gpu import build
+
 from support import tools
 
 HERE = Path(__file__).parent
@@ -36,5 +40,34 @@ def test_our_builder_builds_the_graph_around_the_plugins(precision, small_weight
     assert "TensorRT can't parse the ONNX file" in printed
 
 
-def test_it_builds_the_fenced_levels_and_a_layout_with_empty_stages():
-    assert "built a plan" in run_with("tensorrt_rtx_bindings", "in_rtx_builder.py", "open", "fp16")
+@pytest.mark.parametrize("kind", ["fp16", "traced"])
+def test_it_builds_the_fenced_levels_and_a_layout_with_empty_stages(kind):
+    assert "built a plan" in run_with("tensorrt_rtx_bindings", "in_rtx_builder.py", "open", kind)
+
+
+def test_jetpack_6s_nvcc_builds_the_plugins_under_a_name_of_their_own(monkeypatch):
+    if not (home := tools.SOURCES / "cuda-12.6").is_dir():
+        pytest.skip("needs nvcc 12.6, which .ci/run installs where it finds micromamba")
+    tools.tensorrt_headers()
+    monkeypatch.setenv("CUDA_HOME", str(home))  # and another nvcc is on PATH
+    assert "-nvcc12.6." in build.build_library([87], plugins=True).name
+
+
+def test_headers_in_usr_include_leave_the_c_plus_plus_headers_whole(tmp_path, monkeypatch):
+    tools.program("nvcc")
+    (source := tmp_path / "a.cpp").write_text("#include <cstdlib>\n#include <cmath>\n")
+    compile_sources = build.compile_sources
+    monkeypatch.setattr(build, "tensorrt_headers", lambda: (Path("/usr/include"), (10, 3)))
+    monkeypatch.setattr(build, "compile_sources", lambda target, _, *rest: compile_sources(target, [source], *rest))
+    assert build.build_library([87], plugins=True).is_file()
+
+
+def test_the_program_that_the_sanitizers_run_builds_with_no_tensorrt(tmp_path, monkeypatch):
+    tools.program("nvcc")
+    monkeypatch.setenv("TENSORRT_INCLUDE", str(tmp_path))
+    assert gpu_check.build_harness("kernels_alone", 87, tmp_path).is_file()
+
+
+def test_a_sanitizer_that_may_not_debug_names_the_group():
+    with pytest.raises(UnavailableError, match="usermod -aG debug"):
+        gpu_check._run("sh", "-c", "echo 'Error: GPU debugging features are disabled.'; exit 1")

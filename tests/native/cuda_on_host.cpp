@@ -31,6 +31,9 @@ const void* scheduler_stack;
 size_t scheduler_stack_bytes;
 const std::function<void()>* kernel;
 cudaError_t last_error = cudaSuccess;
+using Graph = std::vector<std::function<void()>>;
+Graph* capturing = nullptr;
+int launches = 0;
 
 [[noreturn]] void fail(const char* reason) {
   std::fprintf(stderr, "cuda_on_host: %s\n", reason);
@@ -112,12 +115,27 @@ void run_grid(dim3 grid, dim3 block, const std::function<void()>& thread) {
   }
 }
 
+void enqueue(std::function<void()> launch) {
+  ++launches;
+  capturing ? capturing->push_back(std::move(launch)) : launch();
+}
+
 extern "C" {
+int cuda_on_host_launches() { return launches; }
+int cluie_cuda_begin_capture(cudaStream_t) { return capturing = new Graph, 0; }
+int cluie_cuda_end_capture(cudaStream_t, cudaGraphExec_t* graph) { return *graph = cudaGraphExec_t(std::exchange(capturing, nullptr)), 0; }
+int cluie_cuda_launch_graph(cudaGraphExec_t graph, cudaStream_t) {
+  for (const auto& launch : *reinterpret_cast<Graph*>(graph)) launch();
+  return 0;
+}
+int cluie_cuda_destroy_graph(cudaGraphExec_t graph) { return delete reinterpret_cast<Graph*>(graph), 0; }
+cudaError_t cudaStreamCreate(cudaStream_t* stream) { return *stream = nullptr, cudaSuccess; }
+cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 cudaError_t cudaMalloc(void** memory, size_t bytes) { return (*memory = std::malloc(bytes)) ? cudaSuccess : cudaErrorMemoryAllocation; }
 cudaError_t cudaFree(void* memory) { return std::free(memory), cudaSuccess; }
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind) { return std::memcpy(to, from, bytes), cudaSuccess; }
-cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t) { return std::memset(to, value, bytes), cudaSuccess; }
+cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t) { return enqueue([=] { std::memset(to, value, bytes); }), cudaSuccess; }
 const char* cluie_cuda_error_text(int error) { return error == cudaErrorInvalidValue ? "invalid argument" : "invalid launch"; }
 }

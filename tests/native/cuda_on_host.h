@@ -20,6 +20,7 @@ extern dim3 gridDim;
 
 void __syncthreads();
 void run_grid(dim3 grid, dim3 block, const std::function<void()>& thread);
+void enqueue(std::function<void()> launch);  // counts it, and runs it or adds it to the graph being captured
 
 template <class T>
 T atomicAdd(T* at, T value) { return std::exchange(*at, *at + value); }
@@ -39,7 +40,19 @@ namespace cluie {
 
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, cudaStream_t, Arguments... arguments) {
-  run_grid(grid, block, [&] { kernel(arguments...); });
+  enqueue([=] { run_grid(grid, block, [&] { kernel(arguments...); }); });
+}
+
+template <class Kernel>
+int resident_blocks(Kernel, int) { return 3; }
+
+// Every block ends a phase before any begins the next, as the barrier across a real grid sees to.
+template <class Phases>
+void launch_together(void (*kernel)(Phases, int, int, int), int blocks, int threads, cudaStream_t, Phases phases, int batch,
+                     int count) {
+  enqueue([=] {
+    for (int phase = 0; phase < count; ++phase) run_grid(blocks, threads, [&] { kernel(phases, batch, phase, phase + 1); });
+  });
 }
 
 }  // namespace cluie

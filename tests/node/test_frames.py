@@ -215,3 +215,14 @@ def test_the_doctor_hears_the_camera_or_lists_those_there_are(start):
         "doctor", "--only", "camera", "--topic", publisher.topic_name, "--seconds", 2
     )
     assert publisher.topic_name in cluie("doctor", "--only", "camera", "--topic", "/wrong", status=1)
+
+
+def test_a_mask_and_contrast_work_as_they_do_in_the_enhancer(start, small_weights):
+    rig = start(mask="0,0,1,0.2")
+    camera = rig.camera().connect()
+    assert rig.set("contrast", 1).successful
+    expected = Enhancer("cpu", small_weights, 32, contrast=1, mask="0,0,1,0.2").enhance(PICTURE)
+    assert (
+        gap(camera.show_until(lambda answer: gap(answer, expected) <= 1, "the same picture")[-1][:24], PICTURE[:24])
+        == 0
+    )

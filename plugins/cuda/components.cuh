@@ -1,17 +1,16 @@
 // 4-connected components by lock-free union-find on runs. Links only ever point to a lower token, so a
 // component's root is its first token however the threads interleave.
-#include <initializer_list>
+#pragma once
 
 #include "reorder.cuh"
 
 namespace cluie {
 namespace {
 
-__global__ void __launch_bounds__(kTokenThreads) cut_runs(Trajectory batch) {
+__device__ void cut_runs(const Trajectory& work, Block block) {
   __shared__ bool opens[kTokenThreads + 1];
   __shared__ Moments spreads[kMaxClusters];
-  const Trajectory work = batch.picture();
-  const int thread = threadIdx.x, token = own_token();
+  const int thread = threadIdx.x, token = block.token();
   const bool held = token < work.tokens();
   opens[thread] = !held || thread == 0 || token % work.width == 0 || work.labels[token] != work.labels[token - 1];
   if (thread == 0) opens[kTokenThreads] = true;
@@ -52,9 +51,8 @@ __device__ void unite(int* parents, int a, int b) {
   }
 }
 
-__global__ void __launch_bounds__(kTokenThreads) join_runs(Trajectory batch) {
-  const Trajectory work = batch.picture();
-  const int token = own_token(), above = token - work.width;
+__device__ void join_runs(const Trajectory& work, Block block) {
+  const int token = block.token(), above = token - work.width;
   if (token >= work.tokens()) return;
   const auto same = [&](int other) { return work.labels[other] == work.labels[token]; };
   const bool continues = token % work.width > 0 && same(token - 1);
@@ -63,9 +61,8 @@ __global__ void __launch_bounds__(kTokenThreads) join_runs(Trajectory batch) {
   if (above >= 0 && same(above) && !(continues && same(above - 1))) unite(work.parents, token, above);
 }
 
-__global__ void __launch_bounds__(kTokenThreads) measure_components(Trajectory batch) {
-  const Trajectory work = batch.picture();
-  const int token = own_token();
+__device__ void measure_components(const Trajectory& work, Block block) {
+  const int token = block.token();
   if (token >= work.tokens()) return;
   int root = token;
   while (work.parents[root] != root) root = work.parents[root];
@@ -74,11 +71,4 @@ __global__ void __launch_bounds__(kTokenThreads) measure_components(Trajectory b
 }
 
 }  // namespace
-
-void find_components(const Trajectory& work, int batch, cudaStream_t stream) {
-  for (const auto kernel : {cut_runs, join_runs, measure_components}) {
-    launch(kernel, work.grid(batch), kTokenThreads, stream, work);
-  }
-}
-
 }  // namespace cluie
