@@ -2,7 +2,7 @@
 
 from cluie_ros.arrays import Floats, Picture
 from cluie_ros.backends.base import Backend
-from cluie_ros.native.library import instruction_set
+from cluie_ros.native.library import has_integer_products, instruction_set, wants_integer_products
 from cluie_ros.native.network import Network
 from cluie_ros.weights import Weights
 from cluie_ros.weights.settings import refuse_variants
@@ -12,10 +12,11 @@ class CpuBackend(Backend):
     name = "cpu"
     default_size = 128
 
-    def __init__(self, weights: Weights, size: int | None, threads: int) -> None:
+    def __init__(self, weights: Weights, size: int | None, threads: int, integers: bool | None = None) -> None:
         refuse_variants(weights.settings, "the cpu back end")
-        self.network = Network(weights, threads)
-        self.detail = f"{instruction_set()}, {threads} thread{'s' * (threads > 1)}"
+        integers = (wants_integer_products() if integers is None else integers) and has_integer_products()
+        self.network = Network(weights, threads, integers)
+        self.detail = f"{instruction_set()}{' with 16-bit products' * integers}, {threads} thread{'s' * (threads > 1)}"
 
     def _run(self, rgb: Picture) -> Floats:
         return self.network.run(rgb)

@@ -12,15 +12,27 @@ from tqdm import tqdm
 from cluie_ros.allocator import release_freed_memory
 from cluie_ros.arrays import Picture
 from cluie_ros.backends import BACKENDS
-from cluie_ros.bench.peers import FLOP_A_PIXEL, MATRIX_FLOP, PEERS, Job, matrix_products
+from cluie_ros.backends.base import Backend
+from cluie_ros.backends.cpu import CpuBackend
+from cluie_ros.bench.floor import PEAK_FLOP, flop_a_pixel, peaks
+from cluie_ros.bench.peers import MATRIX_FLOP, PEERS, Job, matrix_products
 from cluie_ros.errors import UnavailableError
-from cluie_ros.native.library import available_cores
+from cluie_ros.native.library import available_cores, has_integer_products
 from cluie_ros.native.network import PARTS, Network
 from cluie_ros.timing import Timing, interleave
 from cluie_ros.water.dive import drawn_pictures
-from cluie_ros.weights import Weights
+from cluie_ros.weights import Weights, load_weights
 
 ONE_THREAD, FLOOR = "cpu, one thread", "FP32 floor"
+INTEGERS, OPEN, OPEN_INTEGERS, OPEN_FLOOR = "cpu, int16", "open", "open, int16", "open's floor"
+VARIANTS = {  # of the cpu back end: other weights, other threads, and whether its products take integers
+    "cpu": (None, 0, False),
+    ONE_THREAD: (None, 1, False),
+    INTEGERS: (None, 0, True),
+    OPEN: ("open", 0, False),
+    "open, one thread": ("open", 1, False),
+    OPEN_INTEGERS: ("open", 0, True),
+}
 PAUSE = 0.15  # seconds; OpenBLAS and OpenMP spin for a tenth of one
 PROFILED_RUNS = 5
 
@@ -32,7 +44,7 @@ class NetworkFigures:
     times: dict[int, dict[str, Timing]]
     shares: dict[int, dict[str, float]]  # of the cpu back end's core time, by part
     megabytes: dict[int, float]  # the cpu back end's working memory
-    gflops: dict[str, float]  # of a large matrix product, by library
+    gflops: dict[str, float]  # the peak, by instruction set; and a large matrix product, by library
     absent: dict[str, str]  # contender: why
 
 
@@ -52,9 +64,14 @@ def _anatomy(weights: Weights, picture: Picture, threads: int) -> tuple[dict[str
 def _contender(name: str, weights: Weights, picture: Picture, threads: int, stack: contextlib.ExitStack) -> Job:
     if name in PEERS:
         return PEERS[name](weights, picture, threads)
-    kind, threads = (BACKENDS["cpu"], 1) if name == ONE_THREAD else (BACKENDS[name], threads)
-    backend = stack.enter_context(contextlib.closing(kind(weights, len(picture), threads)))
-    return functools.partial(backend.run, picture)
+    if name in VARIANTS:
+        other, fewer, integers = VARIANTS[name]
+        backend: Backend = CpuBackend(
+            load_weights(other) if other else weights, len(picture), fewer or threads, integers
+        )
+    else:
+        backend = BACKENDS[name](weights, len(picture), threads)
+    return functools.partial(stack.enter_context(contextlib.closing(backend)).run, picture)
 
 
 def measure_network(weights: Weights, sizes: Sequence[int], names: Sequence[str], rounds: int) -> NetworkFigures:
@@ -62,10 +79,11 @@ def measure_network(weights: Weights, sizes: Sequence[int], names: Sequence[str]
     threads, absent = available_cores(), {}
     pictures = {size: drawn_pictures(size, size)[0] for size in sizes}
     anatomy = {size: _anatomy(weights, picture, threads) for size, picture in pictures.items()}
-    products = matrix_products(threads)
-    jobs = {(0, library): job for library, job in products.items()}
+    chains, products = peaks(threads), matrix_products(threads)
+    jobs = {(0, name): job for name, job in (chains | products).items()}
     with contextlib.ExitStack() as stack:
-        contenders = dict.fromkeys(["cpu", *[ONE_THREAD] * (threads > 1), *names])
+        ours = [name for name, (_, _, integers) in VARIANTS.items() if has_integer_products() or not integers]
+        contenders = dict.fromkeys([*ours, *names])
         for name, size in tqdm([(n, s) for n in contenders for s in sizes], "loading", leave=False, disable=None):
             try:
                 job = _contender(name, weights, pictures[size], threads, stack)
@@ -79,12 +97,14 @@ def measure_network(weights: Weights, sizes: Sequence[int], names: Sequence[str]
                 absent[name] = f"it failed at {size}: {str(error).strip().partition(chr(10))[0]}"
         with tqdm(total=(rounds + 1) * len(jobs), desc="network", leave=False, disable=None) as bar:
             timings = interleave(jobs, rounds, pause=PAUSE, progress=bar.update)
-    quickest = min((timings[0, library] for library in products), key=lambda timing: timing.median)
+    quickest = min((timings[0, name] for name in chains), key=lambda timing: timing.median)
+    floors = {FLOOR: flop_a_pixel(weights.settings), OPEN_FLOOR: flop_a_pixel(load_weights("open").settings)}
     times = {
-        size: {FLOOR: quickest.scaled(FLOP_A_PIXEL * size**2 / MATRIX_FLOP)}
+        size: {name: quickest.scaled(flop * size**2 / PEAK_FLOP) for name, flop in floors.items()}
         | {name: timing for (side, name), timing in timings.items() if side == size}
         for size in sizes
     }
-    gflops = {library: MATRIX_FLOP / timings[0, library].median / 1e9 for library in products}
+    work = dict.fromkeys(chains, PEAK_FLOP) | dict.fromkeys(products, MATRIX_FLOP)
+    gflops = {name: flop / timings[0, name].median / 1e9 for name, flop in work.items()}
     shares, megabytes = {s: anatomy[s][0] for s in sizes}, {s: anatomy[s][1] for s in sizes}
     return NetworkFigures(times, shares, megabytes, gflops, absent)

@@ -1,4 +1,4 @@
-"""The real node over DDS at 1080p and 30 Hz, in turns with a bare relay."""
+"""The real node over DDS at 30 Hz, in turns with a bare relay."""
 
 import contextlib
 import statistics
@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import trange
 
 from cluie_ros.bench.camera import Camera
+from cluie_ros.bench.frames import SHAPES
 from cluie_ros.errors import CluieError
 from cluie_ros.loopback.circuit import ENHANCER, RELAY, Circuit
 from cluie_ros.loopback.environment import private_graph
@@ -38,6 +39,8 @@ class NodeFigures:
     frames_a_correction: float | None
     start_up: Timing  # from starting the process to the first enhanced frame at the subscriber
     backend: str
+    frame: str = "1080p"
+    corrections_a_second: float = 0.0
 
 
 class _Lane:
@@ -85,8 +88,8 @@ def _start_up(camera: Camera, parameters: Mapping[str, object]) -> float:
     raise CluieError(f"the node gave no enhanced frame in {START_TIMEOUT:g} s; run `cluie doctor`")
 
 
-def measure_node(parameters: Mapping[str, object], seconds: float) -> NodeFigures:
-    camera, turns = Camera(1920, 1080), max(1, round(seconds / TURN))
+def measure_node(parameters: Mapping[str, object], seconds: float, frame: str = "1080p") -> NodeFigures:
+    camera, turns = Camera(*SHAPES[frame]), max(1, round(seconds / TURN))
     with private_graph(), contextlib.ExitStack() as stack:
         start_up = Timing.of([_start_up(camera, parameters) for _ in range(min(STARTS, turns))])
         relay = _Lane(stack.enter_context(contextlib.closing(Circuit(RELAY))), camera)
@@ -97,4 +100,4 @@ def measure_node(parameters: Mapping[str, object], seconds: float) -> NodeFigure
         corrections, delivery = node.corrections() - node.corrections_before, node.delivery()
         backend = node.circuit.probe.diagnostics["enhancer: network"].message.partition(". Not")[0]
         renewal = delivery.received / corrections if corrections else None
-        return NodeFigures(relay.delivery(), delivery, renewal, start_up, backend)
+        return NodeFigures(relay.delivery(), delivery, renewal, start_up, backend, frame, corrections / seconds)

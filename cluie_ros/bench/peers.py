@@ -20,7 +20,7 @@ Job = Callable[[], object]
 
 
 def matrix_products(threads: int) -> dict[str, Job]:
-    """One large FP32 product in each library. The quicker sets the floor."""
+    """One large FP32 product in each library, to show how near to the peak a library comes."""
     a, b, out = np.random.default_rng(0).random((3, MATRIX_SIDE, MATRIX_SIDE), np.float32)
     jobs: dict[str, Job] = {"NumPy": functools.partial(np.matmul, a, b, out)}
     try:

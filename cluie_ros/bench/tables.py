@@ -3,9 +3,11 @@
 import itertools
 from typing import TYPE_CHECKING
 
-from cluie_ros.bench.frames import COPY
-from cluie_ros.bench.network import FLOOR, ONE_THREAD, NetworkFigures
+from cluie_ros.bench.builds import Gain
+from cluie_ros.bench.frames import CONTROLLED, COPY, STREAM
+from cluie_ros.bench.network import FLOOR, ONE_THREAD, OPEN, NetworkFigures
 from cluie_ros.bench.peers import PEERS
+from cluie_ros.bench.stream import Showing, StreamSoak
 from cluie_ros.console.table import print_table
 from cluie_ros.timing import Timing
 
@@ -27,7 +29,7 @@ def _beside(title: str, columns: dict[str, dict[str, Timing]], unit: str) -> Non
 def show_network(figures: NetworkFigures) -> None:
     _beside("network", {f"{size}x{size}": times for size, times in figures.times.items()}, FLOOR)
     rates = ", ".join(f"{library} {rate:.0f}" for library, rate in figures.gflops.items())
-    print(f"The floor is 27 GFLOP at 256x256, at the best rate of a large matrix product ({rates} GFLOP/s).")
+    print(f"A floor is a layout's arithmetic at the cores' FP32 peak. GFLOP/s of the peak, and of libraries: {rates}.")
     for name, reason in figures.absent.items():
         print(f"Not {name}: {reason}.")
     for size, times in figures.times.items():
@@ -35,6 +37,7 @@ def show_network(figures: NetworkFigures) -> None:
         rivals += sorted(times.keys() & PEERS.keys(), key=lambda name: times[name].median)[:1]
         if leads := [f"{times[name].median / times['cpu'].median:.2f} times as fast as {name}" for name in rivals]:
             print(f"At {size}, cpu is {', and '.join(leads)}.")
+        print(f"At {size}, the open weights run {times['cpu'].median / times[OPEN].median:.2f} times as fast as these.")
     for small, large in itertools.pairwise(figures.times):
         growth = figures.times[large]["cpu"].median / figures.times[small]["cpu"].median
         print(f"{large} takes {growth:.2f} times as long as {small}, for {(large / small) ** 2:.2f} times the pixels.")
@@ -47,6 +50,33 @@ def show_network(figures: NetworkFigures) -> None:
 
 def show_frames(figures: dict[str, dict[str, Timing]]) -> None:
     _beside("a frame", figures, COPY)
+    costs = (f"{times[CONTROLLED].median / times[STREAM].median - 1:.0%} at {name}" for name, times in figures.items())
+    print(f"Contrast and a mask add {', '.join(costs)}.")
+
+
+def show_builds(gains: dict[str, Gain]) -> None:
+    rows = [[name, f"{gain.median:.3f}", f"{gain.low:.3f} to {gain.high:.3f}"] for name, gain in gains.items()]
+    print()
+    print_table(["against the other build", "times as fast", "95% interval"], rows)
+
+
+def _showings(title: str, showings: dict[str, Showing]) -> None:
+    rows = [[name, f"{s.shown} of {s.sent}", str(s.delay), f"{s.megabytes:.0f}"] for name, s in showings.items()]
+    print()
+    print_table([title, "frames", "delay, ms", "MB"], rows)
+
+
+def show_stream(figures: dict[str, Showing], frame: str) -> None:
+    _showings(f"RTP, {frame} at 30 Hz", figures)
+    relay, ours = figures.values()
+    delay = ours.delay.median / relay.delay.median
+    print(f"`cluie stream` gives {ours.shown / relay.shown:.1%} of the relay's frames, at {delay:.2f} times its delay.")
+
+
+def show_stream_soak(figures: StreamSoak) -> None:
+    _showings("stream soak lap", {str(number): lap for number, lap in enumerate(figures.laps, 1)})
+    ending = f"SIGTERM ended it in {figures.seconds_to_end:.2f} s, with status {figures.status}"
+    print(f"{ending}. The recording holds {figures.recorded} frames.")
 
 
 def show_node(figures: "NodeFigures") -> None:
@@ -62,9 +92,11 @@ def show_node(figures: "NodeFigures") -> None:
         for name, each in (("relay", figures.relay), ("node", figures.node))
     ]
     print()
-    print_table(["1080p at 30 Hz", "frames", "latency, ms", "99%", "first, last turn", "MB first, last, peak"], rows)
+    print_table(
+        [f"{figures.frame} at 30 Hz", "frames", "latency, ms", "99%", "first, last turn", "MB first, last, peak"], rows
+    )
     node, relay = figures.node, figures.relay
-    renewal = f"every {figures.frames_a_correction:.1f} frames" if figures.frames_a_correction else "never"
+    renewal = f"{figures.corrections_a_second:.1f} times a second"
     print(
         f"The node, on {figures.backend}, gives {node.received / relay.received:.1%} of the relay's frames, at "
         f"{node.latency.median / relay.latency.median:.2f} times its latency.\nThe correction is renewed {renewal}. "

@@ -1,4 +1,4 @@
-"""Time the network, a frame and the node, each beside a peer or a limit from the same run."""
+"""Time the network, a frame, the node and the video link, each beside a peer or a limit from the same run."""
 
 import argparse
 import dataclasses
@@ -14,35 +14,44 @@ from cluie_ros import atomic
 from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.backends import BACKENDS, CHOICES
 from cluie_ros.bench import tables
-from cluie_ros.bench.frames import measure_frames
+from cluie_ros.bench.builds import measure_builds, open_other
+from cluie_ros.bench.frames import SHAPES, measure_frames
 from cluie_ros.bench.network import measure_network
 from cluie_ros.bench.peers import PEERS
+from cluie_ros.bench.stream import measure_stream, soak_stream
 from cluie_ros.cli import options
 from cluie_ros.console.arguments import ranged
 from cluie_ros.console.table import write_json
+from cluie_ros.errors import CluieError
 from cluie_ros.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.native.machine import describe_machine
-from cluie_ros.weights import load_weights
+from cluie_ros.weights import BUNDLED, load_weights
 
-PARTS = ("network", "frame", "node", "soak")
+PARTS = ("network", "frame", "node", "soak", "stream", "stream-soak", "kernels")
+USUAL = ("network", "frame", "node", "stream")
 RIVALS = (*(name for name in BACKENDS if name != "cpu"), *PEERS)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--only", nargs="+", choices=PARTS, help="(default: all but the soak)")
+    add("--only", nargs="+", choices=PARTS, help="(default: all but the soaks; with --kernels, that alone)")
     add("--sizes", nargs="+", type=ranged(int, MIN_SIZE, MAX_SIZE), default=[128, 256, 512])
     add("--against", nargs="*", choices=RIVALS, default=RIVALS, help="timed beside cpu (default: all that run here)")
     add("--rounds", type=ranged(int, 1, 1000), default=7, help="(default: 7)")
-    add("--seconds", type=ranged(float, 1, 3600), default=30.0, help="for the node (default: 30)")
-    add("--minutes", type=ranged(float, 0.1, 1440), default=20.0, help="for the soak (default: 20)")
-    add("--backend", choices=CHOICES, default="auto", help="the node's")
+    add("--seconds", type=ranged(float, 1, 3600), default=30.0, help="for the node and the stream (default: 30)")
+    add("--minutes", type=ranged(float, 0.1, 1440), default=20.0, help="for a soak (default: 20)")
+    add("--backend", choices=CHOICES, default="auto", help="the node's and the stream's")
+    add("--frame", choices=SHAPES, default="1080p", help="the node's and the stream's (default: 1080p)")
+    add("--kernels", type=Path, metavar="FOLDER", help="another build's cluie_ros/native, to time this one against")
     add("--json", type=Path, help="write the figures here too, with times in seconds")
     options.add_weights(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    parts, weights = arguments.only or PARTS[:3], load_weights(arguments.weights)
+    parts, weights = arguments.only or (["kernels"] if arguments.kernels else USUAL), load_weights(arguments.weights)
+    if "kernels" in parts and not arguments.kernels:
+        raise CluieError("--only kernels needs --kernels FOLDER, which is another build's cluie_ros/native")
+    other = open_other(arguments.kernels) if arguments.kernels else None
     if arguments.json:
         atomic.check_writable(arguments.json.parent)
     if arguments.only and {"node", "soak"} & set(parts):
@@ -57,13 +66,23 @@ def run(arguments: argparse.Namespace) -> None:
     elif "node" in parts:  # first, while this process is small and no peer's threads are about
         from cluie_ros.bench.node import measure_node
 
-        report["node"] = measure_node(parameters, arguments.seconds)
+        report["node"] = measure_node(parameters, arguments.seconds, arguments.frame)
         tables.show_node(report["node"])
     if "soak" in parts:
         from cluie_ros.bench.soak import soak
 
         report["soak"] = soak(parameters, arguments.minutes)
         tables.show_soak(report["soak"])
+    if "stream" in parts:
+        report["stream"] = measure_stream(parameters, arguments.seconds, arguments.frame)
+        tables.show_stream(report["stream"], arguments.frame)
+    if "stream-soak" in parts:
+        report["stream_soak"] = soak_stream(parameters, arguments.minutes)
+        tables.show_stream_soak(report["stream_soak"])
+    if other:
+        sets = {str(name): load_weights(name) for name in ([arguments.weights] if arguments.weights else BUNDLED)}
+        report["kernels"] = measure_builds(other, sets, sorted(set(arguments.sizes)), arguments.rounds)
+        tables.show_builds(report["kernels"])
     if "frame" in parts:
         report["frame"] = measure_frames(arguments.rounds)
         tables.show_frames(report["frame"])

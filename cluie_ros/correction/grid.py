@@ -100,6 +100,10 @@ def _grey(correction: Correction) -> Correction:
     return grey
 
 
+def threads_for(shape: tuple[int, int]) -> int:
+    return max(1, min(available_cores(), MAX_THREADS, math.prod(shape) // PIXELS_A_THREAD))
+
+
 def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> Picture:
     """The corrected frame, in its own channel order. `out` must be dense, and apart from the frame."""
     pixels = _dense_rows(frame.pixels)
@@ -116,9 +120,8 @@ def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> P
     kept = frame.mask.runs(frame.shape) if frame.mask else None
     side = next((side for side, copy in (frame.copies or {}).items() if copy is None), 0)
     small = np.empty((side, side, 3), np.uint8) if side else None
-    threads = max(1, min(available_cores(), MAX_THREADS, math.prod(frame.shape) // PIXELS_A_THREAD))
     source = pixels, *frame.shape, pixels.strides[0]
-    call("cluie_apply_and_shrink", *source, maps, len(correction), out, kept, side, small, threads)
+    call("cluie_apply_and_shrink", *source, maps, len(correction), out, kept, side, small, threads_for(frame.shape))
     if small is not None:
         _remember(frame, small if frame.order == "rgb" else swap_red_blue(small))
     return out

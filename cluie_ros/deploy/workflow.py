@@ -79,7 +79,8 @@ def build_engine(
     check_top_k(weights.settings.levels, size, size)
     atomic.check_writable(cache_folder())
     # Only torch knows a network that has been changed.
-    judge = (ReferenceBackend if model and is_traced(model) else CpuBackend)(weights, size, available_cores())
+    order = weights, size, available_cores()
+    judge = ReferenceBackend(*order) if model and is_traced(model) else CpuBackend(*order, integers=False)
     log.info("TensorRT %s on %s", version, gpu)
     library = library or _plugin_library(gpu, version)
     load_plugins(library)

@@ -11,15 +11,17 @@ from cluie_ros.errors import CluieError, UnavailableError
 
 FOLDER = Path(__file__).parent
 INSTRUCTION_SETS = ("avx512", "avx2", "neon", "baseline")  # fastest first
+PRODUCTS_VARIABLE = "CLUIE_PRODUCTS"
 
 
 def _path(name: str) -> Path:
     return FOLDER / f"libcluie_{name}.so"
 
 
-def _open(name: str) -> ctypes.CDLL:
+def open_build(name: str, folder: Path = FOLDER) -> ctypes.CDLL:
+    """The kernels for one instruction set."""
     try:
-        library = ctypes.CDLL(str(_path(name)))
+        library = ctypes.CDLL(str(folder.absolute() / _path(name).name))
     except OSError as error:
         raise UnavailableError(f"the CPU kernels don't load ({error}); install cluie_ros again") from error
     library.cluie_last_error.restype = ctypes.c_char_p
@@ -31,7 +33,7 @@ def instruction_sets() -> list[str]:
     built = [name for name in INSTRUCTION_SETS if _path(name).exists()]
     if not built:
         raise UnavailableError("the CPU kernels are not built; run `pip install .`, `make setup` or `colcon build`")
-    safest = _open(built[-1])
+    safest = open_build(built[-1])
     return [name for name in built if safest.cluie_supports(name.encode())]
 
 
@@ -47,7 +49,18 @@ def instruction_set() -> str:
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    return _open(instruction_set())
+    return open_build(instruction_set())
+
+
+def has_integer_products() -> bool:
+    """Whether this processor multiplies 16-bit integers twice as fast as floats: AVX-512 with VNNI."""
+    return bool(library().cluie_has_integer_products())
+
+
+def wants_integer_products() -> bool:
+    if (chosen := os.environ.get(PRODUCTS_VARIABLE) or "fp32") not in ("int16", "fp32"):
+        raise CluieError(f"{PRODUCTS_VARIABLE} is '{chosen}'; expected int16 or fp32")
+    return chosen == "int16"
 
 
 def available_cores() -> int:
@@ -56,7 +69,10 @@ def available_cores() -> int:
 
 def call(name: str, *arguments: object) -> None:
     """Call a function of the library, without the GIL. Arrays pass as pointers and floats as FP32."""
-    kernels = library()
+    call_in(library(), name, *arguments)
+
+
+def call_in(kernels: ctypes.CDLL, name: str, *arguments: object) -> None:
     if getattr(kernels, name)(*map(_argument, arguments)):
         raise CluieError(f"{name}: {kernels.cluie_last_error().decode()}")
 

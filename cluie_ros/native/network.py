@@ -36,18 +36,19 @@ def _in_reading_order(weights: Weights) -> Iterator[Array]:
             yield from (tensors[f"{channel}{name}.weight"] for name in ("expand", "contract", "receptance"))
 
 
-def describe(weights: Weights) -> tuple[Array, Array | None, Floats]:
+def describe(weights: Weights, integers: bool = False) -> tuple[Array, Array | None, Floats]:
     """The layout, levels and parameters that `cluie_network_create` takes."""
     settings = weights.settings
     fenced = settings.levels == "fenced"
-    layout = np.array([settings.width, settings.clusters, *settings.blocks, *settings.windows, fenced], np.int32)
+    layout = np.array([settings.width, settings.clusters, *settings.blocks, *settings.windows, fenced, integers], "i4")
     levels = np.array(dataclasses.astuple(settings.levels), np.float64) if isinstance(settings.levels, Levels) else None
     return layout, levels, np.concatenate([part.ravel() for part in _in_reading_order(weights)], dtype=np.float32)
 
 
 class Network:
-    def __init__(self, weights: Weights, threads: int) -> None:
-        layout, levels, parameters = describe(weights)
+    def __init__(self, weights: Weights, threads: int, integers: bool = False) -> None:
+        """With `integers`, the large matrix products take 16-bit integers, on a processor that is quicker so."""
+        layout, levels, parameters = describe(weights, integers)
         self._handle = ctypes.c_void_p()
         call("cluie_network_create", layout, levels, parameters, parameters.size, threads, ctypes.byref(self._handle))
         self._lock = threading.Lock()

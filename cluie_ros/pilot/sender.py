@@ -71,7 +71,7 @@ class Sender:
         self._last = max(self._last + 1, round((now - self._began) * CLOCK_RATE))
         picture.pts, picture.time_base = self._last, TICK
         for packet in self._encoder.encode(picture):
-            self._mux(packet)
+            self.forward(packet)
 
     def _open_encoder(self, width: int, height: int, space: int, span: int, rate: int) -> Any:
         """With no global header, x264 puts the parameter sets before every key frame."""
@@ -95,7 +95,8 @@ class Sender:
         }
         return encoder
 
-    def _mux(self, packet: Any) -> None:
+    def forward(self, packet: Any) -> None:
+        """Sends an av.Packet of H.264."""
         try:
             if not self._output:
                 # As udp://, or FFmpeg would send RTCP to the next port, which may be another viewer's.

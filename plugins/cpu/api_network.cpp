@@ -11,7 +11,8 @@ CLUIE_API int cluie_network_create(const Layout* layout, const Levels* levels, c
     require(layout->width > 0 && layout->width % kChannelMultiple == 0, "expected a width that is a multiple of 8");
     require(layout->clusters >= 1 && layout->clusters <= kMaxClusters, "expected 1 to 32 clusters");
     for (const int window : layout->windows) require(window == 3 || window == 5 || window == 7, "expected windows of 3, 5 or 7");
-    *network = new Network(*layout, levels, Parameters(parameters, count), threads);
+    *network = new Network(*layout, levels, Parameters(parameters, count, layout->integers && has_integer_products()),
+                           threads);
   });
 }
 
@@ -22,5 +23,7 @@ CLUIE_API int cluie_network_run(Network* network, const uint8_t* rgb, int height
     network->run(rgb, height, width, out, seconds);
   });
 }
+
+CLUIE_API int cluie_has_integer_products() { return has_integer_products(); }
 
 CLUIE_API void cluie_network_destroy(Network* network) { delete network; }

@@ -37,9 +37,9 @@ CLUIE_API int cluie_wkv(const float* k, const float* v, const float* w, const in
     for (size_t b = 0; b < size_t(batch); ++b) {
       scan.prepare({k + b * size, v + b * size, size_t(channels), w, order + b * tokens, tokens, channels}, pool);
       pool.run(scan.chunks(), [&](int chunk, int) {
-        scan.walk(chunk, [=](int, size_t token, int c, auto result, auto share) {
-          store(y + b * size + token * channels + c, result);
-          if (shares) store(shares + b * size + token * channels + c, share);
+        scan.walk(chunk, [=](int, size_t token, int c, const auto& state, auto weight) {
+          store(y + b * size + token * channels + c, state.numerator / state.denominator);
+          if (shares) store(shares + b * size + token * channels + c, weight / state.denominator);
         });
       });
     }

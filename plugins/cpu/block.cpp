@@ -6,18 +6,29 @@ namespace cluie {
 namespace {
 
 constexpr int kTile = kChunk;   // tokens
-constexpr int kScratchRows = 7;  // tiles of C channels that mix() keeps at once
+constexpr int kScratchRows = 8;  // tiles of C channels that mix() keeps at once, and room for the gaps between them
+constexpr int kGap = 80;         // floats, so that one place in two tiles never looks alike to the processor's loads
 
 CLUIE_INLINE void copy_row(const float* from, int channels, float* to) {
   each_vector(channels, [=](ptrdiff_t c, auto lanes) { store(to + c, load<decltype(lanes)>(from + c)); });
+}
+
+// So many tokens go through the channel mix at once, that its hidden layer stays in the nearest cache.
+int hidden_rows(int channels) { return std::clamp(1536 / channels / kRowMultiple * kRowMultiple, 2 * kRowMultiple, kTile); }
+
+// Each row twice over, so that two tokens fill whole vectors.
+std::vector<float> doubled(const float* rows, int count, int channels) {
+  std::vector<float> twice;
+  for (int i = 0; i < 2 * count; ++i) twice.insert(twice.end(), rows + i / 2 * channels, rows + (i / 2 + 1) * channels);
+  return twice;
 }
 
 }  // namespace
 
 void Workspace::reserve(Shape shape) {
   const size_t tokens = size_t(ceil_div(shape.tokens(), kTile)) * kTile, size = tokens * shape.channels;
-  for (Buffer<float>* buffer : {&normed, &local, &receptance}) buffer->reserve(size);
-  keys_values.reserve(2 * size);
+  for (Buffer<float>* buffer : {&normed, &local}) buffer->reserve(size);
+  projected.reserve(3 * size);
   minima.reserve(tokens);
   order.reserve(tokens);
   for (Buffer<float>& buffer : scratch) buffer.reserve(kScratchRows * kTile * shape.channels);
@@ -30,7 +41,7 @@ void LayerNorm::apply(const float* x, int count, float* out) const {
     const RowGroup group(x + size_t(first) * channels, count - first, channels);
     float means[kLanes], scales[kLanes];
     store(means, group.sums() * share);
-    const Vec variances = group.reduce<add>([&](int i, Vec v) { return (v - means[i]) * (v - means[i]); }) * share;
+    const Vec variances = group.total([&](int i, auto v) { return (v - means[i]) * (v - means[i]); }) * share;
     store(scales, 1.f / sqrt(variances + 1e-5f));
     for (int i = 0; i < std::min(kLanes, count - first); ++i) {
       const float mean = means[i], scale = scales[i];
@@ -48,11 +59,9 @@ Block::Block(Parameters& from, int channels, int window, int clusters)
       spatial_norm_(from, channels),
       taps_(from.vector(window * window * channels)),
       scale_(*from.take(1)),
-      mixes_(from.vector(3 * channels)),
+      mixes_(doubled(from.take(3 * channels), 3, channels)),
       reach_(from.vector(channels)),
-      key_(from.matrix(channels, channels)),
-      value_(from.matrix(channels, channels)),
-      receptance_(from.matrix(channels, channels)),
+      projections_{from.matrix(channels, channels), from.matrix(channels, channels), from.matrix(channels, channels)},
       output_(from.matrix(channels, channels)),
       channel_norm_(from, channels),
       expand_(from.matrix(channels, 4 * channels)),
@@ -86,8 +95,8 @@ void Block::run(float* x, Shape shape, const Block* next, Workspace& work) const
 
   std::vector<float> decay = reach_;
   for (float& w : decay) w /= shape.tokens();
-  const float* keys = work.keys_values.data();
-  work.scan.prepare({keys, keys + channels_, 2 * size_t(channels_), decay.data(), work.order.data(), shape.tokens(),
+  const float* keys = work.projected.data();
+  work.scan.prepare({keys, keys + channels_, 3 * size_t(channels_), decay.data(), work.order.data(), shape.tokens(),
                      channels_},
                     work.pool);
   watch.lap(kScan, threads);
@@ -98,25 +107,30 @@ void Block::run(float* x, Shape shape, const Block* next, Workspace& work) const
 void Block::project(int tile, int thread, Shape shape, Workspace& work) const {
   Stopwatch watch = work.profile.watch(thread);
   const int channels = channels_, first = tile * kTile, count = std::min(kTile, shape.tokens() - first);
-  const size_t at = size_t(first) * channels, plane = kTile * channels;
+  const size_t at = size_t(first) * channels, plane = kTile * channels + kGap;
   const float* normed = work.normed.data() + at;
-  float* local = work.local.data() + at;
+  float *local = work.local.data() + at, *projected = work.projected.data() + 3 * at;
   float* mixed = work.scratch[thread].data();
   dmlp_span(work.normed.data(), shape, {taps_.data(), window_, scale_}, work.dark, first, count, local);
-  each_vector(channels, [&](int c, auto lanes) CLUIE_INLINE_LAMBDA {
-    using V = decltype(lanes);
-    const V mixes[3] = {load<V>(&mixes_[c]), load<V>(&mixes_[channels + c]), load<V>(&mixes_[2 * channels + c])};
-    for (int i = c; i < count * channels; i += channels) {
-      const V near = load<V>(local + i), difference = load<V>(normed + i) - near;
+  for (int row = 0; row < count * channels; row += 2 * channels) {
+    each_vector(2 * channels, [=, shares = mixes_.data()](ptrdiff_t c, auto lanes) CLUIE_INLINE_LAMBDA {
+      using V = decltype(lanes);
+      const V near = load<V>(local + row + c), difference = load<V>(normed + row + c) - near;
       CLUIE_UNROLL
-      for (int branch = 0; branch < 3; ++branch) store(mixed + branch * plane + i, near + difference * mixes[branch]);
-    }
-  });
+      for (int branch = 0; branch < 3; ++branch) {
+        store(mixed + branch * plane + row + c, near + difference * load<V>(shares + 2 * branch * channels + c));
+      }
+    });
+  }
   watch.lap(kDmlp);
-  float* keys = work.keys_values.data() + 2 * at;
-  multiply(mixed, count, key_, StoreTo{keys, 2 * channels});
-  multiply(mixed + plane, count, value_, StoreTo{keys + channels, 2 * channels});
-  multiply(mixed + 2 * plane, count, receptance_, StoreTo{work.receptance.data() + at, channels});
+  Lookahead ahead;
+  ahead.add(normed + (kTile + window_ / 2 * shape.width) * channels, kTile * channels);
+  ahead.add(projected + 3 * kTile * channels, 3 * kTile * channels);
+  ahead.add(local + kTile * channels, kTile * channels);
+  for (int branch = 0; branch < 3; ++branch) {
+    const StoreTo out{projected + branch * channels, 3 * channels};
+    multiply({mixed + branch * plane, count, &ahead}, projections_[branch], out);
+  }
   watch.lap(kProducts);
 }
 
@@ -124,51 +138,56 @@ void Block::project(int tile, int thread, Shape shape, Workspace& work) const {
 // and the scan's result never leaves the cache.
 void Block::mix(int chunk, int thread, float* x, const Block* next, Workspace& work) const {
   Stopwatch watch = work.profile.watch(thread);
-  const ptrdiff_t channels = channels_, plane = kTile * channels;
+  const ptrdiff_t channels = channels_, plane = kTile * channels + kGap;
   const int count = work.scan.length(chunk);
   const int32_t* tokens = work.scan.tokens(chunk);
-  const float* receptance = work.receptance.data();
-  float* const stream = work.scratch[thread].data();
+  const float* projected = work.projected.data();
+  float *const stream = work.scratch[thread].data(), *normed = work.normed.data(), *minima = work.minima.data();
   float *const input = stream + plane, *const logits = input + plane, *const hidden = logits + plane;
 
-  work.scan.walk(chunk, [=](int i, size_t token, int c, auto y, auto) {
-    store(input + i * channels + c, y);
-    __builtin_prefetch(receptance + token * channels + c);
-    __builtin_prefetch(x + token * channels + c);
-  });
-  for (int i = 0; i < count; ++i) {
-    copy_row(receptance + tokens[i] * channels, channels, logits + i * channels);
-    copy_row(x + tokens[i] * channels, channels, stream + i * channels);
-  }
-  each_vector(count * channels, [=](ptrdiff_t at, auto lanes) {
-    using V = decltype(lanes);
-    store(input + at, gate(load<V>(input + at), load<V>(logits + at)));
+  work.scan.walk(chunk, [=](int i, size_t token, int c, const auto& state, auto weight) CLUIE_INLINE_LAMBDA {
+    using V = decltype(weight);
+    const V receptance = load<V>(projected + (3 * token + 2) * channels + c);
+    store(input + i * channels + c, state.numerator / (state.denominator * inverse_sigmoid(receptance)));
+    store(stream + i * channels + c, load<V>(x + token * channels + c));
   });
   watch.lap(kScan);
-  multiply(input, count, output_, [=](int i, int c, auto sums) {
+  Lookahead ahead;
+  if (chunk + 1 < work.scan.chunks()) {
+    for (int i = 0; i < work.scan.length(chunk + 1); ++i) {
+      ahead.add(projected + 3 * tokens[kTile + i] * channels, 3 * channels);
+      ahead.add(x + tokens[kTile + i] * channels, channels);
+      if (next) ahead.add(normed + tokens[kTile + i] * channels, channels);
+    }
+  }
+  multiply({input, count, &ahead}, output_, [=](int i, int c, auto sums) CLUIE_INLINE_LAMBDA {
     store(stream + i * channels + c, load<decltype(sums)>(stream + i * channels + c) + sums);
   });
   watch.lap(kProducts);
   channel_norm_.apply(stream, count, input);
   watch.lap(kNorms);
-  multiply(input, count, channel_receptance_, StoreTo{logits, channels});
-  multiply(input, count, expand_, [=](int i, int c, auto sums) {
-    store(hidden + 4 * i * channels + c, max(decltype(sums){}, sums) * sums);
-  });
-  multiply(hidden, count, contract_, StoreTo{input, channels});
-  watch.lap(kProducts);
-
-  each_vector(count * channels, [=](ptrdiff_t at, auto lanes) {
-    using V = decltype(lanes);
-    store(stream + at, load<V>(stream + at) + gate(load<V>(input + at), load<V>(logits + at)));
-  });
+  for (int first = 0, rows = hidden_rows(channels); first < count; first += rows) {
+    const ptrdiff_t at = first * channels;
+    Inputs shared{input + at, std::min(rows, count - first), &ahead};
+    multiply(shared, channel_receptance_, StoreTo{logits, channels});
+    multiply(shared, expand_, [=](int i, int c, auto sums) CLUIE_INLINE_LAMBDA {
+      store(hidden + 4 * i * channels + c, max(decltype(sums){}, sums) * sums);
+    });
+    multiply({hidden, shared.count, &ahead}, contract_, StoreTo{input + at, channels});
+    watch.lap(kProducts);
+    each_vector(shared.count * channels, [=](ptrdiff_t i, auto lanes) CLUIE_INLINE_LAMBDA {
+      using V = decltype(lanes);
+      store(stream + at + i, load<V>(stream + at + i) + load<V>(input + at + i) / inverse_sigmoid(load<V>(logits + i)));
+    });
+    watch.lap(kNorms);
+  }
   for (int i = 0; i < count; ++i) copy_row(stream + i * channels, channels, x + tokens[i] * channels);
   if (next) {
-    float minima[kTile], *normed = work.normed.data();
+    float lowest[kTile];
     next->spatial_norm_.apply(stream, count, input);
-    channel_minima(input, count, channels, minima);
+    channel_minima(input, count, channels, lowest);
     for (int i = 0; i < count; ++i) {
-      work.minima.data()[tokens[i]] = minima[i];
+      minima[tokens[i]] = lowest[i];
       copy_row(input + i * channels, channels, normed + tokens[i] * channels);
     }
   }

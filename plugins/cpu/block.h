@@ -17,7 +17,8 @@ struct Workspace {
 
   Pool pool;
   std::vector<Buffer<float>> scratch;  // one a thread
-  Buffer<float> normed, minima, local, keys_values, receptance;
+  Buffer<float> normed, minima, local;
+  Buffer<float> projected;  // each token's key, value and receptance
   Buffer<int32_t> order;
   DarkResponse dark;
   Reorder reorder;
@@ -53,8 +54,8 @@ class Block {
   LayerNorm spatial_norm_;
   std::vector<float> taps_;
   float scale_;
-  std::vector<float> mixes_, reach_;  // (3, C), and exp(theta)
-  PackedMatrix key_, value_, receptance_, output_;
+  std::vector<float> mixes_, reach_;  // (3, 2, C), and exp(theta)
+  PackedMatrix projections_[3], output_;  // key, value and receptance
   LayerNorm channel_norm_;
   PackedMatrix expand_, contract_, channel_receptance_;
 };

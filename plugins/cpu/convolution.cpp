@@ -8,7 +8,8 @@ Convolution::Convolution(Parameters& parameters, int inputs, int outputs)
   const float* taps = parameters.take(size_t(outputs) * inputs * 9);
   for (int point = 0; point < kPoints; ++point) {
     const float *down = kSpread[point / 4], *across = kSpread[point % 4];
-    matrices_[point].pack(zeros_.size(), ceil_div(outputs, kChannelMultiple) * kChannelMultiple, [&](int k, int n) {
+    const int width = ceil_div(outputs, kChannelMultiple) * kChannelMultiple;
+    matrices_[point].pack(zeros_.size(), width, parameters.integers(), [&](int k, int n) {
       if (k >= inputs || n >= outputs) return 0.f;
       const float* filter = taps + (size_t(n) * inputs + k) * 9;
       float sum = 0;
@@ -27,11 +28,12 @@ void Convolution::transform_input(const float* x, Shape shape, int top, int left
       pixels[i][j] = inside ? x + (size_t(row) * shape.width + column) * shape.channels : zeros_.data();
     }
   }
-  for (int c = 0; c < shape.channels; c += kLanes) {
-    Vec rows[4][4];
+  each_vector(shape.channels, [&](ptrdiff_t c, auto lanes) CLUIE_INLINE_LAMBDA {
+    using V = decltype(lanes);
+    V rows[4][4];
     CLUIE_UNROLL
     for (int j = 0; j < 4; ++j) {
-      const auto at = [&](int i) { return load(pixels[i][j] + c); };
+      const auto at = [&](int i) { return load<V>(pixels[i][j] + c); };
       rows[0][j] = at(0) - at(2);
       rows[1][j] = at(1) + at(2);
       rows[2][j] = at(2) - at(1);
@@ -45,7 +47,7 @@ void Convolution::transform_input(const float* x, Shape shape, int top, int left
       store(point + 2 * plane, rows[i][2] - rows[i][1]);
       store(point + 3 * plane, rows[i][1] - rows[i][3]);
     }
-  }
+  });
 }
 
 }  // namespace cluie

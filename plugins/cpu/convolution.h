@@ -32,17 +32,19 @@ class Convolution {
         tops[i] = (first + i) / across * 2, lefts[i] = (first + i) % across * 2;
         transform_input(x, shape, tops[i], lefts[i], inputs + i * shape.channels, plane);
       }
+      Inputs points[kPoints];
+      for (int point = 0; point < kPoints; ++point) points[point] = {inputs + point * plane, count};
       const size_t first_panel = task % parts * kPanelsPerTask;
       for (size_t p = first_panel; p < std::min(panels.size(), first_panel + kPanelsPerTask); ++p) {
         const int column = panels[p].column, width = panels[p].width;
         for (int point = 0; point < kPoints; ++point) {
-          multiply_panel(inputs + point * plane, count, matrices_[point], panels[p],
+          multiply_panel(points[point], matrices_[point], panels[p],
                          StoreTo{products + point * kProductPlane - column, width});
         }
         for (int i = 0; i < count; ++i) {
-          for (int c = 0; c < width; c += kLanes) {
-            transform_output(products + i * width + c, shape, tops[i], lefts[i], column + c, emit);
-          }
+          each_vector(width, [&](int c, auto lanes) CLUIE_INLINE_LAMBDA {
+            transform_output<decltype(lanes)>(products + i * width + c, shape, tops[i], lefts[i], column + c, emit);
+          });
         }
       }
     });
@@ -57,13 +59,13 @@ class Convolution {
 
   void transform_input(const float* x, Shape shape, int top, int left, float* out, size_t plane) const;
 
-  template <class Emit>
+  template <class V, class Emit>
   static CLUIE_INLINE void transform_output(const float* products, Shape shape, int top, int left, int channel,
                                             const Emit& emit) {
-    Vec rows[2][4];
+    V rows[2][4];
     CLUIE_UNROLL
     for (int j = 0; j < 4; ++j) {
-      const auto at = [=](int i) { return load(products + (4 * i + j) * kProductPlane); };
+      const auto at = [=](int i) { return load<V>(products + (4 * i + j) * kProductPlane); };
       rows[0][j] = at(0) + at(1) + at(2);
       rows[1][j] = at(1) - at(2) - at(3);
     }

@@ -27,12 +27,36 @@ void normalise(float* x, int count, int channels) {
   }
 }
 
+// Where a Wide is two Vecs, each cluster has two lanes in it, for an even and an odd channel.
+constexpr int kTogether = kWideLanes / kLanes;
+
+// Lane k of products[i] gets row i times cluster k's direction.
+CLUIE_INLINE void project(const RowGroup& group, const float* directions, Vec (&products)[kLanes]) {
+  Wide sums[kLanes] = {};
+  for (int c = 0; c < group.channels; c += kTogether) {
+    const Wide direction = load<Wide>(directions + c * kLanes);
+    CLUIE_UNROLL
+    for (int i = 0; i < kLanes; ++i) sums[i] += spread_together(group.rows[i] + c) * direction;
+  }
+#ifdef CLUIE_WIDE
+  CLUIE_UNROLL
+  for (int i = 0; i < kLanes; i += 2) {
+    const Wide both = add_neighbours(sums[i], sums[i + 1]);
+    products[i] = low_half(both), products[i + 1] = high_half(both);
+  }
+#else
+  std::copy_n(sums, kLanes, products);
+#endif
+}
+
 }  // namespace
 
 void add_by_label(const float* x, const uint8_t* labels, int count, int channels, float* sums) {
   for (int token = 0; token < count; ++token, x += channels) {
     float* sum = sums + labels[token] * channels;
-    for (int c = 0; c < channels; c += kLanes) store(sum + c, load(sum + c) + load(x + c));
+    each_vector(channels, [=](ptrdiff_t c, auto lanes) {
+      store(sum + c, load<decltype(lanes)>(sum + c) + load<decltype(lanes)>(x + c));
+    });
   }
 }
 
@@ -85,14 +109,15 @@ void KMeans::move_centres(int pieces) {
   }
   // Measured from centre 0, so that centres close together are still told apart in FP32.
   offsets_.assign(vectors_, splat(kUnreachable));
-  directions_.assign(vectors_ * channels_, Vec{});
+  directions_.assign(vectors_ * channels_ * kLanes, 0.f);
   for (int k = 0; k < clusters_; ++k) {
     if (!alive_[k]) continue;
     Vec offset{};
     for (int c = 0; c < channels_; c += kLanes) {
       const Vec centre = load(&centres_[k * channels_ + c]), origin = load(&centres_[c]);
       offset += (centre - origin) * (centre + origin);
-      for (int i = 0; i < kLanes; ++i) directions_[k / kLanes * channels_ + c + i][k % kLanes] = 2 * (origin[i] - centre[i]);
+      float* direction = &directions_[(k / kLanes * channels_ + c) * kLanes + k % kLanes * kTogether];
+      for (int i = 0; i < kLanes; ++i) direction[i / kTogether * kWideLanes + i % kTogether] = 2 * (origin[i] - centre[i]);
     }
     offsets_[k / kLanes][k % kLanes] = sum_lanes(offset);
   }
@@ -103,15 +128,13 @@ void KMeans::assign(const float* x, int count, uint8_t* labels, bool normalised)
   for (int i = 0; i < kLanes; ++i) lane_numbers[i] = i;
   for (int first = 0; first < count; first += kLanes) {
     const RowGroup group(x + size_t(first) * channels_, count - first, channels_);
+    prefetch(group.rows[0] + 4 * kLanes * channels_, kLanes * channels_);
     const Vec scales = normalised ? splat(1.f) : 1.f / (group.norms() + kEpsilon);
     Vec best_distance = splat(kUnreachable), best_cluster{};  // a lane is a token; NaN stays in cluster 0
     for (int vector = 0; vector < vectors_; ++vector) {
-      const Vec* directions = &directions_[vector * channels_];
-      Vec distances[kLanes] = {}, clusters[kLanes];
-      for (int c = 0; c < channels_; ++c) {
-        CLUIE_UNROLL
-        for (int i = 0; i < kLanes; ++i) distances[i] += group.rows[i][c] * directions[c];
-      }
+      const float* directions = &directions_[vector * channels_ * kLanes];
+      Vec distances[kLanes], clusters[kLanes];
+      project(group, directions, distances);
       CLUIE_UNROLL
       for (int i = 0; i < kLanes; ++i) distances[i] = distances[i] * scales[i] + offsets_[vector];
       const Vec nearest = reduce_rows<min>(distances);

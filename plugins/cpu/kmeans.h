@@ -28,7 +28,8 @@ class KMeans {
   std::vector<int> counts_;
   std::vector<bool> alive_;
   // A cluster's squared distance from z is, but for a term shared by all, offset + z . direction.
-  std::vector<Vec> offsets_, directions_;  // (vectors) and (vectors, channels); a lane is a cluster
+  std::vector<Vec> offsets_;       // (vectors); a lane is a cluster
+  std::vector<float> directions_;  // (vectors, channels, lanes), woven as project() reads it
 };
 
 // Adds each of `count` rows to the row of `sums` that its label names.

@@ -54,12 +54,12 @@ void Network::run(const uint8_t* rgb, int height, int width, float* out, double*
     ascend(depth);
     run_stage(6 - depth, depth);
   }
-  convolve(head_, features_[0].data(), shape(0), [&](int y, int x, int channel, Vec sums) {
+  convolve(head_, features_[0].data(), shape(0), [&](int y, int x, int channel, auto sums) {
     if (channel > 0 || y >= height || x >= width) return;
     const size_t at = (size_t(y) * width + x) * 3;
     Vec base{};
-    for (int c = 0; c < 3; ++c) base[c] = tones[c][rgb[at + c]] + head_bias_[c];
-    const Vec result = min(splat(1.f), max(Vec{}, base + sums));  // NaN passes, for the caller to find
+    for (int c = 0; c < 3; ++c) base[c] = tones[c][rgb[at + c]] + head_bias_[c] + sums[c];
+    const Vec result = min(splat(1.f), max(Vec{}, base));  // NaN passes, for the caller to find
     for (int c = 0; c < 3; ++c) out[at + c] = result[c];
   });
   for (int part = 0; seconds && part < kParts; ++part) seconds[part] = work_.profile.total(part);
@@ -79,8 +79,8 @@ void Network::begin(const uint8_t* rgb, int height, int width, const ToneTable& 
   });
   const Shape output = shape(0);
   float* features = features_[0].data();
-  convolve(stem_, pixels, input, [=, bias = stem_bias_.data()](int y, int x, int c, Vec sums) {
-    store(features + (size_t(y) * output.width + x) * output.channels + c, sums + load(bias + c));
+  convolve(stem_, pixels, input, [=, bias = stem_bias_.data()](int y, int x, int c, auto sums) {
+    store(features + (size_t(y) * output.width + x) * output.channels + c, sums + load<decltype(sums)>(bias + c));
   });
 }
 
@@ -97,9 +97,9 @@ void Network::run_stage(int stage, int depth) {
 void Network::descend(int depth) {
   const Shape below = shape(depth + 1);
   float* out = features_[depth + 1].data();
-  convolve(down_[depth], features_[depth].data(), shape(depth), [=](int y, int x, int c, Vec sums) {
+  convolve(down_[depth], features_[depth].data(), shape(depth), [=](int y, int x, int c, auto sums) {
     float* to = out + (size_t(y / 2) * below.width + x / 2) * below.channels + y % 2 * 2 + x % 2;
-    for (int i = 0; i < kLanes; ++i) {
+    for (int i = 0; i < int(sizeof sums / sizeof(float)); ++i) {
       if (4 * (c + i) < below.channels) to[4 * (c + i)] = sums[i];
     }
   });
@@ -115,14 +115,14 @@ void Network::ascend(int depth) {
   work_.pool.run(ceil_div(above.tokens(), kChunk), [&](int tile, int thread) {
     const int count = std::min(kChunk, above.tokens() - tile * kChunk);
     float *rows = out + size_t(tile) * kChunk * channels, *product = work_.scratch[thread].data();
-    multiply(rows, count, skip_[depth], StoreTo{product, channels});
+    multiply({rows, count}, skip_[depth], StoreTo{product, channels});
     std::copy_n(product, count * channels, rows);
   });
   watch.lap(kProducts, work_.pool.threads());
-  convolve(up_[depth], features_[depth + 1].data(), shape(depth + 1), [=](int y, int x, int c, Vec sums) {
+  convolve(up_[depth], features_[depth + 1].data(), shape(depth + 1), [=](int y, int x, int c, auto sums) {
     const int lower = c >= 2 * channels;
     float* to = out + (size_t(2 * y + lower) * above.width + 2 * x) * channels + c - lower * 2 * channels;
-    store(to, load(to) + sums);
+    store(to, load<decltype(sums)>(to) + sums);
   });
 }
 

@@ -15,6 +15,7 @@ struct Layout {
   int32_t width, clusters;
   int32_t blocks[kStages], windows[kDepths];
   int32_t fenced;  // whether it has the fenced levels
+  int32_t integers;  // whether the products use them, on a processor that can
 };
 
 class Network {

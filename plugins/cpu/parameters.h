@@ -10,7 +10,9 @@ namespace cluie {
 
 class Parameters {
  public:
-  Parameters(const float* values, size_t count) : next_(values), left_(count) {}
+  Parameters(const float* values, size_t count, bool integers) : next_(values), left_(count), integers_(integers) {}
+
+  bool integers() const { return integers_; }  // whether the products may use them
 
   const float* take(size_t count) {
     require(count <= left_, "expected more parameters for this layout");
@@ -27,7 +29,7 @@ class Parameters {
   PackedMatrix matrix(int inputs, int outputs) {
     const float* values = take(size_t(inputs) * outputs);
     PackedMatrix packed;
-    packed.pack(inputs, outputs, [=](int k, int n) { return values[size_t(n) * inputs + k]; });
+    packed.pack(inputs, outputs, integers_, [=](int k, int n) { return values[size_t(n) * inputs + k]; });
     return packed;
   }
 
@@ -36,6 +38,7 @@ class Parameters {
  private:
   const float* next_;
   size_t left_;
+  bool integers_;
 };
 
 }  // namespace cluie

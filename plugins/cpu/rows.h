@@ -30,9 +30,24 @@ struct RowGroup {
     return reduce_rows<op>(partial);
   }
 
-  CLUIE_INLINE Vec sums() const { return reduce<add>([](int, Vec x) { return x; }); }
+  // The same for a sum, where `term` takes vectors of either width.
+  template <class Term>
+  CLUIE_INLINE Vec total(Term term) const {
+    if (kWideLanes == kLanes || channels % kWideLanes) return reduce<add>(term);
+    Wide wide[kLanes] = {};
+    for (int c = 0; c < channels; c += kWideLanes) {
+      CLUIE_UNROLL
+      for (int i = 0; i < kLanes; ++i) wide[i] += term(i, load<Wide>(rows[i] + c));
+    }
+    Vec partial[kLanes];
+    CLUIE_UNROLL
+    for (int i = 0; i < kLanes; ++i) partial[i] = fold(wide[i]);
+    return reduce_rows<add>(partial);
+  }
+
+  CLUIE_INLINE Vec sums() const { return total([](int, auto x) { return x; }); }
   CLUIE_INLINE Vec minima() const { return reduce<min>([](int, Vec x) { return x; }); }
-  CLUIE_INLINE Vec norms() const { return sqrt(reduce<add>([](int, Vec x) { return x * x; })); }
+  CLUIE_INLINE Vec norms() const { return sqrt(total([](int, auto x) { return x * x; })); }
 };
 
 }  // namespace cluie

@@ -112,16 +112,33 @@ CLUIE_INLINE Vec add(Vec a, Vec b) { return a + b; }
 CLUIE_INLINE Vec fold(Vec v) { return v; }
 
 #ifdef CLUIE_WIDE
-CLUIE_INLINE Vec low_half(Wide v) { return load(&v); }
-CLUIE_INLINE Vec fold(Wide v) { return low_half(v) + load(reinterpret_cast<const char*>(&v) + sizeof(Vec)); }
-
 #ifdef __AVX512F__
+CLUIE_INLINE Vec low_half(Wide v) { return _mm512_maskz_extractf32x8_ps(-1, v, 0); }
+CLUIE_INLINE Vec high_half(Wide v) { return _mm512_maskz_extractf32x8_ps(-1, v, 1); }
 CLUIE_INLINE Wide min(Wide a, Wide b) { return _mm512_maskz_min_ps(-1, a, b); }
 CLUIE_INLINE Wide max(Wide a, Wide b) { return _mm512_maskz_max_ps(-1, a, b); }
 #else
+CLUIE_INLINE Vec low_half(Wide v) { return load(&v); }
+CLUIE_INLINE Vec high_half(Wide v) { return load(reinterpret_cast<const char*>(&v) + sizeof(Vec)); }
 CLUIE_INLINE Wide min(Wide a, Wide b) { return a < b ? a : b; }
 CLUIE_INLINE Wide max(Wide a, Wide b) { return a > b ? a : b; }
 #endif
+CLUIE_INLINE Vec fold(Wide v) { return low_half(v) + high_half(v); }
+
+// Two floats in turn, in all the lanes.
+CLUIE_INLINE Wide spread_together(const float* from) {
+  using Pairs = uint64_t __attribute__((vector_size(sizeof(Wide))));
+  return (Wide)(load<uint64_t>(from) + Pairs{});
+}
+
+// The sums of each even lane with the next: a's, and then b's.
+template <class V>
+CLUIE_INLINE V add_neighbours(V a, V b) {
+  return CLUIE_SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30) +
+         CLUIE_SHUFFLE(a, b, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
+}
+#else
+CLUIE_INLINE Wide spread_together(const float* from) { return splat(*from); }
 #endif
 
 CLUIE_INLINE Vec sqrt(Vec v) {
@@ -133,20 +150,31 @@ CLUIE_INLINE Vec sqrt(Vec v) {
 template <class V>
 CLUIE_INLINE V minus_abs(V v) { return (V)((BitsLike<V>)v | 0x80000000u); }
 
+// For f from -0.5 to 0.5.
+template <class V>
+CLUIE_INLINE V two_to_the(V f) { return (((0.00958285f * f + 0.05590643f) * f + 0.24024099f) * f + 0.69312419f) * f + 1.f; }
+
 // e^x for x below 80, to 4e-6 relative and exact at 0. Flat below -60, which keeps denormals away.
 template <class V>
 CLUIE_INLINE V exp(V x) {
   constexpr float kRounder = 12582912.f;  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits
   const V power = max(splat<V>(-60.f), x) * 1.44269504f;
   const V rounded = power + kRounder;
-  const V f = power - (rounded - kRounder);
-  const V fraction = (((0.00958285f * f + 0.05590643f) * f + 0.24024099f) * f + 0.69312419f) * f + 1.f;
+  const V fraction = two_to_the(power - (rounded - kRounder));
   return (V)((BitsLike<V>)fraction + ((BitsLike<V>)rounded << 23));
 }
 
-// value * sigmoid(logit)
+#ifdef __AVX512DQ__
+// The same polynomial, with the instructions that split and scale a power of two.
+CLUIE_INLINE Wide exp(Wide x) {
+  const Wide power = max(splat<Wide>(-60.f), x) * 1.44269504f, f = _mm512_maskz_reduce_ps(-1, power, 0);
+  return _mm512_maskz_scalef_ps(-1, two_to_the(f), power - f);
+}
+#endif
+
+// 1 / sigmoid(logit)
 template <class V>
-CLUIE_INLINE V gate(V value, V logit) { return value / (1.f + exp(min(splat<V>(60.f), -logit))); }
+CLUIE_INLINE V inverse_sigmoid(V logit) { return 1.f + exp(min(splat<V>(60.f), -logit)); }
 
 // Lane i of the result is `op` over all the lanes of rows[i].
 template <Vec (*op)(Vec, Vec)>

@@ -19,7 +19,7 @@ void WkvScan::prepare(const WkvInput& input, Pool& pool) {
   states_.reserve(chunks() * 3 * pitch());
   pool.run(chunks(), [&](int chunk, int) {
     for (int c = 0; c < input.channels; c += kLanes) empty_state().write(states(chunk) + c, pitch());
-    visit(chunk, [](int, size_t, int, const auto&, auto) {});
+    visit<true>(chunk, [](int, size_t, int, const auto&, auto) {});
   });
   chain();
 }

@@ -56,13 +56,11 @@ class WkvScan {
   int length(int chunk) const { return std::min(kChunk, input_.tokens - chunk * kChunk); }
   const int32_t* tokens(int chunk) const { return input_.order + chunk * kChunk; }
 
-  // Calls emit(position, token, channel, y, share) over one chunk, once per prepare(). `share` is the part
-  // of y that the token's own value makes up.
+  // Calls emit(position, token, channel, state, weight) over one chunk, once per prepare(). The result is the
+  // state's numerator over its denominator, and `weight` is the token's own part of that denominator.
   template <class Emit>
   CLUIE_INLINE void walk(int chunk, Emit emit) {
-    visit(chunk, [&](int position, size_t token, int channel, const auto& state, auto weight) CLUIE_INLINE_LAMBDA {
-      emit(position, token, channel, state.numerator / state.denominator, weight / state.denominator);
-    });
+    visit<false>(chunk, emit);
   }
 
  private:
@@ -70,7 +68,7 @@ class WkvScan {
   float* states(int chunk) const { return states_.data() + chunk * 3 * pitch(); }
   void chain();
 
-  template <class Visit>
+  template <bool kLookingAhead, class Visit>
   CLUIE_INLINE void visit(int chunk, Visit on_token) {
     constexpr int kLookAhead = 12;  // tokens
     const WkvInput in = input_;
@@ -80,7 +78,7 @@ class WkvScan {
     float* const kept = states(chunk);
     const ptrdiff_t apart = pitch();
     for (int position = 0; position < count; ++position) {
-      if (position + kLookAhead < remaining) {
+      if (kLookingAhead && position + kLookAhead < remaining) {
         prefetch(in.keys + order[position + kLookAhead] * in.stride, in.channels);
         prefetch(in.values + order[position + kLookAhead] * in.stride, in.channels);
       }

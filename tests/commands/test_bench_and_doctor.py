@@ -1,12 +1,16 @@
 """That the benchmark runs and its figures hang together. No test holds a time to a limit."""
 
 import json
+import shutil
 
 import pytest
 
-from cluie_ros.bench import frames
+from cluie_ros.bench import builds, frames, stream
+from cluie_ros.bench.floor import flop_a_pixel
 from cluie_ros.loopback.environment import PROFILE
+from cluie_ros.native.library import FOLDER, instruction_sets
 from cluie_ros.node.middleware import PROFILE_VARIABLES
+from cluie_ros.weights import Settings, load_weights
 
 from support import tools
 from support.commands import cluie, without
@@ -24,10 +28,35 @@ def test_the_network_and_a_frame(small_weights, tmp_path, monkeypatch):
     printed, report = bench(tmp_path, *options, "--weights", small_weights)
     network = report["network"]
     assert network["times"]["32"].keys() >= {"cpu", "torch", "onnxruntime"}
-    assert network["times"]["32"]["FP32 floor"]["median"] == pytest.approx(27 / 64 / max(network["gflops"].values()))
+    peak = max(network["gflops"][name] for name in instruction_sets()) * 1e9
+    for name, each in (("FP32 floor", small_weights), ("open's floor", "open")):
+        flop = flop_a_pixel(load_weights(each).settings) * 32**2
+        assert network["times"]["32"][name]["median"] == pytest.approx(flop / peak)
     assert sum(network["shares"]["32"].values()) == pytest.approx(1)
     assert "Not tensorrt" in printed
-    assert report["frame"]["720p"].keys() >= {"copy", "shrink", "apply"}
+    assert report["frame"]["720p"].keys() >= {"copy", "shrink", "apply", "with contrast and mask"}
+
+
+def test_the_papers_layout_has_the_papers_arithmetic():
+    assert flop_a_pixel(Settings()) * 256**2 == pytest.approx(27e9, rel=0.03)
+
+
+def test_another_build_of_the_kernels(small_weights, tmp_path, monkeypatch):
+    monkeypatch.setattr(builds, "SHAPES", {"720p": frames.SHAPES["720p"]})
+    other = shutil.copytree(FOLDER, tmp_path / "other")
+    gains = bench(tmp_path, "--kernels", other, "--sizes", 32, "--weights", small_weights)[1]["kernels"]
+    assert gains.keys() >= {f"{small_weights} at 32x32", "shrink and apply at 720p"}
+    assert all(0 < gain["low"] <= gain["median"] <= gain["high"] for gain in gains.values())
+    assert "has no libcluie_" in cluie("bench", "--kernels", tmp_path, status=1)
+
+
+def test_the_stream_and_its_soak(small_weights, tmp_path, monkeypatch):
+    monkeypatch.setattr(stream, "SHAPES", {"1080p": (320, 180), "720p": (256, 144)})
+    options = "--only", "stream", "stream-soak", "--seconds", 1, "--minutes", 0.1, "--weights", small_weights
+    report = bench(tmp_path, *options)[1]
+    for each in (*report["stream"].values(), *report["stream_soak"]["laps"]):
+        assert 0 < each["shown"] <= each["sent"]
+    assert (report["stream_soak"]["status"], report["stream_soak"]["recorded"] > 150) == (0, True)
 
 
 def test_the_node_and_the_soak(small_weights, tmp_path):

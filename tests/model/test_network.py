@@ -6,11 +6,15 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from cluie_ros import CluieError, Enhancer
+from cluie_ros.arrays import to_picture
 from cluie_ros.backends import open_backend
+from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.deploy.verification import require_match
 from cluie_ros.media.pictures import list_pictures, read_picture
 from cluie_ros.model import Cluie
 from cluie_ros.model.network import stretch
+from cluie_ros.native.library import has_integer_products
+from cluie_ros.pixels import resize_area
 from cluie_ros.weights import BUNDLED, Levels, load_weights, save_weights
 
 from support import networks, tools
@@ -66,6 +70,31 @@ def test_the_shipped_weights_on_cpu_and_reference_on_real_pictures():
     cpu, plain = (backend(name, load_weights()) for name in ("cpu", "reference"))
     pictures = [read_picture(path) for path in list_pictures(tools.data("val/uieb/input"))[:3]]
     require_match("cpu", pictures, cpu.run, plain.run, "fp32")
+
+
+@pytest.mark.skipif(not has_integer_products(), reason="needs AVX-512 with VNNI")
+class TestIntegerProducts:
+    @pytest.mark.parametrize("width", [8, 24, 40])
+    @pytest.mark.parametrize("size", [(1, 1), (45, 83)])
+    def test_they_differ_from_fp32_by_rounding_alone(self, width, size, monkeypatch):
+        weights, picture = networks.small(width=width, clusters=1), noisy(scene(*size), 3)
+        exact = backend("cpu", weights).run(picture)
+        monkeypatch.setenv("CLUIE_PRODUCTS", "int16")
+        found = backend("cpu", weights).run(picture)
+        assert 70 < psnr(found, exact) < 160
+        assert np.array_equal(found, backend("cpu", weights, 3).run(picture))
+
+    @pytest.mark.parametrize("weights", BUNDLED)
+    def test_they_cost_under_a_twentieth_of_a_decibel(self, weights):
+        folder, scores = tools.data("val/uieb"), []
+        pairs = [
+            [resize_area(read_picture(folder / kind / path.name), 128, 128) for kind in ("input", "reference")]
+            for path in list_pictures(folder / "input")
+        ]
+        for integers in (False, True):
+            run = CpuBackend(load_weights(weights), 128, 1, integers).run
+            scores.append(np.mean([psnr(to_picture(run(raw)), reference) for raw, reference in pairs]))
+        assert abs(scores[0] - scores[1]) < 0.05
 
 
 def test_threads_and_earlier_sizes_change_no_bit():

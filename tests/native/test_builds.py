@@ -83,7 +83,7 @@ def check(found, expected):
 def test_an_instruction_set(name, monkeypatch):
     if name not in library.instruction_sets():
         pytest.skip(f"this processor doesn't run {name}")
-    expected, forced = results(), library._open(name)
+    expected, forced = results(), library.open_build(name)
     for module in (library, network):
         monkeypatch.setattr(module, "library", lambda: forced)
     check(results(), expected)
