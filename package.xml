@@ -4,12 +4,12 @@
   <name>cluie_ros</name>
   <version>0.1.0</version>
   <description>
-    Live underwater image enhancement with CLUIE. The code is under the MIT licence. The shipped weights were
-    trained on UIEB and LSUI and are for non-commercial use only; the levels mode needs no weights.
+    Live underwater image enhancement with CLUIE. The code and the open weights are under the MIT licence. The
+    research weights, which are the default, were trained on UIEB and LSUI and are for non-commercial use only.
   </description>
   <maintainer email="maintainers@example.com">cluie_ros maintainers</maintainer>
   <license file="LICENSE">MIT</license>
-  <license file="cluie_ros/weights/TERMS">Non-commercial use only (the shipped weights)</license>
+  <license file="cluie_ros/weights/TERMS">Non-commercial use only (the research weights)</license>
 
   <buildtool_depend>python3-setuptools</buildtool_depend>
 

@@ -21,6 +21,10 @@ BY_MACHINE: dict[str, dict[str, list[str]]] = {
     "aarch64": {"neon": []},
 }
 INSTRUCTION_SETS = BY_MACHINE.get(platform.machine(), {"baseline": []})
+if only := os.environ.get("CLUIE_BUILD"):  # one set alone is quicker to build
+    if only not in INSTRUCTION_SETS:
+        sys.exit(f"CLUIE_BUILD is '{only}'; expected one of {', '.join(INSTRUCTION_SETS)}")
+    INSTRUCTION_SETS = {only: INSTRUCTION_SETS[only]}
 
 
 class BuildKernels(build_ext):

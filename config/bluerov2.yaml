@@ -1,4 +1,4 @@
-# On a BlueROV2's own Raspberry Pi. Its camera is an RTP stream, which needs a bridge: see docs/vehicles.md.
+# For a weak 64-bit computer on board. A BlueROV2's own 32-bit system can't run this package: see docs/vehicles.md.
 /**:
   ros__parameters:
     backend: cpu

@@ -16,7 +16,6 @@ from cluie_ros.backends import Size, open_first
 from cluie_ros.backends.choice import NoBackendError
 from cluie_ros.correction.grid import fit
 from cluie_ros.errors import CluieError
-from cluie_ros.native.library import PRODUCTS_VARIABLE
 from cluie_ros.stream.channel import receive, send
 from cluie_ros.weights import load_weights
 
@@ -33,7 +32,6 @@ def _yield_to_frames() -> None:
 
 def _serve(channel: socket.socket, order: dict[str, Any]) -> None:
     _yield_to_frames()
-    os.environ.setdefault(PRODUCTS_VARIABLE, "int16")  # live, a fresh correction is worth more than an exact one
     weights, wanted = load_weights(order["weights"]), order["size"] or "auto"
     opened = open_first(
         order["backends"], weights, cast(Size, wanted), order["threads"], lambda name: send(channel, {"loading": name})

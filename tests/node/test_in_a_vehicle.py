@@ -43,7 +43,7 @@ def free_port(kind=socket.SOCK_DGRAM):
 def test_frames_come_through_a_real_discovery_server(start, monkeypatch, tmp_path, request):
     site = Path(sysconfig.get_path("purelib"))
     found = [
-        *Path(sys.prefix).glob("**/bin/fast-discovery-server*"),
+        *Path(sys.prefix).glob("bin/fast-discovery-server*"),
         *Path("/opt/ros").glob("*/bin/fast-discovery-server"),
     ]
     if not (program := next((each for each in found if os.access(each, os.X_OK)), None)):
@@ -57,7 +57,8 @@ def test_frames_come_through_a_real_discovery_server(start, monkeypatch, tmp_pat
         monkeypatch.setenv(name, str(tmp_path / "lo.xml"))
     monkeypatch.delenv("ROS_AUTOMATIC_DISCOVERY_RANGE")
     folders = [Path(sys.prefix) / "lib", *site.glob("ros_*.libs"), os.environ.get("LD_LIBRARY_PATH", "")]
-    command = [program, "-i", "0", "-l", "127.0.0.1", "-p", str(port := free_port())]
+    serve = ["42"] if (program.parents[1] / "share/fastdds").is_dir() else ["-i", "0"]  # version 3 numbers its commands
+    command = [program, *serve, "-l", "127.0.0.1", "-p", str(port := free_port())]
     with subprocess.Popen(command, env=os.environ | {"LD_LIBRARY_PATH": ":".join(map(str, folders))}) as server:
         try:
             monkeypatch.setenv("ROS_DISCOVERY_SERVER", f"127.0.0.1:{port}")
