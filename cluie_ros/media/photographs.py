@@ -222,9 +222,10 @@ def write_pages(path: Path, pages: list[Page]) -> list[str]:
                 for page in pages:
                     _tiff(stored(page), page, appender)
                     appender.newFrame()
+                data = file.getvalue()  # Pillow 9 closes the file with the appender
         else:
-            file.write(_encoded(stored(first), first, suffix))
+            data = _encoded(stored(first), first, suffix)
     except (OSError, ValueError, OverflowError, TypeError, cv2.error) as error:
         raise FrameError(f"can't write {path}: the picture doesn't fit that format ({error}); use .png") from error
-    atomic.write_bytes(path, file.getvalue())
+    atomic.write_bytes(path, data)
     return [what for what, there in had.items() if there and what not in holds] + [first.unread] * bool(first.unread)
