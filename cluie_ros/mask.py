@@ -59,7 +59,7 @@ class Mask:
         """Paints scene over whatever the mask touches in `small`, a dense copy of a frame of that shape."""
         places, sources = self._stand_ins(shape, small.shape[:2])
         pixels = small.view("V3").reshape(-1)
-        pixels[places] = pixels[sources]
+        pixels.put(places, pixels.take(sources))
 
 
 def _coverage(hidden: Array, shape: Shape) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from cluie_ros.arrays import Array
 from cluie_ros.correction.grid import shrink
 from cluie_ros.frame import AnyFrame
+from cluie_ros.pixels import resize_area
 
 THUMBNAIL_SIDE, THUMBNAIL_ROWS = 8, 64  # only so many of the frame's rows are read
 SCENE_CHANGE = 24.0  # levels, on average over the thumbnail
@@ -30,7 +31,7 @@ class Look(NamedTuple):
     def of(cls, frame: AnyFrame) -> "Look":
         finer = 4 if frame.mask else 1  # or a thin mask would take whole cells with it
         small = shrink(frame.sparse(max(1, frame.shape[0] // THUMBNAIL_ROWS)), finer * THUMBNAIL_SIDE)
-        thumbnail = small.reshape(THUMBNAIL_SIDE, finer, THUMBNAIL_SIDE, finer, 3).mean(axis=(1, 3), dtype=np.float32)
+        thumbnail = resize_area(small.astype(np.float32), THUMBNAIL_SIDE, THUMBNAIL_SIDE)
         return cls(frame.shape, thumbnail, thumbnail.mean(axis=(0, 1)))
 
     def change_from(self, earlier: "Look | None") -> str | None:

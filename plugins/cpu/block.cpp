@@ -13,9 +13,6 @@ CLUIE_INLINE void copy_row(const float* from, int channels, float* to) {
   each_vector(channels, [=](ptrdiff_t c, auto lanes) { store(to + c, load<decltype(lanes)>(from + c)); });
 }
 
-// So many tokens go through the channel mix at once, that its hidden layer stays in the nearest cache.
-int hidden_rows(int channels) { return std::clamp(1536 / channels / kRowMultiple * kRowMultiple, 2 * kRowMultiple, kTile); }
-
 // Each row twice over, so that two tokens fill whole vectors.
 std::vector<float> doubled(const float* rows, int count, int channels) {
   std::vector<float> twice;
@@ -166,21 +163,18 @@ void Block::mix(int chunk, int thread, float* x, const Block* next, Workspace& w
   watch.lap(kProducts);
   channel_norm_.apply(stream, count, input);
   watch.lap(kNorms);
-  for (int first = 0, rows = hidden_rows(channels); first < count; first += rows) {
-    const ptrdiff_t at = first * channels;
-    Inputs shared{input + at, std::min(rows, count - first), &ahead};
-    multiply(shared, channel_receptance_, StoreTo{logits, channels});
-    multiply(shared, expand_, [=](int i, int c, auto sums) CLUIE_INLINE_LAMBDA {
-      store(hidden + 4 * i * channels + c, max(decltype(sums){}, sums) * sums);
-    });
-    multiply({hidden, shared.count, &ahead}, contract_, StoreTo{input + at, channels});
-    watch.lap(kProducts);
-    each_vector(shared.count * channels, [=](ptrdiff_t i, auto lanes) CLUIE_INLINE_LAMBDA {
-      using V = decltype(lanes);
-      store(stream + at + i, load<V>(stream + at + i) + load<V>(input + at + i) / inverse_sigmoid(load<V>(logits + i)));
-    });
-    watch.lap(kNorms);
-  }
+  Inputs shared{input, count, &ahead};
+  multiply(shared, channel_receptance_, StoreTo{logits, channels});
+  multiply(shared, expand_, [=](int i, int c, auto sums) CLUIE_INLINE_LAMBDA {
+    store(hidden + 4 * i * channels + c, max(decltype(sums){}, sums) * sums);
+  });
+  multiply({hidden, count, &ahead}, contract_, StoreTo{input, channels});
+  watch.lap(kProducts);
+
+  each_vector(count * channels, [=](ptrdiff_t at, auto lanes) CLUIE_INLINE_LAMBDA {
+    using V = decltype(lanes);
+    store(stream + at, load<V>(stream + at) + load<V>(input + at) / inverse_sigmoid(load<V>(logits + at)));
+  });
   for (int i = 0; i < count; ++i) copy_row(stream + i * channels, channels, x + tokens[i] * channels);
   if (next) {
     float lowest[kTile];

@@ -12,9 +12,9 @@ namespace {
 constexpr int kSide = 128, kCells = 32, kCell = kSide / kCells, kArea = kCells * kCells;
 constexpr float kLuma[3] = {0.299f, 0.587f, 0.114f};
 constexpr float kSpread = 40.f;       // levels of detail that a cell is brought toward
-constexpr float kMaxGain = 5.f;
-constexpr float kMaxTotalGain = 8.f;  // with the map's own; beyond it noise hides more than the gain shows
-constexpr float kEvening = 0.4f;      // of the way from a cell's mean to the frame's
+constexpr float kMaxGain = 6.f;
+constexpr float kMaxTotalGain = 9.f;  // with the map's own; beyond it noise hides more than the gain shows
+constexpr float kEvening = 0.6f;      // of the way from a cell's mean to the frame's
 
 using Field = std::array<float, kArea>;
 
@@ -97,7 +97,6 @@ CLUIE_API int cluie_add_contrast(const uint8_t* small, float* maps, float amount
     for (int y = 2; y < kCells - 2; ++y) {  // nearer the edge, a gradient would count
       for (int i = y * kCells + 2; i < (y + 1) * kCells - 2; ++i) variance[i] += (luma[i] - around[i]) * (luma[i] - around[i]);
     }
-    blur(variance, 1);
     for (int i = 0; i < kArea; ++i) {
       for (int j = 0; j < 4; ++j) lumas[j][i] = kLuma[0] * maps[12 * i + j] + kLuma[1] * maps[12 * i + 4 + j] + kLuma[2] * maps[12 * i + 8 + j];
     }

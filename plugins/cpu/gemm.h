@@ -93,7 +93,7 @@ struct Inputs {
   bool rounded = false;
 };
 
-// GCC spills the sums if these loops are unrolled, or may run no step at all.
+// GCC spills the sums if the loop over k is unrolled, or may run no step at all.
 template <class Products, class V, int kRows, int kVectors, class Emit>
 CLUIE_INLINE void multiply_tiles(Inputs inputs, const PackedMatrix& matrix, PackedMatrix::Panel panel, Emit emit) {
   constexpr int kStep = sizeof(V) / sizeof(float);
@@ -104,16 +104,19 @@ CLUIE_INLINE void multiply_tiles(Inputs inputs, const PackedMatrix& matrix, Pack
     const uintptr_t* lines = inputs.ahead ? inputs.ahead->take(words / 2) : nullptr;
     typename Products::template Sum<V> sums[kRows][kVectors] = {};
     const float* b = first;
-    for (ptrdiff_t k = 0; k < words; ++k, b += kVectors * kStep) {
+    for (ptrdiff_t k = 0; k < words; k += 2) {
       Lookahead::fetch(lines, k);
-      V weights[kVectors];
-      CLUIE_UNROLL
-      for (int v = 0; v < kVectors; ++v) weights[v] = load<V>(b + v * kStep);
-      CLUIE_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const V input = Products::template spread<V>(a + r * depth + k);
+      _Pragma("GCC unroll 2")
+      for (int j = 0; j < 2; ++j, b += kVectors * kStep) {
+        V weights[kVectors];
         CLUIE_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = Products::accumulate(sums[r][v], input, weights[v]);
+        for (int v = 0; v < kVectors; ++v) weights[v] = load<V>(b + v * kStep);
+        CLUIE_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          const V input = Products::template spread<V>(a + r * depth + k + j);
+          CLUIE_UNROLL
+          for (int v = 0; v < kVectors; ++v) sums[r][v] = Products::accumulate(sums[r][v], input, weights[v]);
+        }
       }
     }
     CLUIE_UNROLL
