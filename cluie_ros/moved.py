@@ -26,6 +26,9 @@ MODULES = {  # where it was: where it is
 NAMES = {  # a module that is still there: the names that have left it, and their modules now
     "backends.base": {"require_module": "errors", "refuse_variants": "weights.settings"},
     "cli.options": {"Number": "console.arguments", "ranged": "console.arguments", "protect_input": "console.arguments"},
+    "correction.grid": dict.fromkeys(
+        ("MAX_CELLS", "MIN_CELL_SIDE", "GLOBAL_RIDGE", "LOCAL_RIDGE"), "correction.fitting"
+    ),
     "media.pictures": {"resize": "pixels", "resize_area": "pixels", "swap_red_blue": "pixels"},
     "media.videos": {"COUNT_SLACK": "media.opencv_video", "TICKS": "media.video_writer"},
     "node.launching": {"PROFILE_VARIABLES": "node.middleware"},

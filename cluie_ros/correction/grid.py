@@ -6,16 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from cluie_ros.arrays import LUMA, Array, Floats, Picture, to_floats
+from cluie_ros.correction.fitting import Correction as Correction
+from cluie_ros.correction.fitting import fit as fit
 from cluie_ros.frame import AnyFrame, Frame, Planes
 from cluie_ros.native.library import available_cores, call
 from cluie_ros.pixels import resize_area, swap_red_blue
 
-Correction = Floats
-
 IDENTITY: Correction = np.eye(3, 4, dtype=np.float32)[None, None]
-MAX_CELLS, MIN_CELL_SIDE = 32, 4
-# Variances, in 0..1 colours, below which a fit trusts its prior more than its pixels.
-GLOBAL_RIDGE, LOCAL_RIDGE = 1e-4, 3e-4
 LEVELS_SIZE = 128
 SWAPPED_TERMS = np.array([10, 9, 8, 11, 6, 5, 4, 7, 2, 1, 0, 3])  # the same map, from BGR to BGR
 PIXELS_A_THREAD, MAX_THREADS = 2 << 20, 4  # 1080p takes one thread; more than four only wait for memory
@@ -51,17 +48,6 @@ def shrink(frame: AnyFrame, side: int) -> Picture:
     pixels, small = _dense_rows(frame.pixels), np.empty((side, side, 3), np.uint8)
     call("cluie_shrink", pixels, *pixels.shape[:2], pixels.strides[0], side, side, small)
     return _remember(frame, small if frame.order == "rgb" else swap_red_blue(small))
-
-
-def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
-    """The correction that takes the square `small` closest to `enhanced`; one map for all of it unless `local`."""
-    if small.shape != enhanced.shape or small.shape != (len(small), len(small), 3):
-        raise ValueError(f"fit got shapes {small.shape} and {enhanced.shape}; expected two equal RGB squares")
-    cells = max(1, min(MAX_CELLS, len(small) // MIN_CELL_SIDE)) if local else 1
-    correction = np.empty((cells, cells, 3, 4), np.float32)
-    inputs = np.ascontiguousarray(small, np.uint8), np.ascontiguousarray(enhanced, np.float32)
-    call("cluie_fit", *inputs, len(small), cells, GLOBAL_RIDGE, LOCAL_RIDGE, correction)
-    return correction
 
 
 def fit_one(smalls: Sequence[Picture], enhanced: Sequence[Floats]) -> Correction:

@@ -38,9 +38,8 @@ class Sender:
         self._sent, self._began, self._failing = Events(), time.monotonic(), False
 
     def send(self, frame: AnyFrame, correction: Correction) -> None:
-        tags = next(
-            (tags for tags, matrix in TAGS.items() if isinstance(frame, Planes) and frame.matrix is matrix), None
-        )
+        own = frame.matrix if isinstance(frame, Planes) else ()
+        tags = next((tags for tags, matrix in TAGS.items() if np.array_equal(matrix, own)), None)
         height, width = (max(2, length // 2 * 2) for length in frame.shape)
         if tags and isinstance(frame, Planes) and (format_of(frame), frame.shape) == ("yuv420p", (height, width)):
             picture = self._av.VideoFrame(width, height, "yuv420p")

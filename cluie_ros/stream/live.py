@@ -13,8 +13,9 @@ from cluie_ros.stream.stream import SLOW, Controls, Stream
 from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus
 
 OWN_CORRECTION_WAIT = 0.008  # seconds; a frame of video waits only for a GPU that is usually quicker than this
-CPU_RATE = 10.0  # corrections a second that a CPU is always asked for
-CPU_SHARE = 0.7  # of the time, which the worker may fill with more of them
+CPU_RATE = 10.0  # corrections a second where they cost next to nothing, as the levels' do
+LEAST_RATE = 3.0  # that a CPU's worker is always asked for
+CPU_SHARE = 0.7  # of the time that frames leave free, which the worker may fill with more of them
 LEADER_SILENCE = 0.5  # seconds, after which a stereo pair follows its other eye
 REMEMBERED_STAMPS = 8
 RESTLESS = 3  # new scenes in a row, after which the next is expected to be new too
@@ -29,6 +30,7 @@ class Live:
         self.controls = Controls()
         self.mask: Mask | None = None  # for whoever decodes the frames to put on them
         self.rate = 0.0  # the most corrections a second; 0 suits the back end
+        self.frame_seconds = 0.0  # that its driver usually spends on a frame
         self.stream = Stream()
         self.corrections = Events()
         self._stereo = stereo
@@ -118,7 +120,7 @@ class Live:
             return False
         self._asked = now
         if now >= self._due:
-            rate = self.rate or _usual_rate(supervisor.status if supervisor else None)
+            rate = self.rate or self._usual_rate()
             self._due = max(self._due, now - 0.5 / rate) + 1 / rate  # jitter doesn't lower the rate
         self._urgent_epoch = epoch if self._urgent else None
 
@@ -137,8 +139,10 @@ class Live:
             deliver(levels_correction(self.stream.scene(frame, LEVELS_SIZE, now)))
         return True
 
-
-def _usual_rate(status: WorkerStatus | None) -> float:
-    if not status:
-        return CPU_RATE
-    return 1000.0 if status.on_gpu else max(CPU_RATE, CPU_SHARE / max(status.seconds, 1e-3))
+    def _usual_rate(self) -> float:
+        """A worker at any priority slows the frames that it runs beside, since they share caches and memory."""
+        if not self.supervisor:
+            return CPU_RATE
+        status, interval = self.supervisor.status, self.stream.interval
+        free = 1 - self.frame_seconds / interval if interval else 1.0
+        return 1000.0 if status.on_gpu else max(LEAST_RATE, CPU_SHARE * free / max(status.seconds, 1e-3))

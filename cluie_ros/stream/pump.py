@@ -69,8 +69,10 @@ class Pump:
                 if self._closed:
                     return
                 messages, self._inbox = self._inbox, deque()
+            started = time.monotonic()
             try:
                 self._handle(messages)
+                self.live.frame_seconds += 0.1 * (time.monotonic() - started - self.live.frame_seconds)
             except Exception as error:  # whatever it was, the next frame gets its chance
                 self._complain("frame skipped", error)
 

@@ -14,7 +14,7 @@ import numpy as np
 from cluie_ros.allocator import release_freed_memory
 from cluie_ros.backends import Size, open_first
 from cluie_ros.backends.choice import NoBackendError
-from cluie_ros.correction.grid import fit
+from cluie_ros.correction.fitting import fit
 from cluie_ros.errors import CluieError
 from cluie_ros.stream.channel import receive, send
 from cluie_ros.weights import load_weights
@@ -36,6 +36,7 @@ def _serve(channel: socket.socket, order: dict[str, Any]) -> None:
     opened = open_first(
         order["backends"], weights, cast(Size, wanted), order["threads"], lambda name: send(channel, {"loading": name})
     )
+    del weights  # the back end has its own copy
     backend, size = opened.backend, opened.size
     assert size is not None
     with contextlib.closing(backend):

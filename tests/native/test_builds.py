@@ -6,7 +6,7 @@ import platform
 import numpy as np
 import pytest
 
-from cluie_ros.correction import contrast
+from cluie_ros.correction import contrast, fitting
 from cluie_ros.correction import grid as correction
 from cluie_ros.frame import BT709, Planes, prepared, yuv_matrix
 from cluie_ros.mask import Mask
@@ -99,7 +99,7 @@ def test_a_build_in_another_process(name, tmp_path, monkeypatch):
     tools.run(*command, "-rdynamic", *tools.compile_each(command, sources, tmp_path), "-ldl", "-o", tmp_path / "remote")
     expected = results()
     with contextlib.closing(RemoteKernels([*emulator, tmp_path / "remote"])) as remote:
-        for module in (network, operators, correction, contrast):
+        for module in (network, operators, correction, contrast, fitting):
             monkeypatch.setattr(module, "call", remote.call)
         monkeypatch.setattr(network, "library", lambda: remote)
         check(results(), expected)

@@ -14,7 +14,8 @@ from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.encodings import nal
 from cluie_ros.encodings.video import VideoDecoder
 from cluie_ros.errors import FrameError
-from cluie_ros.frame import Frame
+from cluie_ros.frame import Frame, Planes
+from cluie_ros.media.pyav import views_of
 from cluie_ros.pilot import rtp, sender, server
 from cluie_ros.pilot.addresses import Address, public, view_address
 from cluie_ros.pilot.screen import Screen
@@ -95,6 +96,15 @@ def test_the_sender_repeats_its_parameter_sets_within_a_second_and_reorders_noth
     assert [picture.shape[1] for picture in receive(sent).values()] == [128] * 50 + [98] * 10
     for joined in range(0, 30, 4):
         assert len(receive(each for each in sent if each[0] >= joined)) > 60 - joined - 30
+
+
+def test_decoded_video_is_sent_on_as_yuv(monkeypatch):
+    decoder, sent = VideoDecoder("h264", planar=True), []
+    frames = [take() for _, data in messages.packets(CLIP[:3], "h264") for _, take in decoder.decode(data, 0)]
+    monkeypatch.setattr(Planes, "packed", lambda _: pytest.fail("it went through RGB"))
+    monkeypatch.setattr(sender.Sender, "encode", lambda _, picture, tags: sent.append(views_of(picture)))
+    sender.Sender(Address("127.0.0.1", 9), 10**6).send(frames[0], IDENTITY.copy())
+    assert list(map(gap, sent[0], frames[0].planes)) == [0, 0, 0]
 
 
 @pytest.mark.parametrize(

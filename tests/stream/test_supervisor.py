@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import sys
 
 import numpy as np
 import psutil
@@ -84,3 +85,8 @@ def test_the_preferred_back_end_comes_back_with_no_gap_and_kills_do_not_bench_it
                     if "cluie_ros.stream.worker" in " ".join(child.cmdline()):
                         child.send_signal(signal.SIGKILL)
             wait_until(lambda: serving("cpu") and supervisor.status.failures == 3 + kills, "a new worker", 60)  # noqa: B023
+
+
+def test_the_worker_imports_neither_opencv_nor_torch():
+    script = "import sys, cluie_ros.stream.worker; print(sorted(sys.modules.keys() & {'cv2', 'torch', 'av'}))"
+    assert tools.run(sys.executable, "-c", script) == "[]\n"
