@@ -14,7 +14,7 @@ from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus
 
 OWN_CORRECTION_WAIT = 0.008  # seconds; a frame of video waits only for a GPU that is usually quicker than this
 CPU_RATE = 10.0  # corrections a second where they cost next to nothing, as the levels' do
-LEAST_RATE = 3.0  # that a CPU's worker is always asked for
+LEAST_RATE = 2.0  # that a CPU's worker is always asked for
 CPU_SHARE = 0.7  # of the time that frames leave free, which the worker may fill with more of them
 LEADER_SILENCE = 0.5  # seconds, after which a stereo pair follows its other eye
 REMEMBERED_STAMPS = 8
