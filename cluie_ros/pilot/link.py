@@ -1,6 +1,7 @@
 """One camera's video link: its source, and the ways to the pilot's screen. The node and `cluie stream` share it."""
 
 import contextlib
+import dataclasses
 import ipaddress
 import statistics
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from cluie_ros.encodings import Header
 from cluie_ros.errors import CluieError
 from cluie_ros.frame import AnyFrame
 from cluie_ros.pilot.addresses import udp_address, view_address
+from cluie_ros.pilot.outbox import Outbox
 from cluie_ros.pilot.recorder import Recorder
 from cluie_ros.pilot.screen import Screen
 from cluie_ros.pilot.sender import Sender
@@ -39,6 +41,7 @@ class Link:
     def __init__(self, parameters: Callable[[], Parameters], steer: Steer, record: Path | None = None) -> None:
         self.source: Source | None = None
         self._sender: Sender | None = None
+        self._outbox: Outbox | None = None
         self._recorder: Recorder | None = None
         self._pump: Pump | None = None
         self._parameters, self._screen, given = parameters, Screen(), parameters()
@@ -47,8 +50,9 @@ class Link:
             if given.source:
                 self.source = self._own(open_source(given.source))
             if given.send_to:
-                self._sender = self._own(Sender(udp_address(given.send_to, "destination"), given.bitrate))
+                self._sender = sender = self._own(Sender(udp_address(given.send_to, "destination"), given.bitrate))
                 self._refuse_a_loop()
+                self._outbox = self._own(Outbox(sender.send))
             if record and self.source and not self.source.coded:
                 raise CluieError(f"{self.source.name} is a recording already, with no video packets to keep")
             if given.view_port:
@@ -88,8 +92,9 @@ class Link:
         return bool(self._sender) or self._screen.watched
 
     def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None:
-        if self._sender:
-            self._sender.send(frame, correction)
+        if self._outbox and self._pump:
+            self._outbox.put(dataclasses.replace(frame, copies=None), correction)  # the copies are the pump's
+            self._pump.live.sending_seconds = self._outbox.seconds
         if self._screen.watched:
             self._screen.show(frame, correction)
 
@@ -111,7 +116,7 @@ class Link:
         delays = pump.traffic.published.values() if pump else []
         figures = {
             "rate": pump.traffic.received.rate() if pump else 0,
-            "delay_ms": 1e3 * statistics.median(delays or [0]),
+            "delay_ms": 1e3 * (statistics.median(delays or [0]) + (self._outbox.seconds if self._outbox else 0)),
         }
         return {
             "state": state,

@@ -30,7 +30,7 @@ class Live:
         self.controls = Controls()
         self.mask: Mask | None = None  # for whoever decodes the frames to put on them
         self.rate = 0.0  # the most corrections a second; 0 suits the back end
-        self.frame_seconds = 0.0  # that its driver usually spends on a frame
+        self.frame_seconds = self.sending_seconds = 0.0  # that its driver usually spends on a frame, and its encoder
         self.stream = Stream()
         self.corrections = Events()
         self._stereo = stereo
@@ -144,5 +144,5 @@ class Live:
         if not self.supervisor:
             return CPU_RATE
         status, interval = self.supervisor.status, self.stream.interval
-        free = 1 - self.frame_seconds / interval if interval else 1.0
+        free = 1 - (self.frame_seconds + self.sending_seconds) / interval if interval else 1.0
         return 1000.0 if status.on_gpu else max(LEAST_RATE, CPU_SHARE * free / max(status.seconds, 1e-3))

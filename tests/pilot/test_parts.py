@@ -3,8 +3,10 @@
 import contextlib
 import http.client
 import itertools
+import queue
 import socket
 import struct
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +20,7 @@ from cluie_ros.frame import Frame, Planes
 from cluie_ros.media.pyav import views_of
 from cluie_ros.pilot import rtp, sender, server
 from cluie_ros.pilot.addresses import Address, public, view_address
+from cluie_ros.pilot.outbox import Outbox
 from cluie_ros.pilot.screen import Screen
 from cluie_ros.stream.parameters import Parameters
 
@@ -96,6 +99,24 @@ def test_the_sender_repeats_its_parameter_sets_within_a_second_and_reorders_noth
     assert [picture.shape[1] for picture in receive(sent).values()] == [128] * 50 + [98] * 10
     for joined in range(0, 30, 4):
         assert len(receive(each for each in sent if each[0] >= joined)) > 60 - joined - 30
+
+
+def test_a_stalled_or_failing_encoder_holds_up_no_frame_and_goes_on_with_the_newest(caplog):
+    taken, go_on = queue.SimpleQueue(), threading.Event()
+
+    def send(frame, _):
+        taken.put(frame)
+        go_on.wait(20)
+        raise ValueError("planted")
+
+    with contextlib.closing(Outbox(send)) as outbox:
+        outbox.put(0, IDENTITY)
+        assert taken.get(timeout=20) == 0
+        for frame in (1, 2, 3):
+            outbox.put(frame, IDENTITY)
+        go_on.set()
+        assert taken.get(timeout=20) == 3
+    assert caplog.text.count("planted") == 1
 
 
 def test_decoded_video_is_sent_on_as_yuv(monkeypatch):
