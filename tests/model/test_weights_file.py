@@ -5,7 +5,7 @@ import pytest
 
 from cluie_ros import CluieError
 from cluie_ros.weights import BUNDLED, SHIPPED, Settings, Weights, load_weights, save_weights, weights_path
-from cluie_ros.weights.terms import ANY_USE, FIRST_DIGEST, NON_COMMERCIAL, UNSTATED, terms_after_training
+from cluie_ros.weights.terms import ANY_USE, NON_COMMERCIAL, UNSTATED, terms_after_training
 
 from support import networks
 from support.commands import cluie
@@ -70,7 +70,7 @@ def test_each_set_states_its_terms_and_open_saw_no_real_pair():
     research, free = load_weights("research"), load_weights("open")
     assert (research.terms, free.terms) == (NON_COMMERCIAL, ANY_USE)
     assert (free.training["pairs"], free.training["started_from"]) == ({}, None)
-    assert (research.settings, research.training["started_from"]) == (Settings(levels="fenced"), FIRST_DIGEST)
+    assert research.settings == Settings(levels="fenced")
     assert f"weights open (terms: {ANY_USE})" in cluie("doctor", "--only", "weights", "--weights", "open")
 
 

@@ -86,6 +86,13 @@ def test_its_weights_give_the_picture_that_they_gave(release, tmp_path):
     assert (load_weights(file).digest(), load_weights(file).terms) == (FIRST_DIGEST, NON_COMMERCIAL)
 
 
+def test_the_research_weights_are_its_weights_trained_on(release):
+    """Matrices that were trained from different starts don't correlate."""
+    first, now = load_weights(release / "cluie_ros/weights/cluie.safetensors").tensors, load_weights("research").tensors
+    large = [name for name, tensor in now.items() if tensor.size > 4000]
+    assert np.median([np.corrcoef(first[name].ravel(), now[name].ravel())[0, 1] for name in large]) > 0.5
+
+
 def test_its_recipes_and_parameter_files_mean_what_they_meant(release):
     pytest.importorskip("torch")
     from cluie_ros.training.recipe import load_recipe
