@@ -1,4 +1,4 @@
-# The second half of the shipped weights' recipe; it starts from the result of `shipped`, given with --init.
+# The second part of the `research` weights' recipe; it starts from the result of `shipped`, given with --init.
 # Every step holds a picture at 256x256, and none is cropped: an enlarged crop is softer than what a camera gives.
 optimizer: muon
 muon_gain: 4

@@ -1,4 +1,4 @@
-# The second half of the `research` weights' recipe; it starts from the result of `research`, given with --init.
+# The fourth part of the `research` weights' recipe; it starts from the result of `research`, given with --init.
 # It has fewer simulated pairs, and every step holds a picture beside its twin with a fitting.
 network: {levels: fenced}
 optimizer: muon

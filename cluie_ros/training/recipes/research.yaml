@@ -1,4 +1,5 @@
-# The `research` weights. They start from the result of `finish`, given with --init, and take on the fenced levels.
+# The third part of the `research` weights' recipe; it starts from the result of `finish`, given with --init.
+# Here they take on the fenced levels.
 network: {levels: fenced}
 optimizer: muon
 muon_gain: 4

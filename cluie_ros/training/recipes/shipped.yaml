@@ -1,4 +1,4 @@
-# The first half of the shipped weights' recipe, made for two CPU cores; `finish` is the second. Colour is learnt on
+# The first part of the `research` weights' recipe, made for two CPU cores; `finish` is next. Colour is learnt on
 # small pictures, which are cheap; the later stages carry it to the sizes that are used and add detail.
 network:
   levels: {}
