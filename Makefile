@@ -18,7 +18,7 @@ else
   ROS = -r requirements/ros.txt
 endif
 
-.PHONY: demo test test-kilted lint setup plugins gpu-check
+.PHONY: demo test test-kilted lint setup setup-kilted plugins gpu-check
 unexport INPUT
 
 demo: export CLUIE_DEMO_INPUT := $(value INPUT)
@@ -29,7 +29,7 @@ test: setup
 	@$(ON_LOOPBACK) $(VENV)/bin/python $(PYTEST) $(TESTS)
 
 # The node on Kilted's wheels, and both kinds of colcon build.
-test-kilted: $(VENV)/.package $(VENV)/kilted/.done
+test-kilted: $(VENV)/.package setup-kilted
 	@$(ON_LOOPBACK) env PYTHONPATH="$(CURDIR)" $(VENV)/kilted/bin/python $(PYTEST) tests/node tests/project/test_colcon.py
 
 lint: setup
@@ -41,6 +41,8 @@ lint: setup
 # The tools come first: they install the package too, and so the kernels are compiled once.
 setup: $(VENV)/.tools $(VENV)/.package
 
+setup-kilted: $(VENV)/kilted/.done
+
 plugins:
 	$(ANY_PYTHON) -m cluie_ros.gpu.build -o build/libcluie_plugins.so
 
@@ -51,7 +53,7 @@ gpu-check:
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
 
-$(VENV)/kilted/.done: requirements/kilted.txt | $(VENV)/bin/python
+$(VENV)/kilted/.done: requirements/kilted.txt
 	$(PYTHON) -m venv $(VENV)/kilted
 	$(VENV)/kilted/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@

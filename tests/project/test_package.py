@@ -10,6 +10,7 @@ import numpy as np
 
 import cluie_ros
 from cluie_ros.media.pictures import read_picture, write_picture
+from cluie_ros.native.library import instruction_set
 
 from support import tools
 from support.commands import without
@@ -33,7 +34,8 @@ def test_a_wheel_from_the_source_archive_works_elsewhere_with_no_torch(tmp_path)
         "--no-build-isolation",
         "--ignore-installed",
     )
-    tools.run(*pip, "--prefix", tmp_path / "prefix", next(tmp_path.glob("*.tar.gz")))
+    in_use = {"CLUIE_BUILD": instruction_set()}  # test_builds.py runs the others
+    tools.run(*pip, "--prefix", tmp_path / "prefix", next(tmp_path.glob("*.tar.gz")), env=in_use)
     for name in (
         "lib/cluie_ros/enhancer",
         "share/cluie_ros/launch/enhance.launch.py",
