@@ -14,7 +14,15 @@ struct FloatProducts {
   template <class V>
   static CLUIE_INLINE V spread(const float* input) { return splat<V>(*input); }
   template <class V>
-  static CLUIE_INLINE V accumulate(V sum, V inputs, V weights) { return sum + inputs * weights; }
+  static CLUIE_INLINE V accumulate(V sum, V inputs, V weights) {
+#if defined(__AVX2__) && !defined(CLUIE_WIDE)
+    // A tile fills all 16 registers. Left to itself, GCC spills sums or loads each weight again for every row.
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(inputs), "x"(weights));
+    return sum;
+#else
+    return sum + inputs * weights;
+#endif
+  }
   template <class V>
   static CLUIE_INLINE V finish(V sum, const float*, float) { return sum; }
 };
