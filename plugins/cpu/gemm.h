@@ -12,10 +12,11 @@
 namespace cluie {
 
 #if defined(CLUIE_WIDE) || defined(__aarch64__)
-constexpr int kTileRows = 8;  // 32 registers
+constexpr int kTileRows = 8, kStepsAtOnce = 2;  // 32 registers
 #else
-constexpr int kTileRows = 4;  // 16 registers
+constexpr int kTileRows = 4, kStepsAtOnce = 8;  // 16 registers
 #endif
+static_assert(kChannelMultiple % kStepsAtOnce == 0);
 constexpr int kPanelWidth = 3 * kWideLanes;
 constexpr int kRowMultiple = 8;  // products run to a multiple of this many rows; callers leave room
 
@@ -93,7 +94,7 @@ struct Inputs {
   bool rounded = false;
 };
 
-// GCC spills the sums if the loop over k is unrolled, or may run no step at all.
+// GCC spills the sums if the loop over k is unrolled further, or may run no step at all.
 template <class Products, class V, int kRows, int kVectors, class Emit>
 CLUIE_INLINE void multiply_tiles(Inputs inputs, const PackedMatrix& matrix, PackedMatrix::Panel panel, Emit emit) {
   constexpr int kStep = sizeof(V) / sizeof(float);
@@ -104,10 +105,10 @@ CLUIE_INLINE void multiply_tiles(Inputs inputs, const PackedMatrix& matrix, Pack
     const uintptr_t* lines = inputs.ahead ? inputs.ahead->take(words / 2) : nullptr;
     typename Products::template Sum<V> sums[kRows][kVectors] = {};
     const float* b = first;
-    for (ptrdiff_t k = 0; k < words; k += 2) {
-      Lookahead::fetch(lines, k);
-      _Pragma("GCC unroll 2")
-      for (int j = 0; j < 2; ++j, b += kVectors * kStep) {
+    for (ptrdiff_t k = 0; k < words; k += kStepsAtOnce) {
+      Lookahead::fetch<kStepsAtOnce>(lines, k);
+      CLUIE_UNROLL
+      for (int j = 0; j < kStepsAtOnce; ++j, b += kVectors * kStep) {
         V weights[kVectors];
         CLUIE_UNROLL
         for (int v = 0; v < kVectors; ++v) weights[v] = load<V>(b + v * kStep);
@@ -143,7 +144,7 @@ CLUIE_INLINE void multiply_pairs(Inputs inputs, const PackedMatrix& matrix, Pack
     Sum sums[kTileRows][3] = {};
     const float* b = first;
     for (ptrdiff_t k = 0; k < words; k += 2, b += kPanelWidth) {
-      Lookahead::fetch(lines, k);
+      Lookahead::fetch<2>(lines, k);
       const Wide weights[3] = {load<Wide>(b), load<Wide>(b + kWideLanes), load<Wide>(b + 2 * kWideLanes)};
       CLUIE_UNROLL
       for (int r = 0; r < kTileRows; ++r) {

@@ -21,8 +21,11 @@ class Lookahead {
   }
 
   // One line at every second step. Any faster, and the core runs out of room for misses, and stalls.
-  static CLUIE_INLINE void fetch(const uintptr_t* lines, ptrdiff_t step) {
-    if (lines) __builtin_prefetch(reinterpret_cast<const void*>(lines[step / 2]), 0, 2);
+  template <int kSteps>
+  static CLUIE_INLINE void fetch(const uintptr_t* lines, size_t step) {
+    if (!lines) return;
+    CLUIE_UNROLL
+    for (int i = 0; i < kSteps / 2; ++i) __builtin_prefetch(reinterpret_cast<const void*>(lines[step / 2 + i]), 0, 2);
   }
 
  private:
