@@ -12,11 +12,15 @@
 namespace cluie {
 
 #if defined(CLUIE_WIDE) || defined(__aarch64__)
-constexpr int kTileRows = 8, kStepsAtOnce = 2;  // 32 registers
+constexpr int kTileRows = 8;  // 32 registers
 #else
-constexpr int kTileRows = 4, kStepsAtOnce = 8;  // 16 registers
+constexpr int kTileRows = 4;  // 16 registers
 #endif
-static_assert(kChannelMultiple % kStepsAtOnce == 0);
+#if defined(__AVX2__) && !defined(CLUIE_WIDE)
+constexpr int kStepsAtOnce = kChannelMultiple;  // see FloatProducts::accumulate
+#else
+constexpr int kStepsAtOnce = 2;
+#endif
 constexpr int kPanelWidth = 3 * kWideLanes;
 constexpr int kRowMultiple = 8;  // products run to a multiple of this many rows; callers leave room
 
@@ -94,7 +98,7 @@ struct Inputs {
   bool rounded = false;
 };
 
-// GCC spills the sums if the loop over k is unrolled further, or may run no step at all.
+// GCC spills the sums if the loop over k is unrolled, or may run no step at all.
 template <class Products, class V, int kRows, int kVectors, class Emit>
 CLUIE_INLINE void multiply_tiles(Inputs inputs, const PackedMatrix& matrix, PackedMatrix::Panel panel, Emit emit) {
   constexpr int kStep = sizeof(V) / sizeof(float);
