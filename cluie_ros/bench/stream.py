@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tqdm import trange
@@ -27,6 +27,7 @@ from cluie_ros.timing import Timing
 
 TURN, LAP = 4.0, 60.0  # seconds
 RESTARTS = 4  # a lap, of which the last brings another size
+RELAY_SHARE = 0.1  # of a soak's time, on top of it
 VISIT = 2.0  # seconds that a viewer stays, and that the page is then left alone
 
 
@@ -44,6 +45,7 @@ class StreamSoak:
     recorded: int  # frames in the recording
     seconds_to_end: float  # from SIGTERM
     status: int
+    relay_laps: list[Showing] = field(default_factory=list)  # tell a host that slows from a delay that grows
 
 
 def _showing(turns: Sequence[tuple[int, list[float]]], child: Child) -> Showing:
@@ -96,19 +98,22 @@ def _visit(page: Address, stop: threading.Event) -> None:
 
 
 def soak_stream(options: Mapping[str, object], minutes: float) -> StreamSoak:
-    films, laps = [film(*SHAPES["1080p"])] * (RESTARTS - 1) + [film(*SHAPES["720p"])], []
+    films = [film(*SHAPES["1080p"])] * (RESTARTS - 1) + [film(*SHAPES["720p"])]
     count, page, stop = max(1, round(60 * minutes / LAP)), free_address(socket.SOCK_STREAM), threading.Event()
-    with tempfile.TemporaryDirectory(prefix="cluie-soak-") as folder:
+    seconds, laps, relay_laps = 60 * minutes / count / RESTARTS, [], []
+    with tempfile.TemporaryDirectory(prefix="cluie-soak-") as folder, _lane(films[0], None) as (relay_ends, relay):
         recording = Path(folder) / "dive.mkv"
         with _lane(films[0], {**options, "view": page, "record": recording}) as (ends, child):
             threading.Thread(target=_visit, args=[page, stop], daemon=True).start()
             try:
                 for _ in trange(count, desc="stream soak", disable=None):
-                    turns = []
+                    turns, relay_turns = [], []
                     for packets in films:
                         ends.restart_camera()
-                        turns.append(ends.play(packets, 60 * minutes / count / RESTARTS))
+                        turns.append(ends.play(packets, seconds))
+                        relay_turns.append(relay_ends.play(films[0], max(1.0, RELAY_SHARE * seconds)))
                     laps.append(_showing(turns, child))
+                    relay_laps.append(_showing(relay_turns, relay))
             finally:
                 stop.set()
             asked = time.monotonic()
@@ -116,4 +121,4 @@ def soak_stream(options: Mapping[str, object], minutes: float) -> StreamSoak:
             status, ending = child.process.wait(), time.monotonic() - asked
         container, stream = open_video(recording)
         with container:
-            return StreamSoak(laps, sum(map(bool, packets_of(container, [stream]))), ending, status)
+            return StreamSoak(laps, sum(map(bool, packets_of(container, [stream]))), ending, status, relay_laps)

@@ -60,21 +60,26 @@ def show_builds(gains: dict[str, Gain]) -> None:
     print_table(["against the other build", "times as fast", "95% interval"], rows)
 
 
-def _showings(title: str, showings: dict[str, Showing]) -> None:
-    rows = [[name, f"{s.shown} of {s.sent}", str(s.delay), f"{s.megabytes:.0f}"] for name, s in showings.items()]
-    print()
-    print_table([title, "frames", "delay, ms", "MB"], rows)
+def _cells(showing: Showing) -> list[str]:
+    return [f"{showing.shown} of {showing.sent}", str(showing.delay), f"{showing.megabytes:.0f}"]
 
 
 def show_stream(figures: dict[str, Showing], frame: str) -> None:
-    _showings(f"RTP, {frame} at 30 Hz", figures)
+    rows = [[name, *_cells(each)] for name, each in figures.items()]
+    print()
+    print_table([f"RTP, {frame} at 30 Hz", "frames", "delay, ms", "MB"], rows)
     relay, ours = figures.values()
     delay = ours.delay.median / relay.delay.median
     print(f"`cluie stream` gives {ours.shown / relay.shown:.1%} of the relay's frames, at {delay:.2f} times its delay.")
 
 
 def show_stream_soak(figures: StreamSoak) -> None:
-    _showings("stream soak lap", {str(number): lap for number, lap in enumerate(figures.laps, 1)})
+    rows = [
+        [str(number), *_cells(lap), str(relay.delay), f"{lap.delay.median / relay.delay.median:.2f}"]
+        for number, (lap, relay) in enumerate(zip(figures.laps, figures.relay_laps, strict=True), 1)
+    ]
+    print()
+    print_table(["stream soak lap", "frames", "delay, ms", "MB", "relay's delay, ms", "delay / relay's"], rows)
     ending = f"SIGTERM ended it in {figures.seconds_to_end:.2f} s, with status {figures.status}"
     print(f"{ending}. The recording holds {figures.recorded} frames.")
 

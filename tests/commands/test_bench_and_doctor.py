@@ -54,7 +54,8 @@ def test_the_stream_and_its_soak(small_weights, tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "SHAPES", {"1080p": (320, 180), "720p": (256, 144)})
     options = "--only", "stream", "stream-soak", "--seconds", 1, "--minutes", 0.1, "--weights", small_weights
     report = bench(tmp_path, *options)[1]
-    for each in (*report["stream"].values(), *report["stream_soak"]["laps"]):
+    (lap,), (relay_lap,) = report["stream_soak"]["laps"], report["stream_soak"]["relay_laps"]
+    for each in (*report["stream"].values(), lap, relay_lap):
         assert 0 < each["shown"] <= each["sent"]
     assert (report["stream_soak"]["status"], report["stream_soak"]["recorded"] > 150) == (0, True)
 
