@@ -86,9 +86,10 @@ class TestIntegerProducts:
 
     @pytest.mark.parametrize("weights", BUNDLED)
     def test_they_cost_under_a_twentieth_of_a_decibel(self, weights):
-        folder, scores = tools.data("val/uieb"), []
+        scores = []
         pairs = [
             [resize_area(read_picture(folder / kind / path.name), 128, 128) for kind in ("input", "reference")]
+            for folder in (tools.data("val/uieb"), tools.data("val/lsui"))
             for path in list_pictures(folder / "input")
         ]
         for integers in (False, True):
