@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import trange
@@ -42,10 +42,10 @@ class Showing:
 @dataclass(frozen=True)
 class StreamSoak:
     laps: list[Showing]
+    relay_laps: list[Showing]  # these tell a host that slows from a delay that grows
     recorded: int  # frames in the recording
     seconds_to_end: float  # from SIGTERM
     status: int
-    relay_laps: list[Showing] = field(default_factory=list)  # tell a host that slows from a delay that grows
 
 
 def _showing(turns: Sequence[tuple[int, list[float]]], child: Child) -> Showing:
@@ -121,4 +121,4 @@ def soak_stream(options: Mapping[str, object], minutes: float) -> StreamSoak:
             status, ending = child.process.wait(), time.monotonic() - asked
         container, stream = open_video(recording)
         with container:
-            return StreamSoak(laps, sum(map(bool, packets_of(container, [stream]))), ending, status, relay_laps)
+            return StreamSoak(laps, relay_laps, sum(map(bool, packets_of(container, [stream]))), ending, status)
