@@ -14,7 +14,7 @@ from cluie_ros.errors import UnavailableError, explain_missing, pyav_advice
 from cluie_ros.frame import BT601, BT709, BT2020, AnyFrame, Frame, Planes, yuv_matrix
 from cluie_ros.limits import check_frame_size
 
-OLDEST = 14
+OLDEST = 14, 2  # the first that gives a frame's rotation and a stream's disposition
 PLANAR = re.compile(r"yuvj?(420|422|444)p(?:(9|10|12|14|16)le)?")
 # FFmpeg's AVColorSpace and AVColorRange.
 SPACES = {1: BT709, 4: (0.3, 0.11), 5: BT601, 6: BT601, 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
@@ -28,11 +28,20 @@ def load_av() -> Any:
         av = importlib.import_module("av")
     except ModuleNotFoundError as error:
         raise UnavailableError(explain_missing(error)) from error
-    if int(av.__version__.partition(".")[0]) < OLDEST:
-        raise UnavailableError(
-            f"PyAV is {av.__version__}, and {OLDEST} or later is needed; {pyav_advice(upgrade=True)}"
-        )
+    if _version(av) < OLDEST:
+        needed = "{}.{}".format(*OLDEST)
+        raise UnavailableError(f"PyAV is {av.__version__}, and {needed} or later is needed; {pyav_advice(upgrade=True)}")
     return av
+
+
+def _version(av: Any) -> tuple[int, ...]:
+    return tuple(map(int, av.__version__.split(".")[:2]))
+
+
+def open_input(address: str, **arguments: Any) -> Any:
+    """av.open, for a file or a camera whose tags need not be UTF-8. From PyAV 19 on, that is allowed unasked."""
+    av = load_av()
+    return av.open(address, **arguments, **({"metadata_errors": "replace"} if _version(av) < (19,) else {}))
 
 
 def usual_space(height: int, width: int) -> int:

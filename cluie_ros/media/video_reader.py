@@ -12,7 +12,7 @@ import numpy as np
 from cluie_ros.errors import CluieError, FrameError
 from cluie_ros.frame import AnyFrame, Frame
 from cluie_ros.limits import MAX_PIXELS, check_frame_size
-from cluie_ros.media.pyav import from_av, load_av
+from cluie_ros.media.pyav import from_av, load_av, open_input
 
 REORDERING = 64  # packets, within which a packet's frame has come out if it ever will
 FRUITLESS_READS = 100  # errors in a row, after which the file counts as ended
@@ -25,11 +25,11 @@ def open_video(path: Path) -> tuple[Any, Any]:
     """The container and its main video stream."""
     av = load_av()
     try:
-        container = av.open(str(path.resolve()), options={"max_pixels": str(MAX_PIXELS)}, metadata_errors="replace")
+        container = open_input(str(path.resolve()), options={"max_pixels": str(MAX_PIXELS)})
     except (av.FFmpegError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is damaged, cut short, or no video"
         raise CluieError(f"can't read the video {path}: {reason}") from error
-    streams = [each for each in container.streams.video if not int(each.disposition) & ATTACHED_PICTURE]
+    streams = [each for each in container.streams.video if not each.disposition.value & ATTACHED_PICTURE]
     if not streams or streams[0].codec_context is None:
         container.close()
         raise CluieError(f"can't read the video {path}: it holds no pictures in a codec that FFmpeg knows")

@@ -62,7 +62,7 @@ class Tracks:
         if track.type != "video" and self._fits(track):
             copy = self._output.add_stream_from_template(track)
             copy.metadata.update(self._tags(track))
-            copy.disposition = track.disposition
+            copy.disposition = track.disposition.value
             return copy
         remedy = "" if track.type == "video" else "; a file of the input's own kind may hold it"
         log.warning("track %d (%s) is left out%s", track.index, KINDS.get(track.type, track.type), remedy)

@@ -34,8 +34,8 @@ class Source(NamedTuple):
     same_layout: bool = True  # whether the pictures still have its shape, so that its aspect and rotation hold
 
 
-def _first_picture(path: Path) -> tuple[Any, Any]:
-    """With its stream's pixel aspect."""
+def _first_picture(path: Path) -> tuple[Any, Any, tuple[int, int]]:
+    """With its stream's pixel aspect, and its primaries and transfer curve."""
     container, stream = open_video(path)
     with container:
         for packet in filter(None, packets_of(container, [stream])):
@@ -44,7 +44,8 @@ def _first_picture(path: Path) -> tuple[Any, Any]:
                     break
         else:
             pictures = stream.codec_context.decode(None)
-        return pictures[0], stream.sample_aspect_ratio
+        codec = stream.codec_context
+        return pictures[0], stream.sample_aspect_ratio, (codec.color_primaries, codec.color_trc)
 
 
 def _field_order(picture: Any) -> str:
@@ -73,16 +74,17 @@ class AvWriter:
         self._fields: Any = None
         self._turns, self._last = 0, -1
         model: Any
-        model, aspect = _first_picture(source.path) if source else (None, None)
+        model, aspect, colours = _first_picture(source.path) if source else (None, None, None)
         stream = self._stream = self._add_stream(path.suffix.lower(), rate, first)
         if source and source.same_layout:
             self._turn_like(model)
-        stream.height, stream.width = self._shape = turned(first, self._turns).shape
+        self._codec = codec = stream.codec_context
+        if colours:
+            codec.color_primaries, codec.color_trc = colours
+        codec.height, codec.width = self._shape = turned(first, self._turns).shape
         self._tag(first, model)
         if aspect and source:
-            stream.codec_context.sample_aspect_ratio = (
-                1 / aspect if quarter_turns(model) % 2 > self._turns % 2 else aspect
-            )
+            codec.sample_aspect_ratio = 1 / aspect if quarter_turns(model) % 2 > self._turns % 2 else aspect
         if source and source.same_layout and model.interlaced_frame:
             self._interlace(_field_order(model))
         if source:
@@ -102,7 +104,7 @@ class AvWriter:
             log.warning("%s can't keep the video's depth here, so %s becomes %s", name, own, chosen)
         frequency = Fraction(rate).limit_denominator(1001)
         stream = self._output.add_stream(name, frequency, dict(ENCODERS[name]))
-        stream.pix_fmt = chosen
+        stream.codec_context.pix_fmt = chosen
         self._tick = Fraction(1, TICKS) if name != "mpeg4" and suffix != ".avi" else 1 / frequency
         stream.codec_context.time_base = self._tick
         stream.codec_context.thread_type = "AUTO"
@@ -120,7 +122,7 @@ class AvWriter:
             log.warning("the rotation tag can't be written here, so the pictures themselves are turned upright")
 
     def _tag(self, first: AnyFrame, model: Any) -> None:
-        codec = self._stream.codec_context
+        codec = self._codec
         if isinstance(first, Planes) and model is not None:
             full = model.color_range == FULL or model.format.name.startswith("yuvj")
             self._matrix, codec.colorspace, codec.color_range = (
@@ -132,8 +134,6 @@ class AvWriter:
             codec.colorspace, codec.color_range = usual_space(*first.shape), LIMITED
             self._matrix = matrix_of(SPACES[codec.colorspace], False)
         if model is not None:
-            codec.color_primaries = getattr(model, "color_primaries", codec.color_primaries)
-            codec.color_trc = getattr(model, "color_trc", codec.color_trc)
             if any(getattr(each, "type", each).name.startswith(HDR_METADATA) for each in model.side_data):
                 log.warning("the HDR mastering metadata describes the original's light levels, and is left out")
             if model.format.components[0].bits > 8 and not isinstance(first, Planes):
@@ -143,21 +143,21 @@ class AvWriter:
 
     def _interlace(self, order: str) -> None:
         """A frame's field flags can be set only by a filter."""
-        stream = self._stream
-        if stream.codec_context.name != "libx264":
-            log.warning("%s can't mark the video as interlaced; write .mp4, .mov or .mkv", stream.codec_context.name)
+        codec = self._codec
+        if codec.name != "libx264":
+            log.warning("%s can't mark the video as interlaced; write .mp4, .mov or .mkv", codec.name)
             return
-        stream.codec_context.options |= {"flags": "+ildct+ilme", "field_order": {"tff": "tt", "bff": "bb"}[order]}
+        codec.options |= {"flags": "+ildct+ilme", "field_order": {"tff": "tt", "bff": "bb"}[order]}
         self._fields = graph = self._av.filter.Graph()
-        entry = graph.add_buffer(width=stream.width, height=stream.height, format=stream.pix_fmt, time_base=self._tick)
+        entry = graph.add_buffer(width=codec.width, height=codec.height, format=codec.pix_fmt, time_base=self._tick)
         graph.link_nodes(entry, graph.add("setfield", order), graph.add("buffersink")).configure()
 
     def write(self, frame: AnyFrame, time: float) -> None:
         frame = turned(frame, self._turns)
         if not (isinstance(frame, Planes) and np.array_equal(frame.matrix, self._matrix)):
             eight_bits = self._matrix / np.array([2 ** round(math.log2(self._matrix[1, 3] / 128))] * 3 + [1])[:, None]
-            frame = Planes.of(frame.packed(), eight_bits, halved="444" not in self._stream.pix_fmt)
-        picture = to_av(frame, self._stream.pix_fmt, *self._shape)
+            frame = Planes.of(frame.packed(), eight_bits, halved="444" not in self._codec.pix_fmt)
+        picture = to_av(frame, self._codec.pix_fmt, *self._shape)
         self._last = max(self._last + 1, round(time / self._tick))
         picture.pts, picture.time_base = self._last, self._tick
         if self._fields:

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from cluie_ros.encodings import nal
 from cluie_ros.encodings.video import CODECS
 from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.media.pyav import load_av
+from cluie_ros.media.pyav import load_av, open_input
 from cluie_ros.media.video_reader import open_video, packets_of
 from cluie_ros.pilot import rtp
 from cluie_ros.pilot.addresses import EVERYWHERE, Address, public, refusal, udp_address
@@ -196,8 +196,8 @@ class CameraSource(_Demuxed):
         av = load_av()
         for form, options in self._attempts[:-1]:
             with contextlib.suppress(av.FFmpegError):
-                return av.open(self._url, format=form, options=options, timeout=TIMEOUT)
-        return av.open(self._url, format=self._attempts[-1][0], options=self._attempts[-1][1], timeout=TIMEOUT)
+                return open_input(self._url, format=form, options=options, timeout=TIMEOUT)
+        return open_input(self._url, format=self._attempts[-1][0], options=self._attempts[-1][1], timeout=TIMEOUT)
 
     def _messages(self) -> Iterator[Coded]:
         av = load_av()

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import struct
 import subprocess
 
 import av
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from cluie_ros.loopback.waiting import wait_until
+from cluie_ros.media.pyav import open_input
 from cluie_ros.media.video_tracks import later_timecode
 from cluie_ros.media.videos import VideoReader
 
@@ -102,16 +104,15 @@ def test_interlacing_is_kept(order, tmp_path):
 
 
 def test_rotation_stays_a_tag_and_a_mask_is_for_the_upright_picture(tmp_path):
-    with (
-        av.open(str(draw(tmp_path / "flat.mp4", *H264, count=3))) as flat,
-        av.open(str(tmp_path / "in.mp4"), "w") as turned,
-    ):
-        (stream := turned.add_stream_from_template(flat.streams[0])).set_display_rotation(90)
-        for packet in (each for each in flat.demux() if each.size):
-            packet.stream = stream
-            turned.mux(packet)
-    out, _ = enhance(source := tmp_path / "in.mp4", "--mask", "0,0,1,0.5")
-    assert (probe(out)[0]["width"], probe(out)[0]["side_data_list"][0]["rotation"]) == (96, 90)
+    flat, source = draw(tmp_path / "flat.mp4", *H264, count=3), tmp_path / "in.mp4"
+    content = bytearray(flat.read_bytes())
+    struct.pack_into(">5i", content, content.index(b"tkhd") + 44, 0, -1 << 16, 0, 1 << 16, 0)  # the track's matrix
+    source.write_bytes(content)
+    out, printed = enhance(source, "--mask", "0,0,1,0.5")
+    if hasattr(av.VideoStream, "set_display_matrix"):
+        assert (probe(out)[0]["width"], probe(out)[0]["side_data_list"][0]["rotation"]) == (96, 90)
+    else:
+        assert (probe(out)[0]["width"], "turned upright" in printed) == (64, True)
     before, after = first_picture(source), first_picture(out)
     assert psnr(after[:44], before[:44]) > 35 > 25 > psnr(after[52:], before[52:])
 
@@ -148,6 +149,11 @@ def test_every_track_is_kept_interleaved_and_trimmed(tmp_path):
     assert np.abs(np.diff([float(packet["pts_time"]) for packet in probe(out, "packets")])).max() < 0.3
     out, printed = enhance(source, suffix=".webm")
     assert (len(frame_times(out)), "track 1 (sound) is left out" in printed) == (120, True)
+
+
+def test_a_tag_that_is_not_utf_8(tmp_path):
+    out, _ = enhance(draw(tmp_path / "in.mkv", *H264, "-metadata", os.fsdecode(b"title=plong\xe9e"), count=3))
+    assert (len(frame_times(out)), probe(out, "format")["tags"]["title"][:5]) == (3, "plong")
 
 
 def test_a_name_that_is_not_utf_8(tmp_path):
@@ -193,7 +199,7 @@ def test_damage_anywhere_gives_what_ffmpeg_reaches_or_one_clear_error(suffix, tm
 def reachable(path):
     count = 0
     try:
-        with av.open(str(path), metadata_errors="ignore") as container:
+        with open_input(str(path)) as container:
             for packet in container.demux(video=0):
                 try:
                     count += len(packet.decode())
