@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint-seconds", type=ranged(float, 0), default=60, help="time between checkpoints (default: 60)")
     add("--skip-bad", action="store_true", help="name unusable pairs, and train without them")
     add("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add("--workers", type=ranged(int, 0), help="processes that make the pictures (default: one a spare core on a GPU)")
     add_threads(parser)
 
 
@@ -78,7 +79,9 @@ def run(arguments: argparse.Namespace) -> int:
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        finished = trainer.run(stop, arguments.minutes, arguments.checkpoint_seconds)
+        spare = threads - 1 if team.device.type == "cuda" and hasattr(os, "fork") else 0
+        with trainer.workers(spare if arguments.workers is None else arguments.workers):
+            finished = trainer.run(stop, arguments.minutes, arguments.checkpoint_seconds)
     finally:
         team.close()
     if not finished:

@@ -65,16 +65,31 @@ class Team:
 
 class Gradients:
     def __init__(self, network: nn.Module, recipe: Recipe, sampler: Sampler, team: Team) -> None:
-        self._network, self._recipe, self._sampler, self._team = network, recipe, sampler, team
+        self._network, self._recipe, self._team = network, recipe, team
+        self.supply: Callable[[list[Draw], torch.device], list[Tensor]] = sampler.batch
         self._parameters = list(network.parameters())
         self._ddp = DistributedDataParallel(network) if team.size > 1 else None
 
     def compute(self, groups: list[list[Draw]]) -> float:
         """Sets every parameter's gradient, and gives this process's part of the loss."""
+        weighted = self._weighted(groups)
+        return self._across_processes(self._ddp, weighted) if self._ddp else self._across_threads(weighted)
+
+    def own(self, groups: list[list[Draw]]) -> list[list[Draw]]:
+        """This process's part of a step."""
+        return [draws for draws, _ in self._weighted(groups)]
+
+    def _weighted(self, groups: list[list[Draw]]) -> list[tuple[list[Draw], float]]:
+        """The batch is divided among processes, not multiplied, so a recipe means the same on any number of GPUs."""
         # A large picture says more than a small one, but not in proportion to its pixels.
         total = sum(math.sqrt(len(draws)) for draws in groups)
-        weighted = [(draws, 1 / (math.sqrt(len(draws)) * total)) for draws in groups]
-        return self._across_processes(self._ddp, weighted) if self._ddp else self._across_threads(weighted)
+        rank, size = self._team.rank, self._team.size
+        own, dealt = [], 0
+        for draws in groups:
+            if part := draws[(rank - dealt) % size :: size]:
+                own.append((part, 1 / (math.sqrt(len(draws)) * total)))
+            dealt += len(draws)
+        return own or [(groups[0][:1], 0.0)]  # with nothing to do, it must still join the reduction
 
     def _forward(self, network: nn.Module, inputs: Tensor) -> Tensor:
         # Autocast's cache of converted weights is one for the process, and the threads would share its graph.
@@ -84,9 +99,9 @@ class Gradients:
 
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
         if not draws[0].steadiness:
-            inputs, targets = (tensor.to(self._team.device) for tensor in self._sampler.tensors(draws))
+            inputs, targets = self.supply(draws, self._team.device)
             return picture_losses(self._forward(network, inputs), targets, self._recipe).sum() * weight
-        inputs, targets, alike = (tensor.to(self._team.device) for tensor in self._sampler.twins(draws))
+        inputs, targets, alike = self.supply(draws, self._team.device)
         with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
             outputs = self._forward(network, inputs)
         losses = picture_losses(outputs, targets, self._recipe).sum() / 2
@@ -104,20 +119,12 @@ class Gradients:
             parameter.grad = sum(others, first).contiguous()  # in a fixed order, whichever thread finished first
         return math.fsum(losses)
 
-    def _across_processes(self, ddp: DistributedDataParallel, weighted: list[tuple[list[Draw], float]]) -> float:
-        """The batch is divided, not multiplied, so a recipe means the same on any number of GPUs."""
-        rank, size = self._team.rank, self._team.size
-        own, dealt = [], 0
-        for draws, weight in weighted:
-            if part := draws[(rank - dealt) % size :: size]:
-                own.append((part, weight))
-            dealt += len(draws)
-        own = own or [(weighted[0][0][:1], 0.0)]  # with nothing to do, it must still join the reduction
+    def _across_processes(self, ddp: DistributedDataParallel, own: list[tuple[list[Draw], float]]) -> float:
         ddp.zero_grad()
         total = 0.0
         for number, group in enumerate(own, 1):
             with contextlib.nullcontext() if number == len(own) else ddp.no_sync():
                 loss = self._loss(ddp, *group)
-                torch.autograd.backward(loss * size)  # DDP takes the mean
+                torch.autograd.backward(loss * self._team.size)  # DDP takes the mean
             total += loss.item()
         return total

@@ -64,6 +64,10 @@ class Sampler:
         pair = pairs[_shuffle(self._recipe.seed, number, epoch, len(pairs))[place]]
         return Draw(pair, self._sources[number], group.side, int(rng.integers(1 << 62)), group.steadiness, group.lamps)
 
+    def batch(self, draws: list[Draw], device: torch.device | None = None) -> list[Tensor]:
+        """`twins` for a group that runs twice, and otherwise `tensors`."""
+        return [tensor.to(device) for tensor in (self.twins if draws[0].steadiness else self.tensors)(draws)]
+
     def tensors(self, draws: list[Draw]) -> tuple[Tensor, Tensor]:
         """Inputs and targets, (B, 3, side, side)."""
         return as_tensors([self._example(draw) for draw in draws])

@@ -1,5 +1,6 @@
 """The training loop."""
 
+import contextlib
 import copy
 import dataclasses
 import json
@@ -8,6 +9,7 @@ import math
 import statistics
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from cluie_ros.training.checkpoint import Checkpoint, Progress, load_checkpoint,
 from cluie_ros.training.curves import plot_curves
 from cluie_ros.training.data import Data
 from cluie_ros.training.gradients import Gradients, Team
+from cluie_ros.training.lookahead import Lookahead
 from cluie_ros.training.optimizers import Optimizer
 from cluie_ros.training.recipe import Recipe, Stage
 from cluie_ros.training.sampling import Sampler
@@ -72,6 +75,18 @@ class Trainer:
         elif (folder / WEIGHTS).exists():
             raise CluieError(f"{folder / WEIGHTS} exists, with no checkpoint to go on from; train into another folder")
         self._gradients = Gradients(self._network, recipe, self._sampler, team)
+        self._lookahead: Lookahead | None = None
+
+    @contextlib.contextmanager
+    def workers(self, count: int) -> Iterator[None]:
+        """Within this block, so many processes make the pictures."""
+        if not count:
+            yield
+            return
+        with contextlib.closing(Lookahead(self._sampler, count, self._gradients.own)) as lookahead:
+            self._lookahead, self._gradients.supply = lookahead, lookahead.batch
+            yield
+        self._lookahead, self._gradients.supply = None, self._sampler.batch
 
     def _resume(self, saved: Checkpoint) -> None:
         begun = sum(sum(self._lengths[:number]) < saved.progress.position for number in range(len(self._lengths)))
@@ -133,6 +148,8 @@ class Trainer:
             number += 1
         stage = recipe.stages[number]
         groups = stage.groups(progress.step)
+        if self._lookahead:
+            self._lookahead.prepare(progress.step, stage)
         loss = self._gradients.compute(self._sampler.draw(progress.step, groups))
         norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), recipe.clip, foreach=True)
         if not math.isfinite(norm):

@@ -92,6 +92,14 @@ def test_a_killed_run_resumes_to_the_same_bits(train, finished, tmp_path):
     assert torch.equal(parameters(tmp_path), parameters(finished))
 
 
+def test_workers_make_the_very_batches_across_stages(train, tmp_path):
+    stage = "{batches: [2@16 + 1@24 twice], steps: 4, rate: [1e-3, 1e-4], validation_size: 16}"
+    changes = "--set", f"stages=[{stage}, {stage.replace('2@16', '3@24')}]", "--set", "fittings=0.5"
+    for workers in (0, 2):
+        tools.run(*CLUIE, *train, tmp_path / str(workers), *changes, "--workers", workers)
+    assert torch.equal(parameters(tmp_path / "0"), parameters(tmp_path / "2"))
+
+
 def test_bfloat16_learns_as_much_by_other_steps(train, finished, tmp_path):
     cluie(*train, tmp_path, "--set", "bfloat16=true")
     rough, exact = (load_weights(run / "weights.safetensors").training["psnr"] for run in (tmp_path, finished))
