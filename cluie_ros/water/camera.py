@@ -7,33 +7,44 @@ import numpy as np
 from numpy.random import Generator
 
 from cluie_ros.arrays import LUMA, Array, to_floats, to_picture
-from cluie_ros.water.fields import log_uniform
+from cluie_ros.water.fields import clouds, log_uniform
 
 GAMMA = 2.2
+SHORT_OF_RED = 0.45  # linear red over green
+VIVID_SHARE = 0.3  # of the views that are short of red
 
 
 @dataclass(frozen=True)
 class Camera:
     matrix: Array  # 3x3, on linear light: exposure, white balance and saturation
     lift: float  # of black
+    punch: float = 0.0  # the share of an S-curve in its tones
+    vividness: float = 1.0  # saturation after the tone curve, under which a weak red dies in the light parts first
 
     @classmethod
     def metering(cls, radiance: Array, lamps: bool, rng: Generator) -> "Camera":
         means = np.array(cv2.mean(radiance)[:3]) + 1e-6
         balance = rng.uniform(0.5, 1) if rng.random() < (0.45 if lamps else 0.2) else rng.uniform(0, 0.3)
         gains = (means @ LUMA / means) ** balance * np.exp(rng.normal(0, 0.03 + 0.12 * balance, 3))
-        mean = rng.uniform(0.25, 0.58) if rng.random() < 0.85 else rng.uniform(0.1, 0.3)
+        mean = rng.uniform(0.28, 0.62) if rng.random() < 0.85 else rng.uniform(0.1, 0.3)
         exposure = mean**GAMMA / ((means * gains) @ LUMA)
         brightest = np.quantile(radiance[::2, ::2] @ (gains * LUMA), 0.97)
         exposure = min(exposure, rng.uniform(0.6, 1.5) / (brightest + 1e-6))
         saturation = 1 + max(0, rng.normal(0.04, 0.1))  # past 1 it drives a weak red to zero, as real cameras do
         matrix = (saturation * np.eye(3) + (1 - saturation) * LUMA) * (gains * exposure)
-        return cls(matrix.astype(np.float32), max(0, rng.normal(0, 0.03)))
+        red, green, _ = matrix @ means
+        vivid = rng.random() < (VIVID_SHARE if red < SHORT_OF_RED * green else VIVID_SHARE / 3)
+        punch = rng.uniform(0, 0.5) if rng.random() < 0.4 else 0
+        return cls(matrix.astype(np.float32), max(0, rng.normal(0, 0.03)), punch, rng.uniform(1.05, 1.6) if vivid else 1)
 
     def develop(self, radiance: Array) -> Array:
         linear = np.clip(cv2.transform(radiance, self.matrix), 0, 1)
         # The offset keeps the curve's slope finite at black.
         tones = (cv2.pow(linear + 0.003, 1 / GAMMA) - 0.003 ** (1 / GAMMA)) / (1 - 0.003 ** (1 / GAMMA))
+        if self.punch:
+            tones = tones + np.float32(self.punch) * tones * (1 - tones) * (2 * tones - 1)
+        if self.vividness != 1:
+            tones = np.clip(cv2.transform(tones, self.vividness * np.eye(3) + (1 - self.vividness) * LUMA), 0, 1)
         lifted: Array = self.lift + (1 - self.lift) * tones
         return lifted
 
@@ -42,6 +53,9 @@ def record(picture: Array, rng: Generator) -> Array:
     """With noise, and at times compression. A small picture stands for a shrunk frame, which has less of both."""
     side = len(picture)
     noisy: Array = picture + rng.standard_normal(picture.shape, np.float32) * (log_uniform(rng, 0.2, 2) * side / 51000)
+    if picture[..., 0].min() < 0.02 and rng.random() < 0.5:  # a dead red keeps a floor, which says nothing of the scene
+        floor = rng.uniform(0, 0.035) * (1 + rng.uniform(0, 0.6) * clouds(side, rng, 8, 4, 0.8))
+        noisy[..., 0] = np.maximum(noisy[..., 0], floor)
     if side < 128 or rng.random() < 0.75:
         return noisy
     packed = cv2.imencode(".jpg", to_picture(noisy[..., ::-1]), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 96))])

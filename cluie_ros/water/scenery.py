@@ -18,11 +18,13 @@ FAR = 60.0  # the distance of open water
 class Scene:
     colour: Array  # (side, side, 3), in the camera's tones, under even white light
     distance: Array  # (side, side), where 1 is that of the subject
+    painted: Array | float = 0.0  # (side, side): the cover of what people have made, whose colours may be strong
 
-    def put(self, cover: Array, colour: Array, distance: float) -> None:
+    def put(self, cover: Array, colour: Array, distance: float, painted: bool = False) -> None:
         """Whatever is nearer already hides the new thing."""
         cover = cover * (self.distance > 0.8 * distance)
         self.colour = mix(self.colour, colour, cover)
+        self.painted = self.painted + cover * (painted - self.painted)
         self.distance = 1 / (1 / self.distance + cover * (np.float32(1 / distance) - 1 / self.distance))
 
 
@@ -54,6 +56,12 @@ def _ground(side: int, surfaces: Surfaces, rng: Generator) -> Array:
     for _ in range(rng.choice([0, 0, 1, 2, 3])):  # coral, weed and rust
         growth = np.clip(3 * (clouds(side, rng, 6, 4, 0.7) - rng.uniform(0.7, 1.6)), 0, 1)
         ground = mix(ground, ground * 1.6 * paint(rng, 0.7), growth)
+    if rng.random() < 0.3:  # dark weed, from olive to the red of the deep kinds
+        weed = np.clip(3 * (clouds(side, rng, 3, 6, 0.7) - rng.uniform(0.2, 1.2)), 0, 1)
+        ground = mix(ground, ground * rng.uniform([0.5, 0.35, 0.2], [0.9, 0.7, 0.55]).astype(np.float32), weed)
+    if rng.random() < 0.2:  # urchins and holes
+        spots = [blob(rng, rng.random(2), log_uniform(rng, 0.015, 0.07), 0.3) for _ in range(rng.integers(1, 14))]
+        ground = ground * (1 - rng.uniform(0.6, 0.9) * blur(polygons(side, spots), side / 150))[..., None]
     shaded: Array = ground * _shading(side, surfaces, rng)[..., None]
     return shaded
 
@@ -95,7 +103,7 @@ def _rope(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     path, width = np.column_stack([along, across])[:, :: rng.choice([1, -1])], log_uniform(rng, 0.008, 0.12)
     cover = strokes(side, [path], width)
     shade = 0.35 + 0.65 * blur(cover, min(width * side / 3, 5))
-    scene.put(cover, shade[..., None] * paint(rng, rng.choice([0.2, 1])), log_uniform(rng, 0.5, 1.2))
+    scene.put(cover, shade[..., None] * paint(rng, rng.choice([0.2, 1])), log_uniform(rng, 0.5, 1.2), True)
 
 
 def _net(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
@@ -115,7 +123,7 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     scale, (left, top) = log_uniform(rng, 0.15, 0.7) * side / max(face.shape), rng.uniform(0, 0.6 * side, 2)
     place = np.column_stack([scale * (np.eye(2) + rng.normal(0, 0.15, (2, 2))), [left, top]])
     cover = cv2.warpAffine(np.ones(face.shape[:2], np.float32), place, (side, side))
-    scene.put(cover, cv2.warpAffine(face.astype(np.float32), place, (side, side)), log_uniform(rng, 0.7, 1.1))
+    scene.put(cover, cv2.warpAffine(face.astype(np.float32), place, (side, side)), log_uniform(rng, 0.7, 1.1), True)
 
 
 THINGS, CHANCES = (_body, _rope, _net, _panel), (0.68, 0.15, 0.03, 0.14)
@@ -125,4 +133,4 @@ def draw_scene(side: int, surfaces: Surfaces, rng: Generator) -> Scene:
     scene = _backdrop(side, surfaces, rng)
     for thing in rng.choice(len(THINGS), rng.choice([0, 1, 1, 2, 3, 4]), p=CHANCES):
         THINGS[thing](scene, surfaces, rng)
-    return Scene(np.clip(scene.colour, 0.01, 1).astype(np.float32), scene.distance.astype(np.float32))
+    return Scene(np.clip(scene.colour, 0.01, 1).astype(np.float32), scene.distance.astype(np.float32), scene.painted)

@@ -18,6 +18,11 @@ CLEAR_WATER = np.array([0.62, 1.09, 1.5], np.float32)  # of luma 1
 STRETCHED = {False: 0.6, True: 0.15}  # a plain stretch's share in a target, by daylight and under lamps
 LEAST_RANGE = 0.22
 FALL_OFF_KEPT = 0.17  # as a power of the light
+REDNESS = np.array([1.0, -1.4, 0.4], np.float32)  # of tones; about a hundredth of CIE a*
+TOWARD_RED = np.array([0.7, -0.3, -0.3], np.float32)  # a step of 1 in that, at the same luma
+RED_DEAD, RED_ALIVE = 0.08, 0.22  # a view's mean red
+STRETCH_RED = 0.03  # how much redder than the true scene a stretch may be
+UNSEEN_RED, SEEN_RED_GAIN = 0.09, 2.0  # a natural surface's redness: at most this, and so many times what was seen
 
 
 def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Array]:
@@ -64,8 +69,26 @@ def _target(scene: Scene, lighting: Lighting, camera: Camera, view: Array) -> Ar
     water = view + np.float32(share**2 * greenness) * ((view @ LUMA)[..., None] * CLEAR_WATER - view)
     restored = mix(water, clear.astype(np.float32), seen)
     # Pure albedo looks flat. A photographer would keep the depth that light and water give a scene, and stretch it.
-    target: Array = restored + np.float32(share**2 * STRETCHED[lighting.lamps]) * (_stretched(view) - restored)
-    return target
+    stretched = _without_false_red(_stretched(view), view, restored)
+    target = restored + np.float32(share**2 * STRETCHED[lighting.lamps]) * (stretched - restored)
+    return _no_redder_than_seen(target, view, scene.painted)
+
+
+def _without_false_red(stretched: Array, view: Array, truth: Array) -> Array:
+    """Where the camera's red has died, a stretch makes the dark parts crimson and leaves the light ones teal."""
+    trust = np.clip((view[..., 0].mean() - RED_DEAD) / (RED_ALIVE - RED_DEAD), 0, 1)
+    true_red = stretched[..., 1] + truth[..., 0] - truth[..., 1]
+    red = np.minimum(true_red + trust * (stretched[..., 0] - true_red), true_red + STRETCH_RED)
+    return np.dstack([np.clip(red, 0, WHITE), stretched[..., 1:]]).astype(np.float32)
+
+
+def _no_redder_than_seen(target: Array, view: Array, painted: Array | float) -> Array:
+    """Red rock may be read as corrosion, so a guess stays a dull brown. Paint keeps its colour."""
+    redness = np.maximum(target @ REDNESS, 0)
+    allowed = UNSEEN_RED + SEEN_RED_GAIN * np.maximum(view @ REDNESS, 0)
+    excess = (redness - allowed * np.tanh(redness / allowed)) * (1 - painted)
+    tamed: Array = target - excess[..., None].astype(np.float32) * TOWARD_RED
+    return tamed
 
 
 def _stretched(view: Array) -> Array:
