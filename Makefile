@@ -44,11 +44,11 @@ setup: $(VENV)/.tools $(VENV)/.package
 setup-kilted: $(VENV)/kilted/.done
 
 plugins:
-	$(ANY_PYTHON) -m cluie_ros.gpu.build -o build/libcluie_plugins.so
+	$(ANY_PYTHON) -m cluie_ros.kernels.gpu.build -o build/libcluie_plugins.so
 
 gpu-check:
 	$(PYTHON) setup.py --quiet build_ext --inplace
-	$(PYTHON) -m cluie_ros.deploy.gpu_check
+	$(PYTHON) -m cluie_ros.tools.deploy.gpu_check
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)

@@ -73,7 +73,15 @@ setup(
         ("lib/cluie_ros", ["scripts/enhancer"]),
     ],
     entry_points={"console_scripts": ["cluie = cluie_ros.cli.main:main"]},
-    install_requires=["numpy>=1.21", "opencv-python-headless>=4.5", "av>=14.2", "pillow>=9", "psutil", "pyyaml", "tqdm"],
+    install_requires=[
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "av>=14.2",
+        "pillow>=9",
+        "psutil",
+        "pyyaml",
+        "tqdm",
+    ],
     extras_require={
         "bags": ["rosbags>=0.10.10", "mcap>=1.6", "zstandard", "jinja2", "scikit-image>=0.19"],
         "video": [],  # PyAV is always installed now, and commands that name this extra still work
@@ -86,7 +94,7 @@ setup(
     zip_safe=False,
     ext_modules=[
         Extension(
-            f"cluie_ros.native.libcluie_{name}",
+            f"cluie_ros.kernels.native.libcluie_{name}",
             sorted(glob("plugins/cpu/*.cpp")),
             depends=glob("plugins/cpu/*.h"),
             extra_compile_args=FLAGS + flags,

@@ -1,10 +1,11 @@
 """Live underwater image enhancement with CLUIE."""
 
+import importlib
 import sys
 from typing import TYPE_CHECKING
 
 from cluie_ros import moved
-from cluie_ros.errors import CluieError
+from cluie_ros.base.errors import CluieError
 
 if TYPE_CHECKING:
     from cluie_ros.enhancer import Enhancer
@@ -21,4 +22,6 @@ def __getattr__(name: str) -> object:
         from cluie_ros.enhancer import Enhancer
 
         return Enhancer
+    if name in moved.MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,8 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture, to_floats, to_picture
 from cluie_ros.backends import Backend, Size, open_backend
+from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
+from cluie_ros.base.frame import AnyFrame, Frame, prepared
+from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE, check_picture
+from cluie_ros.base.schema import expect
 from cluie_ros.correction.contrast import with_contrast
 from cluie_ros.correction.grid import (
     IDENTITY,
@@ -21,9 +24,6 @@ from cluie_ros.correction.grid import (
     shrink,
 )
 from cluie_ros.correction.masks import MaskLike, open_mask
-from cluie_ros.frame import AnyFrame, Frame, prepared
-from cluie_ros.limits import MAX_SIZE, MIN_SIZE, check_picture
-from cluie_ros.schema import expect
 from cluie_ros.weights import describe_weights, load_weights
 from cluie_ros.weights.file import PathLike
 

@@ -7,36 +7,59 @@ import sys
 from collections.abc import Sequence
 from types import CodeType, ModuleType
 
-MODULES = {  # where it was: where it is
-    "bench.timing": "timing",
-    "cli.outcome": "console.outcome",
-    "cli.table": "console.table",
+MODULES = {  # where it was: where it is. A folder takes along whatever in it has no line of its own.
+    **{name: f"tools.{name}" for name in ("bench", "demo", "deploy", "doctor", "evaluation", "loopback")},
+    **{name: f"base.{name}" for name in ("allocator", "arrays", "atomic", "console", "errors", "frame", "levels")},
+    **{name: f"base.{name}" for name in ("limits", "mask", "pixels", "schema", "timing", "topic_names")},
+    **{f"media.{name}": f"io.picture_files.{name}" for name in ("pairs", "photographs", "pictures", "views")},
+    **{f"media.video_{name}": f"io.video_files.{name}" for name in ("reader", "tracks", "writer")},
+    **{f"media.{name}": f"io.video_files.{name}" for name in ("pyav", "videos")},
+    **{f"node.{name}": f"stream.{name}" for name in ("parameters", "pump", "traffic")},
+    "bags": "io.bags",
+    "bench.timing": "base.timing",
+    "cli.outcome": "base.console.outcome",
+    "cli.table": "base.console.table",
     "demo.dive": "water.dive",
-    "engine.verification": "deploy.verification",
-    "engine.workflow": "deploy.workflow",
-    "gpu.check": "deploy.gpu_check",
-    "gpu.parity": "deploy.parity",
-    "machine": "native.machine",
+    "encodings": "io.messages",
+    "engine.verification": "tools.deploy.verification",
+    "engine.workflow": "tools.deploy.workflow",
+    "gpu": "kernels.gpu",
+    "gpu.check": "tools.deploy.gpu_check",
+    "gpu.parity": "tools.deploy.parity",
+    "machine": "kernels.native.machine",
+    "media": "io",
+    "media.opencv_video": "io.video_files.opencv",
     "model.explanation": "training.explanation",
-    "node.parameters": "stream.parameters",
-    "node.pump": "stream.pump",
-    "node.traffic": "stream.traffic",
+    "native": "kernels.native",
+    "recordings": "io.recordings",
     "stream.correction": "correction.grid",
 }
-NAMES = {  # a module that is still there: the names that have left it, and their modules now
-    "backends.base": {"require_module": "errors", "refuse_variants": "weights.settings"},
-    "cli.options": {"Number": "console.arguments", "ranged": "console.arguments", "protect_input": "console.arguments"},
+# `from cluie_ros.gpu import check` looks for it under the folder's new name.
+MODULES |= {
+    f"{MODULES[folder]}.{name}": new
+    for (folder, _, name), new in ((old.partition("."), new) for old, new in MODULES.items())
+    if name and folder in MODULES
+}
+NAMES = {  # by a module's present path: each name that has left it, and its MODULE, :NAME or MODULE:NAME now
+    "backends.base": {"require_module": "base.errors", "refuse_variants": "weights.settings"},
+    "cli.options": dict.fromkeys(("Number", "ranged", "protect_input"), "base.console.arguments"),
     "correction.grid": dict.fromkeys(
         ("MAX_CELLS", "MIN_CELL_SIDE", "GLOBAL_RIDGE", "LOCAL_RIDGE"), "correction.fitting"
     ),
-    "media.pictures": {"resize": "pixels", "resize_area": "pixels", "swap_red_blue": "pixels"},
-    "media.videos": {"COUNT_SLACK": "media.opencv_video", "TICKS": "media.video_writer"},
+    "io.bags.storage": {"Sink": ":StorageWriter"},
+    "io.picture_files.pictures": dict.fromkeys(("resize", "resize_area", "swap_red_blue"), "base.pixels"),
+    "io.recordings.kinds": dict.fromkeys(("ROS2_SUFFIXES", "bag_files", "storage_suffix"), "io.bags.files"),
+    "io.video_files.videos": {"COUNT_SLACK": "io.video_files.opencv", "TICKS": "io.video_files.writer"},
+    "io.video_files.writer": {"Source": ":Original"},
     "node.launching": {"PROFILE_VARIABLES": "node.middleware"},
-    "recordings.kinds": {"ROS2_SUFFIXES": "bags.files", "bag_files": "bags.files", "storage_suffix": "bags.files"},
     "stream.supervisor": {
         **dict.fromkeys(("LOAD_TIMEOUT", "FIRST_RUN_TIMEOUT", "SLOW_RUNS"), "stream.process"),
         **dict.fromkeys(("FAILURES_TO_MOVE_ON", "LONGEST_PAUSE"), "stream.choices"),
     },
+    "tools.bench.camera": {"Camera": ":DrawnCamera"},
+    "tools.evaluation.evaluate": {"Request": ":Assignment"},
+    "training.recipe": {"Source": ":Share"},
+    "water.camera": {"Camera": ":SimulatedCamera"},
 }
 PREFIX = "cluie_ros."
 
@@ -62,7 +85,8 @@ class _Forwarding(importlib.machinery.SourceFileLoader):
         def forward(name: str) -> object:
             if name not in homes:
                 raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-            return getattr(importlib.import_module(PREFIX + homes[name]), name)
+            home, _, new_name = homes[name].partition(":")
+            return getattr(importlib.import_module(PREFIX + home) if home else module, new_name or name)
 
         vars(module)["__getattr__"] = forward
         super().exec_module(module)
@@ -73,8 +97,10 @@ class Finder(importlib.abc.MetaPathFinder):
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
         ours = name.removeprefix(PREFIX) if name.startswith(PREFIX) else ""
-        if ours in MODULES:  # even where an earlier installation has left its file behind
-            return importlib.machinery.ModuleSpec(name, _Alias(PREFIX + MODULES[ours]), origin=__file__)
+        folder, dot, rest = ours.partition(".")
+        if ours in MODULES or folder in MODULES:  # even where an earlier installation has left its file behind
+            now = MODULES.get(ours) or MODULES[folder] + dot + rest
+            return importlib.machinery.ModuleSpec(name, _Alias(PREFIX + now), origin=__file__)
         if ours in NAMES and (spec := importlib.machinery.PathFinder.find_spec(name, path)) and spec.origin:
             spec.loader = _Forwarding(name, spec.origin)
             return spec

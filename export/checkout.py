@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def _build_kernels() -> None:
-    built = [file.stat().st_mtime for file in ROOT.glob("cluie_ros/native/*.so")]
+    built = [file.stat().st_mtime for file in ROOT.glob("cluie_ros/kernels/native/*.so")]
     if built and min(built) >= max(file.stat().st_mtime for file in ROOT.glob("plugins/cpu/*")):
         return
     print("building the CPU kernels, which takes a few minutes, once", file=sys.stderr)

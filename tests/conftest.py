@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 
@@ -32,3 +33,20 @@ def small_weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "small.safetensors"
     save_weights(path, networks.small())
     return path
+
+
+@pytest.fixture
+def quick(small_weights):
+    return "--weights", small_weights, "--size", 32, "--threads", 1
+
+
+@pytest.fixture
+def evaluate(quick, tmp_path):
+    """Gives report.json."""
+    from support.commands import cluie
+
+    def evaluate(source, *options):
+        cluie("evaluate", source, "-o", tmp_path / "report", "--paced-seconds", 0, *quick, *options)
+        return json.loads((tmp_path / "report" / "report.json").read_text())
+
+    return evaluate

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from cluie_ros.arrays import Floats, Picture
-from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.limits import MAX_NETWORK_PIXELS, check_picture
+from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.limits import MAX_NETWORK_PIXELS, check_picture
 from cluie_ros.weights import Weights
 
 

@@ -10,9 +10,9 @@ from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.backends.cuda import CudaBackend
 from cluie_ros.backends.reference import ReferenceBackend
 from cluie_ros.backends.tensorrt import TensorRtBackend
-from cluie_ros.errors import CluieError, UnavailableError
-from cluie_ros.native.library import available_cores
-from cluie_ros.schema import suggestion
+from cluie_ros.base.errors import CluieError, UnavailableError
+from cluie_ros.base.schema import suggestion
+from cluie_ros.kernels.native.library import available_cores
 from cluie_ros.weights import Weights
 
 log = logging.getLogger(__name__)

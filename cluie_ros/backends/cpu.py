@@ -1,9 +1,9 @@
 """Fused, threaded SIMD kernels; no torch."""
 
-from cluie_ros.arrays import Floats, Picture
 from cluie_ros.backends.base import Backend
-from cluie_ros.native.library import has_integer_products, instruction_set, wants_integer_products
-from cluie_ros.native.network import Network
+from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.kernels.native.library import has_integer_products, instruction_set, wants_integer_products
+from cluie_ros.kernels.native.network import Network
 from cluie_ros.weights import Weights
 from cluie_ros.weights.settings import refuse_variants
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from cluie_ros.arrays import Floats, Picture
 from cluie_ros.backends.base import Backend
-from cluie_ros.errors import UnavailableError, require_module
-from cluie_ros.gpu.driver import find_gpu
+from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.base.errors import UnavailableError, require_module
+from cluie_ros.kernels.gpu.driver import find_gpu
 from cluie_ros.weights import Weights
 from cluie_ros.weights.settings import refuse_variants
 

@@ -1,8 +1,8 @@
 """The equations in plain torch."""
 
-from cluie_ros.arrays import Floats, Picture, to_floats
 from cluie_ros.backends.base import Backend
-from cluie_ros.errors import require_module
+from cluie_ros.base.arrays import Floats, Picture, to_floats
+from cluie_ros.base.errors import require_module
 from cluie_ros.weights import Weights
 
 

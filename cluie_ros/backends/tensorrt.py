@@ -1,9 +1,9 @@
 """A TensorRT engine with our plugins, as `python export/build_engine.py` stores it."""
 
-from cluie_ros.arrays import Floats, Picture
 from cluie_ros.backends.base import Backend
-from cluie_ros.errors import UnavailableError
-from cluie_ros.gpu.driver import find_gpu
+from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.base.errors import UnavailableError
+from cluie_ros.kernels.gpu.driver import find_gpu
 from cluie_ros.weights import Weights
 from cluie_ros.weights.settings import refuse_variants
 

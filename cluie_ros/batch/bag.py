@@ -7,15 +7,15 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cluie_ros.bags.messages import IMAGE, INFO, picture_channel, serialize
-from cluie_ros.bags.overlap import read_ahead, write_behind
-from cluie_ros.bags.storage import Channel, Record
-from cluie_ros.bags.writer import writing
-from cluie_ros.errors import CluieError
-from cluie_ros.recordings import Playback, Sample, Window
-from cluie_ros.recordings.bag import ROUNDING, BagRecording
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.topic_names import base_topic, sibling
+from cluie_ros.io.bags.messages import IMAGE, INFO, picture_channel, serialize
+from cluie_ros.io.bags.overlap import read_ahead, write_behind
+from cluie_ros.io.bags.storage import Channel, Record
+from cluie_ros.io.bags.writer import writing
+from cluie_ros.io.recordings import Playback, Sample, Window
+from cluie_ros.io.recordings.bag import ROUNDING, BagRecording
 from cluie_ros.stream.replay import Replay
-from cluie_ros.topic_names import base_topic, sibling
 
 
 @dataclass

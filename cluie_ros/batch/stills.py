@@ -10,17 +10,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cluie_ros.console.progress import progress
+from cluie_ros.base.console.progress import progress
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.frame import AnyFrame, Frame, Planes, prepared
 from cluie_ros.correction.grid import LEVELS_SIZE, apply_planes, shrink
-from cluie_ros.encodings.samples import BitDepth
 from cluie_ros.enhancer import Enhancer, spread
-from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.frame import AnyFrame, Frame, Planes, prepared
-from cluie_ros.media.photographs import Page, read_pages, write_pages
-from cluie_ros.media.pictures import SUFFIXES, check_suffix, list_files
-from cluie_ros.media.views import side_by_side
-from cluie_ros.recordings import Window
-from cluie_ros.recordings.files import passed_over
+from cluie_ros.io.messages.samples import BitDepth
+from cluie_ros.io.picture_files.photographs import Page, read_pages, write_pages
+from cluie_ros.io.picture_files.pictures import SUFFIXES, check_suffix, list_files
+from cluie_ros.io.picture_files.views import side_by_side
+from cluie_ros.io.recordings import Window
+from cluie_ros.io.recordings.files import passed_over
 
 log = logging.getLogger(__name__)
 

@@ -10,21 +10,21 @@ from typing import Any
 import cv2
 
 import cluie_ros
-from cluie_ros import atomic
-from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.backends import BACKENDS, CHOICES
-from cluie_ros.bench import tables
-from cluie_ros.bench.builds import measure_builds, open_other
-from cluie_ros.bench.frames import SHAPES, measure_frames
-from cluie_ros.bench.network import measure_network
-from cluie_ros.bench.peers import PEERS
-from cluie_ros.bench.stream import measure_stream, soak_stream
+from cluie_ros.base import atomic
+from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.base.console.arguments import ranged
+from cluie_ros.base.console.table import write_json
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import ranged
-from cluie_ros.console.table import write_json
-from cluie_ros.errors import CluieError
-from cluie_ros.limits import MAX_SIZE, MIN_SIZE
-from cluie_ros.native.machine import describe_machine
+from cluie_ros.kernels.native.machine import describe_machine
+from cluie_ros.tools.bench import tables
+from cluie_ros.tools.bench.builds import measure_builds, open_other
+from cluie_ros.tools.bench.frames import SHAPES, measure_frames
+from cluie_ros.tools.bench.network import measure_network
+from cluie_ros.tools.bench.peers import PEERS
+from cluie_ros.tools.bench.stream import measure_stream, soak_stream
 from cluie_ros.weights import BUNDLED, load_weights
 
 PARTS = ("network", "frame", "node", "soak", "stream", "stream-soak", "kernels")
@@ -42,7 +42,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=ranged(float, 0.1, 1440), default=20.0, help="for a soak (default: 20)")
     add("--backend", choices=CHOICES, default="auto", help="the node's and the stream's")
     add("--frame", choices=SHAPES, default="1080p", help="the node's and the stream's (default: 1080p)")
-    add("--kernels", type=Path, metavar="FOLDER", help="another build's cluie_ros/native, to time this one against")
+    add(
+        "--kernels",
+        type=Path,
+        metavar="FOLDER",
+        help="another build's cluie_ros/kernels/native, to time this one against",
+    )
     add("--json", type=Path, help="write the figures here too, with times in seconds")
     options.add_weights(parser)
 
@@ -50,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     parts, weights = arguments.only or (["kernels"] if arguments.kernels else USUAL), load_weights(arguments.weights)
     if "kernels" in parts and not arguments.kernels:
-        raise CluieError("--only kernels needs --kernels FOLDER, which is another build's cluie_ros/native")
+        raise CluieError("--only kernels needs --kernels FOLDER, which is another build's cluie_ros/kernels/native")
     other = open_other(arguments.kernels) if arguments.kernels else None
     if arguments.json:
         atomic.check_writable(arguments.json.parent)
@@ -64,12 +69,12 @@ def run(arguments: argparse.Namespace) -> None:
     if "node" in parts and not importlib.util.find_spec("rclpy"):
         print("The node is not timed: ROS 2 is not sourced.")
     elif "node" in parts:  # first, while this process is small and no peer's threads are about
-        from cluie_ros.bench.node import measure_node
+        from cluie_ros.tools.bench.node import measure_node
 
         report["node"] = measure_node(parameters, arguments.seconds, arguments.frame)
         tables.show_node(report["node"])
     if "soak" in parts:
-        from cluie_ros.bench.soak import soak
+        from cluie_ros.tools.bench.soak import soak
 
         report["soak"] = soak(parameters, arguments.minutes)
         tables.show_soak(report["soak"])

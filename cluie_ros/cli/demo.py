@@ -5,13 +5,13 @@ import logging
 import math
 from pathlib import Path
 
-from cluie_ros.allocator import keep_freed_memory
 from cluie_ros.backends import CHOICES
+from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.base.console.arguments import protect_input, ranged
+from cluie_ros.base.errors import CluieError
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import protect_input, ranged
-from cluie_ros.errors import CluieError
-from cluie_ros.recordings import kind_of
-from cluie_ros.recordings.files import VideoRecording
+from cluie_ros.io.recordings import kind_of
+from cluie_ros.io.recordings.files import VideoRecording
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cluie_ros.demo.camera import RATE
-    from cluie_ros.demo.recorder import record
+    from cluie_ros.tools.demo.camera import RATE
+    from cluie_ros.tools.demo.recorder import record
 
     video, seconds, rate = arguments.input, arguments.duration or SYNTHETIC_SECONDS, float(RATE)
     if video:

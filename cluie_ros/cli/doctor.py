@@ -5,11 +5,11 @@ import importlib
 from collections.abc import Iterator
 
 from cluie_ros.backends import CHOICES
+from cluie_ros.base.console.arguments import ranged
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import ranged
-from cluie_ros.doctor.finding import Finding, Setup
-from cluie_ros.errors import CluieError
-from cluie_ros.limits import MAX_SIZE, MIN_SIZE
+from cluie_ros.tools.doctor.finding import Finding, Setup
 
 CHECKS = ("versions", "processor", "weights", "plugins", "engine", "dds", "camera")
 
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _findings(name: str, setup: Setup) -> Iterator[Finding]:
     try:
-        yield from importlib.import_module(f"cluie_ros.doctor.{name}").check(setup)
+        yield from importlib.import_module(f"cluie_ros.tools.doctor.{name}").check(setup)
     except CluieError as error:
         yield Finding("FAILED", str(error))
     except Exception as error:  # the other checks still have their say

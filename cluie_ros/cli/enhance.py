@@ -5,15 +5,15 @@ import contextlib
 import logging
 from pathlib import Path
 
-from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.base.console.arguments import protect_input
+from cluie_ros.base.errors import CluieError
 from cluie_ros.batch.stills import enhance_stills, plan
 from cluie_ros.batch.video import enhance_to_video
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import protect_input
-from cluie_ros.errors import CluieError
-from cluie_ros.media import videos
-from cluie_ros.recordings import Playback, kind_of, open_recording
-from cluie_ros.recordings.files import eye_folders
+from cluie_ros.io.recordings import Playback, kind_of, open_recording
+from cluie_ros.io.recordings.files import eye_folders
+from cluie_ros.io.video_files import videos
 from cluie_ros.stream.survey import plan_replays
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ def _moving(arguments: argparse.Namespace, from_bag: bool, to_video: bool) -> No
         replays = plan_replays(recording, playbacks, enhancer, arguments.smoothing, arguments.hold, arguments.stereo)
         if from_bag and not to_video:
             from cluie_ros.batch.bag import enhance_to_bag
-            from cluie_ros.recordings.bag import BagRecording
+            from cluie_ros.io.recordings.bag import BagRecording
 
             assert isinstance(recording, BagRecording)
             added = enhance_to_bag(recording, playbacks, replays, window, target)

@@ -6,12 +6,12 @@ import importlib
 import logging
 from pathlib import Path
 
-from cluie_ros import atomic
-from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.base import atomic
+from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.base.console.arguments import protect_input, ranged
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import protect_input, ranged
-from cluie_ros.evaluation.evaluate import Request, evaluate
-from cluie_ros.recordings import kind_of, open_recording
+from cluie_ros.io.recordings import kind_of, open_recording
+from cluie_ros.tools.evaluation.evaluate import Assignment, evaluate
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cluie_ros.evaluation.report import write_report
+    from cluie_ros.tools.evaluation.report import write_report
 
     protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
     for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments, backend=backend, size=enhancer.size or 0, bit_depth=arguments.bit_depth
         )
         window = options.window(arguments)
-        request = Request(
+        request = Assignment(
             arguments.topic,
             arguments.reference,
             window,

@@ -4,10 +4,10 @@ import argparse
 import logging
 from pathlib import Path
 
+from cluie_ros.base.console.arguments import protect_input, ranged
+from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import protect_input, ranged
-from cluie_ros.limits import MAX_SIZE, MIN_SIZE
-from cluie_ros.media.pictures import check_suffix, read_picture, write_picture
+from cluie_ros.io.picture_files.pictures import check_suffix, read_picture, write_picture
 from cluie_ros.weights import load_weights
 
 log = logging.getLogger(__name__)

@@ -5,10 +5,10 @@ import logging
 import re
 from pathlib import Path
 
-from cluie_ros import atomic
+from cluie_ros.base import atomic
+from cluie_ros.base.console.arguments import protect_input
+from cluie_ros.base.errors import CluieError
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import protect_input
-from cluie_ros.errors import CluieError
 from cluie_ros.weights import load_weights, weights_path
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Sequence
 
 import cluie_ros
-from cluie_ros.console.outcome import conclude
+from cluie_ros.base.console.outcome import conclude
 
 COMMANDS = ("stream", "enhance", "evaluate", "score", "explain", "train", "bench", "doctor", "demo")
 

@@ -6,10 +6,10 @@ import math
 from pathlib import Path
 
 from cluie_ros.backends import CHOICES, Size
-from cluie_ros.console.arguments import ranged
+from cluie_ros.base.console.arguments import ranged
+from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.enhancer import MODES, Enhancer
-from cluie_ros.limits import MAX_SIZE, MIN_SIZE
-from cluie_ros.recordings import Window
+from cluie_ros.io.recordings import Window
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.stream import Controls
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from cluie_ros.base.console.table import print_table, write_json
+from cluie_ros.base.errors import CluieError
 from cluie_ros.cli import options, score_vehicle
-from cluie_ros.console.table import print_table, write_json
-from cluie_ros.errors import CluieError
 from cluie_ros.metrics import classical, learned, quality
 from cluie_ros.metrics.scoring import Items, Method, find_sets, score_set
 

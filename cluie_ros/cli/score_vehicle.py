@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from tqdm import tqdm
 
-from cluie_ros.console.table import print_table
-from cluie_ros.media.pairs import Pair
-from cluie_ros.media.pictures import read_picture
+from cluie_ros.base.console.table import print_table
+from cluie_ros.base.pixels import resize_area
+from cluie_ros.io.picture_files.pairs import Pair
+from cluie_ros.io.picture_files.pictures import read_picture
 from cluie_ros.metrics.scoring import Items, Method
 from cluie_ros.metrics.vehicle import HEIGHT, WIDTH, score_vehicle
-from cluie_ros.pixels import resize_area
 
 COLUMNS = {  # title: (format, meaning)
     "intrusion": (

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import cv2
 
-from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.base.console.arguments import ranged
+from cluie_ros.base.errors import CluieError
 from cluie_ros.cli import options
-from cluie_ros.console.arguments import ranged
-from cluie_ros.errors import CluieError
 from cluie_ros.stream.parameters import BITRATE, RULES
 
 UNITS = {"": 1, "k": 10**3, "m": 10**6}

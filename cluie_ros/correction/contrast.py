@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from cluie_ros.base.frame import AnyFrame
+from cluie_ros.base.pixels import resize_area
 from cluie_ros.correction.grid import Correction, shrink
-from cluie_ros.frame import AnyFrame
-from cluie_ros.native.library import call
-from cluie_ros.pixels import resize_area
+from cluie_ros.kernels.native.library import call
 
 SIDE, CELLS = 128, 32  # as in plugins/cpu/contrast.cpp
 SENSOR_NOISE = 4.0  # levels in one pixel, which shrinking averages away

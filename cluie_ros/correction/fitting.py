@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cluie_ros.arrays import Floats, Picture
-from cluie_ros.native.library import call
+from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.kernels.native.library import call
 
 Correction = Floats
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cluie_ros.arrays import LUMA, Array
-from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.limits import check_frame_size
-from cluie_ros.mask import Mask
-from cluie_ros.media.pictures import read_alpha, read_picture
+from cluie_ros.base.arrays import LUMA, Array
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.limits import check_frame_size
+from cluie_ros.base.mask import Mask
+from cluie_ros.io.picture_files.pictures import read_alpha, read_picture
 
 MaskLike = Mask | str | os.PathLike[str] | Array | Sequence[float] | Sequence[Sequence[float]]
 

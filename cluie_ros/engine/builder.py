@@ -5,8 +5,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from cluie_ros.base.errors import CluieError
 from cluie_ros.engine.libraries import load_tensorrt, logger
-from cluie_ros.errors import CluieError
 
 
 def _progress_monitor(trt: Any) -> Any:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cluie_ros import atomic
+from cluie_ros.base import atomic
+from cluie_ros.base.errors import UnavailableError
 from cluie_ros.engine.libraries import REBUILD
-from cluie_ros.errors import UnavailableError
-from cluie_ros.gpu.build import cache_folder, source_digest
-from cluie_ros.gpu.driver import Gpu
+from cluie_ros.kernels.gpu.build import cache_folder, source_digest
+from cluie_ros.kernels.gpu.driver import Gpu
 from cluie_ros.weights import Weights
 
 MAX_HEADER = 4096  # bytes: one line of JSON, before the plan

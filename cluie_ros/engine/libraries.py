@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cluie_ros.errors import UnavailableError, require_module
-from cluie_ros.gpu.build import check_tensorrt_version
+from cluie_ros.base.errors import UnavailableError, require_module
+from cluie_ros.kernels.gpu.build import check_tensorrt_version
 
 PLUGINS = ("CluieWkv", "CluieReorder", "CluieDmlp")
 VERSION, NAMESPACE = "1", "cluie"

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cluie_ros.arrays import Array, Floats, Picture, to_floats
+from cluie_ros.base.arrays import Array, Floats, Picture, to_floats
+from cluie_ros.base.errors import CluieError, FrameError, UnavailableError
 from cluie_ros.engine.libraries import REBUILD, load_plugins, load_pycuda, load_tensorrt, logger, on_device
-from cluie_ros.errors import CluieError, FrameError, UnavailableError
-from cluie_ros.gpu.build import call, open_library
+from cluie_ros.kernels.gpu.build import call, open_library
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 
 OPSET, IR_VERSION = 18, 8
 FLOAT, HALF, INT32, INT64, BOOL = (

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from cluie_ros import levels as fence
-from cluie_ros.errors import CluieError
+from cluie_ros.base import levels as fence
+from cluie_ros.base.errors import CluieError
 from cluie_ros.export.graph import Graph, Value
 from cluie_ros.weights import Levels
 

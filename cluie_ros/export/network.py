@@ -7,14 +7,14 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from cluie_ros.arrays import Array
-from cluie_ros.errors import CluieError
+from cluie_ros.base.arrays import Array
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.limits import MAX_NETWORK_PIXELS
+from cluie_ros.base.schema import expect
 from cluie_ros.export.graph import FLOAT, HALF, Graph, Value, as_model, declare
 from cluie_ros.export.levels import fenced_stretch, stretch
 from cluie_ros.export.plugin_nodes import PluginNodes, Shape
 from cluie_ros.export.portable_nodes import PortableNodes
-from cluie_ros.limits import MAX_NETWORK_PIXELS
-from cluie_ros.schema import expect
 from cluie_ros.weights import Weights
 from cluie_ros.weights.settings import refuse_variants
 

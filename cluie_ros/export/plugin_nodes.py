@@ -5,7 +5,7 @@ from typing import Any
 
 import onnx
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 from cluie_ros.engine.libraries import NAMESPACE, VERSION
 from cluie_ros.export.graph import Graph, Value, as_model, declare, type_of
 

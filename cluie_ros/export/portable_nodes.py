@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 from cluie_ros.export import portable_reorder
 from cluie_ros.export.graph import FLOAT, Graph, Value
 from cluie_ros.export.plugin_nodes import Shape

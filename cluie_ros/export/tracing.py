@@ -8,8 +8,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from cluie_ros.base.errors import CluieError
 from cluie_ros.engine.libraries import NAMESPACE, VERSION
-from cluie_ros.errors import CluieError
 from cluie_ros.export.graph import FLOAT, OPSET, declare
 from cluie_ros.export.network import check_size
 from cluie_ros.model import Cluie, ops

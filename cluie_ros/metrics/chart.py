@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture, to_picture
+from cluie_ros.base.arrays import Array, Picture, to_picture
 
 # The sRGB values that are published for the classic ColorChecker, row by row.
 PATCHES = np.frombuffer(

@@ -5,7 +5,7 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture, to_floats
+from cluie_ros.base.arrays import Array, Picture, to_floats
 
 RAW_RED, RAW_RED_SHARE = 5, 0.005  # a seabed holds nothing red if under this share of it has an a* past this
 RUST, RUST_SHARE = 15, 0.05

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Picture
 
 FEATURES = 1000
 RATIO = 0.8  # of the best match's distance to the second best's

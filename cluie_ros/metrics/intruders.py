@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Picture
 
 BUOY_SHARE = 0.03  # of the area
 

@@ -1,7 +1,7 @@
 """MUSIQ and NIMA, through pyiqa, which fetches their models on first use."""
 
-from cluie_ros.arrays import Picture, to_floats
-from cluie_ros.errors import CluieError
+from cluie_ros.base.arrays import Picture, to_floats
+from cluie_ros.base.errors import CluieError
 
 VARIANTS = {"musiq": "pyiqa's musiq (KonIQ-10k)", "nima": "pyiqa's nima (AVA)"}
 

@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Picture
-from cluie_ros.errors import CluieError
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.errors import CluieError
 
 # Each holds the smaller dictionaries of its kind too.
 FAMILIES = ("APRILTAG_36h11", "APRILTAG_25h9", "4X4_1000", "5X5_1000", "6X6_1000", "ARUCO_ORIGINAL")

@@ -5,8 +5,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture
-from cluie_ros.pixels import resize_area
+from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.pixels import resize_area
 
 MIN_SIDE = 32  # what DIS flow needs
 REGIONS_ACROSS = 16

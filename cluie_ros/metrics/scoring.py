@@ -7,12 +7,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cluie_ros.arrays import Picture
-from cluie_ros.errors import CluieError
-from cluie_ros.media.pairs import Pair, describe, match, pair_folders, subfolders
-from cluie_ros.media.pictures import list_pictures, read_picture
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.pixels import resize_area
+from cluie_ros.io.picture_files.pairs import Pair, describe, match, pair_folders, subfolders
+from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.metrics.quality import compare, uciqe, uiqm
-from cluie_ros.pixels import resize_area
 
 Items = Sequence[Pair | Path]
 Method = Callable[[Picture], Picture]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import LUMA, Array, Picture
+from cluie_ros.base.arrays import LUMA, Array, Picture
 from cluie_ros.metrics import chart, markers
 from cluie_ros.metrics.intruders import INTRUDERS, intrude
 

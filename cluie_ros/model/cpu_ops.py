@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from cluie_ros.arrays import Array
-from cluie_ros.native import operators
+from cluie_ros.base.arrays import Array
+from cluie_ros.kernels.native import operators
 
 
 def _arrays(*tensors: Tensor) -> list[Array]:

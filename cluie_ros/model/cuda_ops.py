@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from cluie_ros.errors import UnavailableError
-from cluie_ros.gpu.build import build_library, call, open_library
+from cluie_ros.base.errors import UnavailableError
+from cluie_ros.kernels.gpu.build import build_library, call, open_library
+from cluie_ros.kernels.native.operators import check_dmlp_shapes, check_reorder_shape, check_wkv_shapes
 from cluie_ros.model import reference
-from cluie_ros.native.operators import check_dmlp_shapes, check_reorder_shape, check_wkv_shapes
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cluie_ros import levels as fence
+from cluie_ros.base import levels as fence
 from cluie_ros.weights import Levels
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cluie_ros.errors import CluieError
+from cluie_ros.base.errors import CluieError
 from cluie_ros.node.parameter_files import read_addressed
 
 

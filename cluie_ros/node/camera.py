@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rclpy.node import Node
 
-from cluie_ros.encodings import IMAGE_TYPES, header_of
+from cluie_ros.io.messages import IMAGE_TYPES, header_of
 from cluie_ros.node.middleware import Middleware
 from cluie_ros.node.outputs import INFO_DEPTH, Outputs
 from cluie_ros.node.topics import Offer, Topics, camera_places, find_camera, find_offer

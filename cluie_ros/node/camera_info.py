@@ -7,7 +7,7 @@ import time
 from collections import deque
 from typing import Any, NamedTuple
 
-from cluie_ros.encodings import Header, header_of
+from cluie_ros.io.messages import Header, header_of
 
 REMEMBERED = 64
 PATIENCE = 0.1  # seconds that a picture's own CameraInfo may lag, before the latest stands in

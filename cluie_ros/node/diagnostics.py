@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from cluie_ros.base.topic_names import UNREAD_TRANSPORTS
 from cluie_ros.node.camera import Camera
 from cluie_ros.node.middleware import Middleware
 from cluie_ros.node.topics import deaf_subscribers
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.supervisor import Supervisor
-from cluie_ros.topic_names import UNREAD_TRANSPORTS
 
 SILENCE = 2.0  # seconds
 LOSS = 0.1  # share of frames

@@ -16,10 +16,10 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from std_srvs.srv import SetBool
 
-from cluie_ros.allocator import keep_freed_memory
+from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.base.errors import CluieError
 from cluie_ros.correction.masks import open_mask
-from cluie_ros.errors import CluieError
-from cluie_ros.native.library import library
+from cluie_ros.kernels.native.library import library
 from cluie_ros.node import diagnostics
 from cluie_ros.node.camera import Camera
 from cluie_ros.node.startup import create_node, read_parameters

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.schema import expect
 from cluie_ros.correction.masks import open_mask
-from cluie_ros.errors import CluieError
 from cluie_ros.node.bringup import Parent
 from cluie_ros.node.middleware import Middleware
 from cluie_ros.node.parameter_files import Addressed, read_addressed
 from cluie_ros.pilot.addresses import public
 from cluie_ros.pilot.link import check_addresses
-from cluie_ros.schema import expect
 from cluie_ros.stream.parameters import ROS_OWNED, RULES, Parameters, near_miss
 from cluie_ros.weights import load_weights
 

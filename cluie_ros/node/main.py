@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from cluie_ros.errors import CluieError, explain_missing
+from cluie_ros.base.errors import CluieError, explain_missing
 
 
 def main() -> int:

@@ -10,12 +10,12 @@ from rclpy.qos import QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from cluie_ros.arrays import Picture
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.correction.grid import Correction, apply
-from cluie_ros.encodings import Header
-from cluie_ros.encodings.compressed import JPEG_FORMAT, encode_jpeg
-from cluie_ros.frame import AnyFrame, Frame
-from cluie_ros.media.views import fit_width, split_view
+from cluie_ros.io.messages import Header
+from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
+from cluie_ros.io.picture_files.views import fit_width, split_view
 from cluie_ros.node.camera_info import InfoRelay, set_header
 from cluie_ros.node.topics import Topics
 from cluie_ros.stream.parameters import Parameters

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from cluie_ros.errors import CluieError
+from cluie_ros.base.errors import CluieError
 from cluie_ros.stream.parameters import ROS_OWNED, is_ours
 
 MAX_BYTES = 1 << 20

@@ -13,8 +13,8 @@ import rclpy
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from cluie_ros import atomic
-from cluie_ros.errors import CluieError
+from cluie_ros.base import atomic
+from cluie_ros.base.errors import CluieError
 from cluie_ros.node.declaration import declare
 from cluie_ros.node.parameter_files import read_addressed, read_sections
 from cluie_ros.stream.parameters import Parameters

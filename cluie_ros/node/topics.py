@@ -7,9 +7,9 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
 
-from cluie_ros.encodings import IMAGE_TYPES
-from cluie_ros.errors import CluieError
-from cluie_ros.topic_names import sibling
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.topic_names import sibling
+from cluie_ros.io.messages import IMAGE_TYPES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import socket
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from cluie_ros.errors import CluieError
+from cluie_ros.base.errors import CluieError
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
 

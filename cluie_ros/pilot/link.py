@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.grid import Correction
-from cluie_ros.encodings import Header
-from cluie_ros.errors import CluieError
-from cluie_ros.frame import AnyFrame
+from cluie_ros.io.messages import Header
 from cluie_ros.pilot.addresses import udp_address, view_address
 from cluie_ros.pilot.outbox import Outbox
 from cluie_ros.pilot.recorder import Recorder

@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.grid import Correction
-from cluie_ros.frame import AnyFrame
 
 log = logging.getLogger(__name__)
 

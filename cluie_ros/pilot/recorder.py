@@ -12,8 +12,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
-from cluie_ros.errors import CluieError
-from cluie_ros.media.pyav import load_av
+from cluie_ros.base.errors import CluieError
+from cluie_ros.io.video_files.pyav import load_av
 from cluie_ros.pilot.sources import Coded
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cluie_ros.encodings import nal
+from cluie_ros.io.messages import nal
 
 HEADER = struct.Struct(">BBHII")
 CLOCK_RATE = 90_000

@@ -8,11 +8,11 @@ import time
 import cv2
 import numpy as np
 
+from cluie_ros.base.frame import AnyFrame, Frame, Planes
+from cluie_ros.base.pixels import resize
 from cluie_ros.correction.grid import Correction, apply
-from cluie_ros.encodings.compressed import encode_jpeg
-from cluie_ros.frame import AnyFrame, Frame, Planes
-from cluie_ros.media.views import split_view
-from cluie_ros.pixels import resize
+from cluie_ros.io.messages.compressed import encode_jpeg
+from cluie_ros.io.picture_files.views import split_view
 
 VIEWS = ("raw", "split", "enhanced")
 WIDTH, QUALITY = 1280, 80

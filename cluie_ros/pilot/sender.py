@@ -8,10 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.correction.grid import Correction, apply_planes, corrected
-from cluie_ros.errors import CluieError
-from cluie_ros.frame import AnyFrame, Frame, Planes
-from cluie_ros.media.pyav import FULL, LIMITED, SPACES, format_of, load_av, matrix_of, to_av, usual_space, views_of
+from cluie_ros.io.video_files.pyav import (
+    FULL,
+    LIMITED,
+    SPACES,
+    format_of,
+    load_av,
+    matrix_of,
+    to_av,
+    usual_space,
+    views_of,
+)
 from cluie_ros.pilot.addresses import Address
 from cluie_ros.pilot.rtp import CLOCK_RATE
 from cluie_ros.stream.events import Events

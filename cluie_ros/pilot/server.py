@@ -20,7 +20,7 @@ from importlib import resources
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from cluie_ros.errors import CluieError
+from cluie_ros.base.errors import CluieError
 from cluie_ros.pilot.addresses import Address, refusal
 from cluie_ros.pilot.screen import VIEWS, Screen
 

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from cluie_ros.base.errors import CluieError
 from cluie_ros.correction.masks import open_mask
-from cluie_ros.errors import CluieError
 from cluie_ros.pilot.link import Link
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.parameters import Parameters

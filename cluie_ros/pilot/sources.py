@@ -14,16 +14,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from cluie_ros.encodings import nal
-from cluie_ros.encodings.video import CODECS
-from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.media.pyav import load_av, open_input
-from cluie_ros.media.video_reader import open_video, packets_of
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.io.messages import nal
+from cluie_ros.io.messages.video import CODECS
+from cluie_ros.io.recordings import Window, kind_of, open_recording
+from cluie_ros.io.recordings.base import message_header
+from cluie_ros.io.recordings.pacing import paced
+from cluie_ros.io.video_files.pyav import load_av, open_input
+from cluie_ros.io.video_files.reader import open_video, packets_of
 from cluie_ros.pilot import rtp
 from cluie_ros.pilot.addresses import EVERYWHERE, Address, public, refusal, udp_address
-from cluie_ros.recordings import Window, kind_of, open_recording
-from cluie_ros.recordings.base import message_header
-from cluie_ros.recordings.pacing import paced
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
+from cluie_ros.base.frame import AnyFrame
+from cluie_ros.base.pixels import resize_area
 from cluie_ros.correction.grid import shrink
-from cluie_ros.frame import AnyFrame
-from cluie_ros.pixels import resize_area
 
 THUMBNAIL_SIDE, THUMBNAIL_ROWS = 8, 64  # only so many of the frame's rows are read
 SCENE_CHANGE = 24.0  # levels, on average over the thumbnail

@@ -5,9 +5,9 @@ import threading
 import time
 from collections import OrderedDict
 
+from cluie_ros.base.frame import AnyFrame
+from cluie_ros.base.mask import Mask
 from cluie_ros.correction.grid import LEVELS_SIZE, Correction, levels_correction
-from cluie_ros.frame import AnyFrame
-from cluie_ros.mask import Mask
 from cluie_ros.stream.events import Events
 from cluie_ros.stream.stream import SLOW, Controls, Stream
 from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from cluie_ros.backends import CHOICES
-from cluie_ros.encodings import IMAGE_TYPES
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.limits import MAX_SIDE, MAX_SIZE, MIN_SIZE
+from cluie_ros.base.schema import KINDS, expect, suggestion
 from cluie_ros.enhancer import MODES
-from cluie_ros.errors import CluieError
-from cluie_ros.limits import MAX_SIDE, MAX_SIZE, MIN_SIZE
-from cluie_ros.schema import KINDS, expect, suggestion
+from cluie_ros.io.messages import IMAGE_TYPES
 from cluie_ros.stream.stream import Controls
 from cluie_ros.stream.supervisor import WorkerOptions
 

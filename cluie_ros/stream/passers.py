@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture
-from cluie_ros.pixels import resize, resize_area
+from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.pixels import resize, resize_area
 
 CHANGE = 14  # levels, in any channel, by which a passer differs from what it covers
 STILL = 3.0  # levels by which the rest may change, on average

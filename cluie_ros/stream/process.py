@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from cluie_ros.arrays import Picture
+from cluie_ros.base.arrays import Picture
 from cluie_ros.correction.grid import Correction
 from cluie_ros.stream.channel import receive, send
 from cluie_ros.stream.choices import Failure

@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from cluie_ros.base.errors import FrameError
+from cluie_ros.base.frame import AnyFrame, prepared
 from cluie_ros.correction.grid import IDENTITY, Correction
-from cluie_ros.encodings import Decoded, Decoder, Header, header_of, is_packet
-from cluie_ros.errors import FrameError
-from cluie_ros.frame import AnyFrame, prepared
+from cluie_ros.io.messages import Decoded, Decoder, Header, header_of, is_packet
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.traffic import Traffic

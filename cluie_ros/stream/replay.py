@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 
-from cluie_ros.arrays import Picture
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.frame import AnyFrame, Frame, prepared
 from cluie_ros.correction.grid import LEVELS_SIZE, Correction, apply, corrected
 from cluie_ros.enhancer import Enhancer
-from cluie_ros.frame import AnyFrame, Frame, prepared
-from cluie_ros.recordings import Sample
+from cluie_ros.io.recordings import Sample
 from cluie_ros.stream.stream import Controls, Stream
 
 KEYFRAME_INTERVAL = 0.2  # seconds

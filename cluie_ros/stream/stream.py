@@ -6,10 +6,10 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cluie_ros.arrays import Picture
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.contrast import with_contrast
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, flatten, levels_correction, shrink
-from cluie_ros.frame import AnyFrame
 from cluie_ros.stream.cuts import CutDetector, Look
 from cluie_ros.stream.passers import Passers
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from cluie_ros.arrays import Picture
 from cluie_ros.backends import BACKENDS
+from cluie_ros.base.arrays import Picture
 from cluie_ros.correction.grid import Correction
 from cluie_ros.stream.choices import Choices, Failure
 from cluie_ros.stream.process import EXIT_GRACE, FAULTS, WorkerProcess

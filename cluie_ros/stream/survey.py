@@ -5,12 +5,12 @@ import dataclasses
 import logging
 from collections.abc import Iterable, Mapping
 
-from cluie_ros.console.progress import progress
+from cluie_ros.base.console.progress import progress
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.frame import AnyFrame, Frame, prepared
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, corrected, shrink
 from cluie_ros.enhancer import HELD_PICTURES, Enhancer
-from cluie_ros.errors import CluieError
-from cluie_ros.frame import AnyFrame, Frame, prepared
-from cluie_ros.recordings import Playback, Recording, Sample
+from cluie_ros.io.recordings import Playback, Recording, Sample
 from cluie_ros.stream.replay import KEYFRAME_INTERVAL, Replay
 
 log = logging.getLogger(__name__)

@@ -11,11 +11,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from cluie_ros.allocator import release_freed_memory
 from cluie_ros.backends import Size, open_first
 from cluie_ros.backends.choice import NoBackendError
+from cluie_ros.base.allocator import release_freed_memory
+from cluie_ros.base.errors import CluieError
 from cluie_ros.correction.fitting import fit
-from cluie_ros.errors import CluieError
 from cluie_ros.stream.channel import receive, send
 from cluie_ros.weights import load_weights
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import Array, Picture, to_floats
-from cluie_ros.pixels import resize_area
+from cluie_ros.base.arrays import Array, Picture, to_floats
+from cluie_ros.base.pixels import resize_area
 from cluie_ros.water.fields import mix
 from cluie_ros.water.fittings import draw_fitting
 from cluie_ros.water.optics import lamp_cones

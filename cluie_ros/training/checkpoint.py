@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from cluie_ros import atomic, schema
-from cluie_ros.errors import CluieError
+from cluie_ros.base import atomic, schema
+from cluie_ros.base.errors import CluieError
 from cluie_ros.training.recipe import Recipe
 
 FORMAT = "cluie-checkpoint"

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from cluie_ros import atomic
+from cluie_ros.base import atomic
 
 
 def plot_curves(history: list[dict[str, Any]], path: Path) -> None:

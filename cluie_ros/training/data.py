@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cluie_ros.arrays import Picture
-from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.media.pairs import LAYOUTS, Pair, describe, match, pair_folders, subfolders
-from cluie_ros.pixels import resize_area
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.pixels import resize_area
+from cluie_ros.io.picture_files.pairs import LAYOUTS, Pair, describe, match, pair_folders, subfolders
 from cluie_ros.training.scenes import find_scenes, read_surfaces
 from cluie_ros.water.surfaces import Surfaces
 

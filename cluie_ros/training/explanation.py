@@ -5,15 +5,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cluie_ros.arrays import Array, Picture, to_floats, to_picture
+from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
+from cluie_ros.base.frame import Frame
+from cluie_ros.base.pixels import resize, resize_area, swap_red_blue
+from cluie_ros.base.schema import expect
 from cluie_ros.correction.grid import apply, fit, shrink
-from cluie_ros.frame import Frame
-from cluie_ros.media.views import labelled
+from cluie_ros.io.picture_files.views import labelled
 from cluie_ros.model import ops, reference
 from cluie_ros.model.block import Local, trajectory
 from cluie_ros.model.network import Cluie
-from cluie_ros.pixels import resize, resize_area, swap_red_blue
-from cluie_ros.schema import expect
 from cluie_ros.weights import Settings, Weights
 
 PANEL_WIDTH = 420

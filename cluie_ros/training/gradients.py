@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from cluie_ros.errors import CluieError
+from cluie_ros.base.errors import CluieError
 from cluie_ros.model.jitter import jittered_clusters
 from cluie_ros.training.losses import picture_losses, unsteadiness
 from cluie_ros.training.recipe import Recipe

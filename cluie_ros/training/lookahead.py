@@ -10,7 +10,7 @@ import cv2
 import torch
 from torch import Tensor
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 from cluie_ros.training.recipe import Stage
 from cluie_ros.training.sampling import Draw, Sampler
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import yaml
 
-from cluie_ros import schema
-from cluie_ros.errors import CluieError
-from cluie_ros.schema import expect
+from cluie_ros.base import schema
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.schema import expect
 from cluie_ros.weights import Settings
 
 FOLDER = Path(__file__).with_name("recipes")
@@ -67,7 +67,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Source:
+class Share:
     """How the sets whose folder names contain a given word are drawn from."""
 
     share: float | None = None  # of all pairs drawn; by default in proportion to their number
@@ -94,7 +94,7 @@ class Recipe:
     average: float = 0.0  # decay of the running mean of the weights; 0 keeps the last
     loss: Literal["l1", "rms"] = "l1"
     ssim_weight: float = 0.0
-    sources: dict[str, Source] = field(default_factory=dict)
+    sources: dict[str, Share] = field(default_factory=dict)
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
     bfloat16: bool = False  # for the maps and convolutions while training; the weights and validation stay FP32

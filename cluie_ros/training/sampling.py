@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cluie_ros.arrays import Array
-from cluie_ros.media.pairs import Pair
+from cluie_ros.base.arrays import Array
+from cluie_ros.io.picture_files.pairs import Pair
 from cluie_ros.training import augment
 from cluie_ros.training.data import Data
-from cluie_ros.training.recipe import Group, Recipe, Source
+from cluie_ros.training.recipe import Group, Recipe, Share
 from cluie_ros.water.simulator import simulate
 
 TWIN_FITTINGS = 0.85  # the share of twins that differ by a fitting, in a recipe that has fittings
@@ -22,7 +22,7 @@ RIM = 0.03  # of a side: how near a fitting the result may change
 @dataclass(frozen=True)
 class Draw:
     pair: Pair | None  # None is simulated
-    source: Source
+    source: Share
     side: int
     seed: int
     steadiness: float
@@ -39,7 +39,7 @@ class Sampler:
         self._data, self._recipe = data, recipe
         self._sets = list(data.train.values())
         words = [next((word for word in recipe.sources if word.lower() in name.lower()), "") for name in data.train]
-        self._sources = [recipe.sources.get(word, Source()) for word in words]
+        self._sources = [recipe.sources.get(word, Share()) for word in words]
         self.cursors = [0] * len(self._sets)  # pairs drawn from each set so far
 
         # Sets that match one word divide its share by size, and those with no share divide what is left.
@@ -56,7 +56,7 @@ class Sampler:
 
     def _next(self, rng: np.random.Generator, group: Group) -> Draw:
         if not self._sets or (self._recipe.simulated and rng.random() < self._recipe.simulated):
-            return Draw(None, Source(), group.side, int(rng.integers(1 << 62)), group.steadiness, group.lamps)
+            return Draw(None, Share(), group.side, int(rng.integers(1 << 62)), group.steadiness, group.lamps)
         number = int(rng.choice(len(self._sets), p=self.chances))
         pairs = self._sets[number]
         epoch, place = divmod(self.cursors[number], len(pairs))

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cluie_ros.arrays import Picture
-from cluie_ros.errors import CluieError, FrameError
-from cluie_ros.media.pictures import list_pictures, read_picture
-from cluie_ros.pixels import resize_area
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.pixels import resize_area
+from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.water.surfaces import Surfaces
 
 MAX_PICTURES, KEPT_SIDE = 4000, 640  # 5 GB at most

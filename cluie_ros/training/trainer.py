@@ -16,8 +16,8 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from cluie_ros import atomic
-from cluie_ros.errors import CluieError
+from cluie_ros.base import atomic
+from cluie_ros.base.errors import CluieError
 from cluie_ros.model import Cluie
 from cluie_ros.training.checkpoint import Checkpoint, Progress, load_checkpoint, save_checkpoint
 from cluie_ros.training.curves import plot_curves

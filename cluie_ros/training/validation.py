@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from cluie_ros.arrays import to_floats
-from cluie_ros.media.pairs import Pair
-from cluie_ros.pixels import resize_area
+from cluie_ros.base.arrays import to_floats
+from cluie_ros.base.pixels import resize_area
+from cluie_ros.io.picture_files.pairs import Pair
 from cluie_ros.training.data import Data
 from cluie_ros.training.gradients import Team
 from cluie_ros.training.recipe import Recipe

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import LUMA, Array, to_floats, to_picture
+from cluie_ros.base.arrays import LUMA, Array, to_floats, to_picture
 from cluie_ros.water.fields import clouds, log_uniform
 
 GAMMA = 2.2
@@ -15,14 +15,14 @@ VIVID_SHARE = 0.3  # of the views that are short of red
 
 
 @dataclass(frozen=True)
-class Camera:
+class SimulatedCamera:
     matrix: Array  # 3x3, on linear light: exposure, white balance and saturation
     lift: float  # of black
     punch: float = 0.0  # the share of an S-curve in its tones
     vividness: float = 1.0  # saturation after the tone curve, under which a weak red dies in the light parts first
 
     @classmethod
-    def metering(cls, radiance: Array, lamps: bool, rng: Generator) -> "Camera":
+    def metering(cls, radiance: Array, lamps: bool, rng: Generator) -> "SimulatedCamera":
         means = np.array(cv2.mean(radiance)[:3]) + 1e-6
         balance = rng.uniform(0.5, 1) if rng.random() < (0.45 if lamps else 0.2) else rng.uniform(0, 0.3)
         gains = (means @ LUMA / means) ** balance * np.exp(rng.normal(0, 0.03 + 0.12 * balance, 3))
@@ -35,7 +35,9 @@ class Camera:
         red, green, _ = matrix @ means
         vivid = rng.random() < (VIVID_SHARE if red < SHORT_OF_RED * green else VIVID_SHARE / 3)
         punch = rng.uniform(0, 0.5) if rng.random() < 0.4 else 0
-        return cls(matrix.astype(np.float32), max(0, rng.normal(0, 0.03)), punch, rng.uniform(1.05, 1.6) if vivid else 1)
+        return cls(
+            matrix.astype(np.float32), max(0, rng.normal(0, 0.03)), punch, rng.uniform(1.05, 1.6) if vivid else 1
+        )
 
     def develop(self, radiance: Array) -> Array:
         linear = np.clip(cv2.transform(radiance, self.matrix), 0, 1)

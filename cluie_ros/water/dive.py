@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from cluie_ros.arrays import Array, Picture, to_picture
-from cluie_ros.pixels import resize_area
+from cluie_ros.base.arrays import Array, Picture, to_picture
+from cluie_ros.base.pixels import resize_area
 
 TEXTURE_SIDE = 1536
 ATTENUATION = np.array([0.42, 0.16, 0.21], np.float32)  # RGB, a metre

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 
 SUBPIXEL = 4  # fractional bits of OpenCV's drawing coordinates
 

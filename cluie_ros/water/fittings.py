@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 from cluie_ros.water.fields import blob, clouds, coordinates, log_uniform, polygons, strokes
 from cluie_ros.water.scenery import paint
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 from cluie_ros.water.fields import blur, clouds, coordinates, log_uniform
 
 # How fast red, green and blue are absorbed, against one another. The kinds run as Jerlov's types do, from the open

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import Array
+from cluie_ros.base.arrays import Array
 from cluie_ros.water.fields import blob, blur, clouds, coordinates, log_uniform, mix, polygons, strokes
 from cluie_ros.water.surfaces import SAND, Surfaces
 

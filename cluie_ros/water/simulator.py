@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import LUMA, Array
-from cluie_ros.water.camera import GAMMA, Camera, record
+from cluie_ros.base.arrays import LUMA, Array
+from cluie_ros.water.camera import GAMMA, SimulatedCamera, record
 from cluie_ros.water.fields import blur, mix
 from cluie_ros.water.optics import Lighting, light_scene, marine_snow
 from cluie_ros.water.scenery import Scene, draw_scene
@@ -33,7 +33,7 @@ def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Arra
         far = np.clip(scene.distance * np.float32(rng.uniform(0.2, 0.8)), 0, 1)
         scene.colour = mix(scene.colour, blur(scene.colour, side * rng.uniform(0.003, 0.012)), far)
     radiance = cv2.pow(scene.colour, GAMMA) * lighting.light + lighting.veil
-    camera = Camera.metering(radiance, lighting.lamps, rng)
+    camera = SimulatedCamera.metering(radiance, lighting.lamps, rng)
     view = camera.develop(radiance)
     target = _target(scene, lighting, camera, view)
     if rng.random() < (0.4 if lighting.lamps else 0.1):
@@ -42,7 +42,7 @@ def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Arra
     return record(view, rng), target
 
 
-def _target(scene: Scene, lighting: Lighting, camera: Camera, view: Array) -> Array:
+def _target(scene: Scene, lighting: Lighting, camera: SimulatedCamera, view: Array) -> Array:
     """The scene under white and more even light, as far as the camera saw it. What it didn't see stays water."""
     grey = camera.develop(0.1 * lighting.light + lighting.veil) - camera.develop(lighting.veil)
     signal = np.maximum(grey @ LUMA, 0) + np.clip(view @ LUMA - 0.8, 0, 1)  # a clipped surface is near, not far

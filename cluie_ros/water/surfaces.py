@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.arrays import LUMA, Array, Picture, to_floats
+from cluie_ros.base.arrays import LUMA, Array, Picture, to_floats
 from cluie_ros.water.fields import clouds, log_uniform
 
 SAND = np.array([1.04, 1.0, 0.9], np.float32)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cluie_ros import atomic, schema
-from cluie_ros.arrays import Array
-from cluie_ros.errors import CluieError
+from cluie_ros.base import atomic, schema
+from cluie_ros.base.arrays import Array
+from cluie_ros.base.errors import CluieError
 from cluie_ros.weights.settings import Settings
 from cluie_ros.weights.terms import terms_of
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cluie_ros.errors import UnavailableError
-from cluie_ros.schema import expect
+from cluie_ros.base.errors import UnavailableError
+from cluie_ros.base.schema import expect
 
 DEPTHS = (0, 1, 2, 3, 2, 1, 0)  # how often each stage of the U-Net has been halved
 MAX_CLUSTERS = 32

@@ -11,7 +11,7 @@
 namespace cluie {
 namespace {
 
-// As in cluie_ros/levels.py, which says what each is for.
+// As in cluie_ros/base/levels.py, which says what each is for.
 constexpr int kCells = 64, kAxes = 5, kRounds = 4;
 constexpr float kEdge = 0.05f, kEdgeRamp = 0.07f, kBlack = 0.07f, kBlackRamp = 0.04f, kPale = 0.6f, kPaleRamp = 0.2f;
 constexpr float kFence = 6.2f, kFenceRamp = 2.f, kLeastDeviation = 0.015f, kLeastSay = 1e-3f;

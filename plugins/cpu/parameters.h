@@ -1,4 +1,4 @@
-// Reads the network's parameters from one flat array, in the order that cluie_ros/native/network.py writes.
+// Reads the network's parameters from one flat array, in the order that cluie_ros/kernels/native/network.py writes.
 #pragma once
 
 #include <vector>

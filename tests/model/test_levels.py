@@ -6,9 +6,9 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from cluie_ros import Enhancer
-from cluie_ros.arrays import to_floats
+from cluie_ros.base.arrays import to_floats
+from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import apply, levels_correction
-from cluie_ros.frame import Frame
 from cluie_ros.metrics import classical
 from cluie_ros.metrics.vehicle import intrusions, water_scores
 from cluie_ros.model.levels import fenced_stretch, meter

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from cluie_ros import CluieError, errors
-from cluie_ros.media.pyav import load_av
+from cluie_ros import CluieError
+from cluie_ros.base import errors
+from cluie_ros.io.video_files.pyav import load_av
 from cluie_ros.node.bringup import Parent
 from cluie_ros.node.launching import ARGUMENTS, plan
 from cluie_ros.node.middleware import Middleware

@@ -12,10 +12,10 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import SetBool
 
 from cluie_ros import Enhancer
+from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import apply, fit, shrink
-from cluie_ros.encodings import header_of
-from cluie_ros.frame import Frame
-from cluie_ros.loopback.probe import to_ros
+from cluie_ros.io.messages import header_of
+from cluie_ros.tools.loopback.probe import to_ros
 
 from support import messages
 from support.commands import cluie

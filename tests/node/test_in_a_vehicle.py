@@ -16,8 +16,8 @@ pytest.importorskip("rclpy")
 from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY
-from cluie_ros.frame import Frame
 from cluie_ros.node.camera_info import rescaled
 from cluie_ros.pilot.addresses import Address
 from cluie_ros.pilot.sender import Sender

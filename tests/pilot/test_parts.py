@@ -12,12 +12,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from cluie_ros.base.errors import FrameError
+from cluie_ros.base.frame import Frame, Planes
 from cluie_ros.correction.grid import IDENTITY
-from cluie_ros.encodings import nal
-from cluie_ros.encodings.video import VideoDecoder
-from cluie_ros.errors import FrameError
-from cluie_ros.frame import Frame, Planes
-from cluie_ros.media.pyav import views_of
+from cluie_ros.io.messages import nal
+from cluie_ros.io.messages.video import VideoDecoder
+from cluie_ros.io.video_files.pyav import views_of
 from cluie_ros.pilot import rtp, sender, server
 from cluie_ros.pilot.addresses import Address, public, view_address
 from cluie_ros.pilot.outbox import Outbox

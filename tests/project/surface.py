@@ -1,4 +1,4 @@
-"""Prints what programs can lean on in the cluie_ros that is importable. released.json is this, for the release."""
+"""Prints what programs can lean on in the cluie_ros that is importable. released_*.json are this, for each release."""
 
 import argparse
 import ast
@@ -11,6 +11,7 @@ from pathlib import Path
 import cluie_ros
 
 COMMANDS = (
+    "stream",
     "enhance",
     "evaluate",
     "score",

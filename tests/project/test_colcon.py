@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cluie_ros.media.pictures import read_picture, write_picture
+from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 
 from support import tools
 from support.pictures import gap, scene

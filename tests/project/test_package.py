@@ -4,13 +4,14 @@ import re
 import shutil
 import sys
 import tarfile
+from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
 
 import cluie_ros
-from cluie_ros.media.pictures import read_picture, write_picture
-from cluie_ros.native.library import instruction_set
+from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.kernels.native.library import instruction_set
 
 from support import tools
 from support.commands import without
@@ -65,3 +66,14 @@ def test_every_page_that_is_linked_or_named_exists():
     named = {ROOT / name for file in sources for name in re.findall(r"docs/[\w-]+\.md", file.read_text())}
     assert set(pages[1:]) <= linked
     assert [path for path in linked | named if not path.exists()] == []
+
+
+def test_the_package_opens_on_twenty_names_and_has_one_class_to_a_name():
+    files = [file.relative_to(ROOT / "cluie_ros") for file in (ROOT / "cluie_ros").rglob("*.py")]
+    assert len({file.parts[0] for file in files} - {"__init__.py", "__main__.py"}) <= 20
+    names = Counter(
+        name
+        for file in files
+        for name in re.findall(r"^class ([A-Z]\w*)", (ROOT / "cluie_ros" / file).read_text(), re.M)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

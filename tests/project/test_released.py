@@ -15,7 +15,7 @@ from cluie_ros.node.parameters import Parameters
 from project import surface
 
 from cluie_ros import Enhancer, moved
-from cluie_ros.media.pictures import read_picture, write_picture
+from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 from cluie_ros.node.launching import ARGUMENTS
 from cluie_ros.node.parameter_files import read_parameter_file
 from cluie_ros.weights import load_weights
@@ -26,26 +26,43 @@ from support.commands import cluie
 from support.pictures import dive, noisy, psnr, scene
 
 RELEASE = "1acbe2e"
-RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
+RELEASED = {
+    commit: json.loads(Path(__file__).with_name(f"released_{commit}.json").read_text())
+    for commit in (RELEASE, "55c3559")
+}
 
 
-@pytest.mark.parametrize("path", [key for key in RELEASED if key.startswith("cluie_ros")])
-def test_a_modules_names_and_their_arguments(path):
-    try:
-        module = importlib.import_module(path)
-    except ModuleNotFoundError as error:
-        assert not error.name.startswith("cluie_ros")
-        pytest.skip(f"needs {error.name}")
-    for name, before in RELEASED[path].items():
-        now = surface.arguments(functools.reduce(getattr, name.split("."), module))
-        assert now[: len(before.split())] == before.split(), name
+@pytest.mark.parametrize("commit", RELEASED)
+def test_every_modules_names_and_their_arguments(commit):
+    absent = set()
+    for path in (key for key in RELEASED[commit] if key.startswith("cluie_ros")):
+        try:
+            module = importlib.import_module(path)
+        except ModuleNotFoundError as error:
+            assert not error.name.startswith("cluie_ros")
+            absent.add(error.name)
+            continue
+        for name, before in RELEASED[commit][path].items():
+            now = surface.arguments(functools.reduce(getattr, name.split("."), module))
+            assert now[: len(before.split())] == before.split(), (path, name)
+    if absent:
+        pytest.skip(f"the others hold, and some modules need {', '.join(sorted(absent))}")
 
 
-def test_flags_parameters_and_launch_arguments():
-    for command in surface.COMMANDS:
-        assert set(RELEASED[f"flags of {command}"]) <= set(surface.flags(command))
-    assert Parameters().changed(RELEASED["parameters"]) == Parameters()
-    assert set(RELEASED["launch arguments"]) <= ARGUMENTS.keys()
+@pytest.mark.parametrize("released", RELEASED.values(), ids=RELEASED)
+def test_flags_parameters_and_launch_arguments(released):
+    for command in (key.split()[-1] for key in released if key.startswith("flags of")):
+        assert set(released[f"flags of {command}"]) <= set(surface.flags(command))
+    assert Parameters().changed(released["parameters"]) == Parameters()
+    assert set(released["launch arguments"]) <= ARGUMENTS.keys()
+
+
+def test_a_module_is_taken_from_its_old_folder_in_a_fresh_program():
+    script = """import cluie_ros; cluie_ros.errors.FrameError
+from cluie_ros import atomic; from cluie_ros.gpu import check, build; from cluie_ros.media import video_writer
+import cluie_ros.bench.timing; print(cluie_ros.bench.timing.__name__, check.__name__, video_writer.Source.__name__)"""
+    printed = tools.run(sys.executable, "-c", script)
+    assert printed.split() == ["cluie_ros.base.timing", "cluie_ros.tools.deploy.gpu_check", "Original"]
 
 
 def test_an_old_path_is_the_very_module_and_still_runs():
@@ -55,7 +72,7 @@ def test_an_old_path_is_the_very_module_and_still_runs():
     printed = tools.run(sys.executable, "-m", "cluie_ros.gpu.check", status=1, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "NVIDIA driver" in printed
     with pytest.raises(ImportError):
-        from cluie_ros.media.pictures import never_there  # noqa: F401
+        from cluie_ros.io.picture_files.pictures import never_there  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +83,7 @@ def release(tmp_path_factory):
     if archive.returncode:
         pytest.skip(f"needs commit {RELEASE} in the git history")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    for library in (tools.ROOT / "cluie_ros/native").glob("*.so"):
+    for library in (tools.ROOT / "cluie_ros/kernels/native").glob("*.so"):
         shutil.copy(library, folder / "cluie_ros/native")
     return folder
 

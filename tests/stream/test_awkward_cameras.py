@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY, levels_correction, shrink
-from cluie_ros.frame import Frame
 from cluie_ros.stream import live as live_module
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.stream import Controls

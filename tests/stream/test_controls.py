@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, strategies
 
 from cluie_ros import CluieError, Enhancer
-from cluie_ros.arrays import to_floats
+from cluie_ros.base.arrays import to_floats
+from cluie_ros.base.frame import BT601, BT709, Frame, Planes, prepared, yuv_matrix
 from cluie_ros.correction.grid import IDENTITY, apply, apply_planes, fit, shrink
 from cluie_ros.correction.masks import open_mask
-from cluie_ros.frame import BT601, BT709, Frame, Planes, prepared, yuv_matrix
-from cluie_ros.media.pictures import read_picture, write_picture
+from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 from cluie_ros.metrics import markers, vehicle
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.stream.replay import Replay

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from cluie_ros import Enhancer
+from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY
-from cluie_ros.frame import Frame
 from cluie_ros.stream.cuts import CutDetector
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.replay import Replay

@@ -9,10 +9,10 @@ import numpy as np
 import psutil
 import pytest
 
-from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.stream import choices
 from cluie_ros.stream.choices import FIRST_RETRY, STEADY, Choices, Failure
 from cluie_ros.stream.supervisor import Request, Supervisor, WorkerOptions
+from cluie_ros.tools.loopback.waiting import wait_until
 
 from support import tools
 

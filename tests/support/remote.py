@@ -1,4 +1,4 @@
-"""The Python end of tests/native/remote.cpp."""
+"""The Python end of tests/kernels/remote.cpp."""
 
 import ctypes
 import struct

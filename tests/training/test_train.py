@@ -8,10 +8,11 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from cluie_ros import CluieError, schema
-from cluie_ros.loopback.waiting import wait_until
-from cluie_ros.media.pictures import write_picture
+from cluie_ros import CluieError
+from cluie_ros.base import schema
+from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.metrics.quality import compare
+from cluie_ros.tools.loopback.waiting import wait_until
 from cluie_ros.training.checkpoint import load_checkpoint
 from cluie_ros.training.data import load_data
 from cluie_ros.training.losses import ssim

@@ -1,0 +1,33 @@
+"""Checks on what users type."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from cluie_ros.base.errors import CluieError
+
+Number = TypeVar("Number", int, float)
+
+
+def ranged(kind: type[Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
+    def parse(text: str) -> Number:
+        try:
+            if low <= (value := kind(text)) <= high and math.isfinite(value):
+                return value
+        except ValueError:
+            pass
+        bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of at least {low:g}"
+        raise argparse.ArgumentTypeError(f"got '{text}'; expected a {'whole ' * (kind is int)}number {bounds}")
+
+    return parse
+
+
+def protect_input(source: Path, target: Path, folder_too: bool = False) -> None:
+    """Refuses an output that is the input or, with `folder_too`, lies inside it."""
+    same = target.exists() and target.samefile(source)
+    if same or (folder_too and source.resolve() in target.resolve().parents):
+        raise CluieError(
+            f"the output {target} is {'the' if same else 'inside the'} input, which is never written to; choose another"
+        )

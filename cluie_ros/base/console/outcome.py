@@ -1,0 +1,56 @@
+"""The one place that turns errors into a message and an exit status."""
+
+import io
+import logging
+import re
+import signal
+import sys
+from collections.abc import Callable
+
+from tqdm import tqdm
+
+from cluie_ros.base.errors import CluieError, explain_missing
+
+OUT_OF_MEMORY = r"Insufficient memory|bad_alloc|can't allocate memory|out of memory|can't start new thread"
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def _plain_cause(error: Exception) -> str:
+    """OpenCV, torch, threads and pathlib have no type of error for these."""
+    if isinstance(error, MemoryError) or re.search(OUT_OF_MEMORY, str(error)):
+        return "out of memory; try a smaller size"
+    return f"{error}; remove the link that points back" if str(error).startswith("Symlink loop") else ""
+
+
+def conclude(command: Callable[[], int | None]) -> int:
+    """Run a command. SIGTERM and SIGHUP unwind like Ctrl-C, so that partial outputs are removed."""
+    logger = logging.getLogger("cluie_ros")
+    logger.handlers = [_Messages()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that are not UTF-8
+    try:
+        return command() or 0
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    except CluieError as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        message = explain_missing(error)
+    except OSError as error:
+        message = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    except Exception as error:
+        if not (message := _plain_cause(error)):
+            raise
+    print(f"error: {message}", file=sys.stderr)
+    return 1

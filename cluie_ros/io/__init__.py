@@ -1,0 +1,1 @@
+"""Pictures in and out: recordings, bags, messages, video files and picture files."""

@@ -1,0 +1,44 @@
+"""sensor_msgs/CompressedImage, whose format is `ORIGINAL; CODEC compressed [STORED]`, a codec alone, or empty."""
+
+import re
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.errors import FrameError
+from cluie_ros.base.frame import Frame
+from cluie_ros.base.pixels import swap_red_blue
+from cluie_ros.io.messages.raw import LAYOUTS
+from cluie_ros.io.messages.samples import BitDepth, to_frame
+from cluie_ros.io.picture_files.pictures import decode
+
+JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # with anything shorter, image_transport swaps red and blue
+
+
+def decode_compressed(message: Any, depth: BitDepth) -> Frame:
+    spelling = message.format.lower()
+    original = spelling.partition(";")[0].strip()
+    if original == "zstd":
+        raise FrameError("the zstd transport is not read; use the camera's raw or compressed topic")
+    samples = decode(memoryview(message.data), cv2.IMREAD_UNCHANGED)
+    samples = samples.reshape(*samples.shape[:2], -1)
+    if samples.dtype not in (np.uint8, np.uint16) or samples.shape[2] not in (1, 3, 4):
+        raise FrameError(f"the picture has {samples.shape[2]} channels of {samples.dtype}; expected 8 or 16 bits")
+    stored = match[1] if (match := re.search(r"compressed\s+(\w+)", spelling)) else original
+    layout = LAYOUTS.get(stored)
+    # RGB that was given to the encoder as if it were BGR, as image_transport does for every TIFF.
+    swapped = (bool(match) or "tiff compressed" in spelling) and stored.startswith("rgb")
+    return to_frame(samples, "rgb" if swapped else "bgr", depth, layout.mosaic if layout else None)
+
+
+def lost_its_colour(message: Any) -> bool:
+    """image_transport makes a grey JPEG of whatever it doesn't know as colour, such as Bayer or YUV."""
+    original, _, stored = message.format.lower().partition(";")
+    return "compressed mono" in stored and not original.strip().startswith(("mono", "8uc1", "16uc1"))
+
+
+def encode_jpeg(pixels: Picture, order: str, quality: int) -> bytes:
+    bgr = pixels if order == "bgr" else swap_red_blue(pixels)
+    return bytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes())

@@ -1,0 +1,67 @@
+"""Finds pictures and their references in folders laid out as the public data sets are."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
+
+LAYOUTS = (  # (inputs, references), in any letter case
+    ("input", "reference"),
+    ("raw-890", "reference-890"),  # UIEB
+    ("input", "gt"),  # LSUI
+    ("traina", "trainb"),  # EUVP, training
+    ("inp", "gtr"),  # EUVP, test
+    ("raw", "reference"),
+    ("input", "target"),
+)
+NAMED_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class Pair:
+    raw: Path
+    reference: Path
+
+    def read(self) -> tuple[Picture, Picture]:
+        raw, reference = read_picture(self.raw), read_picture(self.reference)
+        if raw.shape != reference.shape:
+            sizes = [f"{picture.shape[1]}x{picture.shape[0]}" for picture in (raw, reference)]
+            raise FrameError(f"{self.raw} is {sizes[0]}, but {self.reference} is {sizes[1]}")
+        return raw, reference
+
+
+def subfolders(folder: Path) -> dict[str, Path]:
+    """By lower-case name."""
+    return {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_dir() and path.name[0] != "."}
+
+
+def pair_folders(folder: Path) -> tuple[Path, Path] | None:
+    children = subfolders(folder)
+    return next(((children[a], children[b]) for a, b in LAYOUTS if a in children and b in children), None)
+
+
+def match(inputs: Path, references: Path, problems: list[str]) -> list[Pair]:
+    """Pairs files of the same name, whatever their suffix; the rest are added to `problems`."""
+    sides: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
+    for side, folder in enumerate((inputs, references)):
+        for path in list_pictures(folder):
+            sides[path.stem][side].append(path)
+    pairs = []
+    for raws, matches in sides.values():
+        if len(raws) == len(matches) == 1:
+            pairs.append(Pair(raws[0], matches[0]))
+        elif raws and matches:
+            problems.append(f"{', '.join(map(str, raws + matches))} share one name")
+        else:
+            problems.append(f"{(raws or matches)[0]} has no match in {references if raws else inputs}")
+    return pairs
+
+
+def describe(problems: list[str], remedy: str) -> CluieError:
+    lines = problems[:NAMED_PROBLEMS]
+    if len(problems) > len(lines):
+        lines.append(f"and {len(problems) - len(lines)} more")
+    return CluieError("\n  ".join([f"{len(problems)} of the pairs can't be used; {remedy}:", *lines]))

@@ -1,0 +1,231 @@
+"""Still pictures with all that goes with them: depth, transparency, pages, EXIF, XMP and the colour profile."""
+
+import contextlib
+import io
+import warnings
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image, PngImagePlugin, TiffImagePlugin
+
+from cluie_ros.base import atomic
+from cluie_ros.base.arrays import Array
+from cluie_ros.base.errors import FrameError
+from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
+from cluie_ros.io.picture_files.pictures import check_suffix, decode, open_header, read_file
+
+# TIFF's and EXIF's numbers.
+BITS, ORIENTATION, XMP, ICC, EXIF, GPS, INTEROPERABILITY = 258, 274, 700, 34675, 34665, 34853, 40965
+LAYOUT_TAGS = {254, 255, *range(256, 260), 262, 266, 273, *range(277, 282), 284, 317, 320, *range(322, 326), 330}
+LAYOUT_TAGS |= {*range(338, 342), 347, *range(512, 533)}
+DEFLATE = 8
+# By orientation: whether the stored picture is transposed, and then how its rows and columns run.
+TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
+XMP_MARK = b"http://ns.adobe.com/xap/1.0/\0"
+PNG_HEADER = 33  # bytes: the signature and IHDR
+MAX_PAGE_PIXELS = 4 * MAX_PIXELS  # over all the pages of a file
+HOLDS = {  # suffix: what such a file can hold
+    **dict.fromkeys((".jpg", ".jpeg"), frozenset({"metadata"})),
+    **dict.fromkeys((".tif", ".tiff"), frozenset({"metadata", "transparency", "16 bits", "further pages"})),
+    ".png": frozenset({"metadata", "transparency", "16 bits"}),
+    ".webp": frozenset({"metadata", "transparency"}),
+    ".ppm": frozenset({"16 bits"}),
+    ".bmp": frozenset(),
+}
+
+
+@dataclass(frozen=True)
+class Page:
+    samples: Array  # upright, (H, W, 1 or 3): grey or RGB, in uint8 or uint16
+    alpha: Array | None = None  # (H, W), of the same type
+    orientation: int = 1  # EXIF's, of the stored picture
+    exif: bytes = b""
+    xmp: bytes = b""
+    profile: bytes = b""
+    unread: str = ""  # what else the file held
+
+
+def _upright(stored: Array, orientation: int) -> Array:
+    transposed, rows, columns = TURNS.get(orientation, (0, 1, 1))
+    return np.ascontiguousarray((stored.swapaxes(0, 1) if transposed else stored)[::rows, ::columns])
+
+
+def _as_stored(upright: Array, orientation: int) -> Array:
+    return _upright(upright, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def _descriptive_tags(exif: Image.Exif) -> dict[int, Any]:
+    tags = {tag: value for tag, value in exif.items() if tag not in {*LAYOUT_TAGS, XMP, ICC, EXIF, GPS}}
+    for tag in (EXIF, GPS):
+        if inner := {key: value for key, value in exif.get_ifd(tag).items() if key != INTEROPERABILITY}:
+            tags[tag] = inner
+    return tags
+
+
+def _metadata(image: Any) -> dict[str, Any]:
+    exif, info = image.getexif(), image.info
+    xmp = info.get("xmp") or info.get("XML:com.adobe.xmp") or exif.get(XMP) or b""
+    for _, segment in getattr(image, "applist", ()):
+        xmp = xmp or (segment.removeprefix(XMP_MARK) if segment.startswith(XMP_MARK) else b"")
+    block = info.get("exif", b"")  # as it is, since a maker's notes hold offsets into it
+    if image.format == "TIFF" and (tags := _descriptive_tags(exif)):
+        (copy := Image.Exif()).update(tags)
+        block = copy.tobytes()
+    return {
+        "orientation": exif.get(ORIENTATION, 1),
+        "exif": block if not block or block.startswith(b"Exif") else b"Exif\0\0" + block,
+        "xmp": xmp.encode() if isinstance(xmp, str) else bytes(xmp),
+        "profile": b"" if image.mode == "CMYK" else info.get("icc_profile") or b"",
+    }
+
+
+def _is_deep(image: Any, data: bytes) -> bool:
+    """Pillow would narrow colour to 8 bits."""
+    if image.format == "TIFF":
+        return bool(np.max(image.tag_v2.get(BITS, 8)) > 8)
+    if image.format == "PPM":
+        return bool(decode(data, cv2.IMREAD_UNCHANGED).dtype != np.uint8)
+    return bool(image.format == "PNG" and data[24] > 8)
+
+
+def _page(image: Any, data: bytes, deep_samples: Array | None) -> Page:
+    metadata = _metadata(image)
+    unread = "CMYK, which becomes RGB" if image.mode == "CMYK" else ""
+    if image.format != "TIFF" and getattr(image, "n_frames", 1) > 1:
+        unread = f"{image.n_frames - 1} more pictures"
+    if deep_samples is None:
+        clear = image.mode in ("RGBA", "RGBa", "LA", "PA") or "transparency" in image.info
+        samples = np.atleast_3d(np.asarray(image.convert(("L" if image.mode in "1LA" else "RGB") + "A" * clear)))
+    elif deep_samples.dtype != np.uint16:
+        raise FrameError(f"its samples are {deep_samples.dtype}; expected whole numbers of 8 or 16 bits")
+    else:
+        samples = np.atleast_3d(deep_samples)
+        samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]] if samples.shape[2] > 2 else samples
+    if image.format != "TIFF":  # which both libraries turn by themselves
+        samples = _upright(samples, metadata["orientation"])
+    alpha = samples[..., -1] if samples.shape[2] in (2, 4) else None
+    return Page(
+        np.ascontiguousarray(samples[..., : 3 if samples.shape[2] > 2 else 1]), alpha, **metadata, unread=unread
+    )
+
+
+def _pages(data: bytes) -> list[Page]:
+    image: Any = open_header(data)
+    pages, pixels, deep = [], 0, list[Array]()
+    try:
+        count = image.n_frames if image.format == "TIFF" else 1
+        for number in range(count):
+            image.seek(number)
+            check_frame_size(*image.size)
+            if (pixels := pixels + image.width * image.height) > MAX_PAGE_PIXELS:
+                raise FrameError(f"its pages are past the limit of {MAX_PAGE_PIXELS:,} pixels in all; split it")
+        for number in range(count):
+            image.seek(number)
+            if (is_deep := _is_deep(image, data)) and not deep:
+                deep = _deep_pages(data, count)
+            pages.append(_page(image, data, deep[number] if is_deep else None))
+    except FrameError:
+        raise
+    except (OSError, ValueError, SyntaxError, TypeError, KeyError, IndexError, EOFError, cv2.error) as error:
+        raise FrameError("the compressed picture is damaged or cut short") from error
+    return pages
+
+
+def _deep_pages(data: bytes, count: int) -> list[Array]:
+    if count == 1:
+        return [decode(data, cv2.IMREAD_UNCHANGED)]
+    if not hasattr(cv2, "imdecodemulti"):
+        raise FrameError(f"it has {count} pages of 16 bits, which needs OpenCV 4.7 or later")
+    return list(cv2.imdecodemulti(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)[1])
+
+
+def read_pages(path: Path) -> list[Page]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return read_file(path, _pages)
+
+
+def _tiff(samples: Array, page: Page, file: Any) -> None:
+    """Pillow writes the tags, but can't write 16-bit colour, so the one strip is ours."""
+    height, width, channels = samples.shape
+    strip, directory = zlib.compress(samples.astype(samples.dtype.newbyteorder("<")).tobytes(), 1), _directory(page)
+    layout = {256: width, 257: height, BITS: (8 * samples.itemsize,) * channels, 259: DEFLATE, 262: 1 + (channels > 2)}
+    layout |= {273: 0, 277: channels, 278: height, 279: len(strip)} | ({338: 2} if channels in (2, 4) else {})
+    directory.update(layout)
+    directory.save(file)
+    file.write(strip)
+
+
+def _directory(page: Page) -> Any:
+    directory: Any = TiffImagePlugin.ImageFileDirectory_v2()
+    if page.exif:
+        (exif := Image.Exif()).load(page.exif)
+        directory.update(_descriptive_tags(exif))
+    directory.update({tag: value for tag, value in ((XMP, page.xmp), (ICC, page.profile)) if value})
+    return directory
+
+
+def _saved(samples: Array, kind: str, page: Page, **options: Any) -> bytes:
+    known = {"exif": page.exif, "icc_profile": page.profile}
+    picture, file = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples), io.BytesIO()
+    picture.save(file, kind, **{name: value for name, value in known.items() if value}, **options)
+    return file.getvalue()
+
+
+def _encoded(samples: Array, page: Page, suffix: str) -> bytes:
+    if suffix == ".webp":
+        return _saved(samples, "WEBP", page, lossless=True, exact=True, method=1, xmp=page.xmp)
+    if suffix in (".jpg", ".jpeg"):
+        xmp = b"\xff\xe1" + (len(XMP_MARK + page.xmp) + 2).to_bytes(2, "big") + XMP_MARK + page.xmp
+        return _saved(samples, "JPEG", page, quality=95, extra=xmp if page.xmp else b"")
+    channels = {1: [0, 0, 0] if suffix == ".ppm" else [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}
+    encoded = bytes(cv2.imencode(suffix, samples[..., channels[samples.shape[2]]])[1].tobytes())
+    if suffix != ".png":
+        return encoded
+    # OpenCV writes 16 bits and Pillow the metadata, so the chunks of the one go into the file of the other.
+    text = PngImagePlugin.PngInfo()
+    if page.xmp:
+        text.add_itxt("XML:com.adobe.xmp", page.xmp.decode(errors="replace"))
+    carrier = _saved(np.zeros((1, 1, 3), np.uint8), "PNG", page, pnginfo=text)
+    return encoded[:PNG_HEADER] + carrier[PNG_HEADER : carrier.rindex(b"IDAT") - 4] + encoded[PNG_HEADER:]
+
+
+def write_pages(path: Path, pages: list[Page]) -> list[str]:
+    """Gives what had to be left out."""
+    check_suffix(path)
+    suffix, file, first = path.suffix.lower(), io.BytesIO(), pages[0]
+    holds = HOLDS[suffix]
+    had = {
+        "metadata": first.exif or first.xmp or first.profile,
+        "transparency": first.alpha is not None,
+        "16 bits": first.samples.dtype == np.uint16,
+        "further pages": len(pages) > 1,
+    }
+
+    def stored(page: Page) -> Array:
+        samples = (
+            np.dstack([page.samples, page.alpha])
+            if page.alpha is not None and "transparency" in holds
+            else page.samples
+        )
+        if samples.dtype == np.uint16 and "16 bits" not in holds:
+            samples = np.rint(samples / 257).astype(np.uint8)
+        return _as_stored(samples, page.orientation if page.exif and "metadata" in holds else 1)
+
+    try:
+        if "further pages" in holds:
+            with contextlib.closing(TiffImagePlugin.AppendingTiffWriter(file)) as appender:
+                for page in pages:
+                    _tiff(stored(page), page, appender)
+                    appender.newFrame()
+                data = file.getvalue()  # Pillow 9 closes the file with the appender
+        else:
+            data = _encoded(stored(first), first, suffix)
+    except (OSError, ValueError, OverflowError, TypeError, cv2.error) as error:
+        raise FrameError(f"can't write {path}: the picture doesn't fit that format ({error}); use .png") from error
+    atomic.write_bytes(path, data)
+    return [what for what, there in had.items() if there and what not in holds] + [first.unread] * bool(first.unread)

@@ -1,0 +1,119 @@
+"""Decodes and writes still pictures."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from cluie_ros.base import atomic
+from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
+from cluie_ros.base.pixels import swap_red_blue
+
+T = TypeVar("T")
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
+MAX_BYTES = 1 << 29
+
+
+def open_header(data: bytes | memoryview) -> Image.Image:
+    """No pixel is decoded yet, and the size that it claims has been checked."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            header = Image.open(io.BytesIO(data), formats=FORMATS)
+    except Image.DecompressionBombError as error:
+        raise FrameError(f"the picture claims more than the limit of {MAX_PIXELS:,} pixels; scale it down") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise FrameError(f"the data ({len(data)} bytes) is not {', '.join(FORMATS[:-1])} or {FORMATS[-1]}") from error
+    check_frame_size(*header.size)
+    return header
+
+
+def decode(data: bytes | memoryview, flags: int) -> Array:
+    """`cv2.imdecode`, but the size that the header claims is checked first."""
+    header = open_header(data)
+    try:
+        if header.format == "JPEG" and header.mode in ("L", "RGB") and flags == cv2.IMREAD_UNCHANGED:
+            # Under OpenCV, libjpeg prints a line for every frame of a camera that pads its JPEGs.
+            pixels = header.tobytes("raw", "BGR" if header.mode == "RGB" else "L")
+            return np.frombuffer(pixels, np.uint8).reshape(header.height, header.width, -1)
+        decoded = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except (cv2.error, OSError):
+        decoded = None
+    if decoded is None:
+        raise FrameError("the compressed picture is damaged or cut short")
+    return decoded
+
+
+def read_file(path: Path, parse: Callable[[bytes], T]) -> T:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise FrameError(f"the file is past the limit of {MAX_BYTES >> 20} MiB")
+        return parse(path.read_bytes())
+    except OSError as error:
+        raise FrameError(f"can't read {path}: {error.strerror}") from error
+    except FrameError as error:
+        raise FrameError(f"can't read {path}: {error}") from error
+
+
+def _read(path: Path, flags: int) -> Array:
+    return read_file(path, lambda data: decode(data, flags))
+
+
+def read_picture(path: Path) -> Picture:
+    """8-bit RGB, turned upright as its EXIF data says."""
+    return swap_red_blue(_read(path, cv2.IMREAD_COLOR))
+
+
+def read_alpha(path: Path) -> Array | None:
+    """The picture's 8-bit transparency, if it has any."""
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        return None
+    stored = _read(path, cv2.IMREAD_UNCHANGED)
+    if stored.ndim != 3 or stored.shape[2] != 4:
+        return None
+    return (stored[..., 3] >> 8).astype(np.uint8) if stored.dtype == np.uint16 else stored[..., 3]
+
+
+def check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise CluieError(f"can't write a picture named {path.name}; end its name in one of {', '.join(SUFFIXES)}")
+
+
+def write_picture(path: Path, rgb: Picture, alpha: Array | None = None) -> None:
+    check_suffix(path)
+    suffix, stored = path.suffix.lower(), swap_red_blue(rgb)
+    if alpha is not None and alpha.shape == rgb.shape[:2] and suffix in (".png", ".webp", ".tif", ".tiff"):
+        stored = np.dstack([stored, alpha])
+    done, encoded = cv2.imencode(suffix, stored)
+    if not done:
+        raise CluieError(f"a {rgb.shape[1]}x{rgb.shape[0]} picture doesn't fit the {suffix} format; use .png")
+    atomic.write_bytes(path, encoded.tobytes())
+
+
+def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
+    return [path for path in list_files(folder, recursive) if path.suffix.lower() in SUFFIXES and path.is_file()]
+
+
+def list_files(folder: Path, recursive: bool = False) -> list[Path]:
+    """In natural order, so that frame2 precedes frame10. Hidden files and folders are passed over."""
+    found = [
+        path
+        for path in (folder.rglob("*") if recursive else folder.iterdir())
+        if (path.is_symlink() or not path.is_dir())
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    return sorted(found, key=natural_key)
+
+
+def natural_key(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda number: number[0].zfill(24), str(path)), str(path)

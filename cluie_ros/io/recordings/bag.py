@@ -1,0 +1,118 @@
+"""A bag as a recording."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.topic_names import base_topic, is_unread_twin
+from cluie_ros.io.bags.messages import deserialize
+from cluie_ros.io.bags.reader import Bag
+from cluie_ros.io.bags.storage import Record
+from cluie_ros.io.messages import IMAGE_TYPES, is_depth, is_packet
+from cluie_ros.io.recordings.base import Recording, Window
+from cluie_ros.io.recordings.timeline import LONGEST_DROPOUT, Timeline, usual_interval
+
+KEY_FRAME_SEARCH = 30.0  # seconds before a window in which a video's key frame is sought
+PROBED_MESSAGES = 5
+NAMED_JUMPS = 5
+ROUNDING = 1e-6  # seconds
+
+
+class BagRecording(Recording):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.bag = Bag(path)
+        self.notes, self.losses = self.bag.notes, self.bag.losses
+        self._counts = {topic: n for topic, (kind, n) in self.bag.topics().items() if kind in IMAGE_TYPES and n}
+        self._firsts: dict[str, Any] = {}
+        self._early_times: dict[str, list[int]] = {}
+        for topic in self._counts:
+            with contextlib.closing(self.bag.records([topic])) as records:
+                early = list(itertools.islice(records, PROBED_MESSAGES))
+            self._early_times[topic] = [record.time for record in early]
+            self._firsts[topic] = next((m for m in map(self.message, early) if not isinstance(m, FrameError)), None)
+        self._timeline = self._find_timeline()
+
+    def _is_depth(self, topic: str) -> bool:
+        """Some depth cameras call their pictures mono16, and only the name tells."""
+        first = self._firsts[topic]
+        spelling = getattr(first, "format", None) or getattr(first, "encoding", "")
+        return bool(first and is_depth(first)) or (spelling.lower().startswith("mono16") and "depth" in topic.lower())
+
+    def _find_timeline(self) -> Timeline:
+        """The pictures' times are read through only where their number doesn't account for the bag's length."""
+        first, last = self.bag.survey.first or 0, self.bag.survey.last or 0
+        if not (early := {t: times for t, times in self._early_times.items() if times and not self._is_depth(t)}):
+            return Timeline(first, last)
+        intervals = {topic: usual_interval(times) for topic, times in early.items() if len(times) > 2}
+        filled = max((self._counts[topic] * interval for topic, interval in intervals.items()), default=0)
+        if last - first < filled + LONGEST_DROPOUT / 2:
+            return Timeline(min(times[0] for times in early.values()), last)
+        times = (record.time for record in self.bag.records(list(early)))
+        timeline = Timeline.of(times, min(intervals.values(), default=usual_interval([])))
+        self.notes += [
+            f"The bag's clock jumps by {size:,.0f} s at {place:.1f} s; times here, and in a video, close that up."
+            for place, size in timeline.jumps[:NAMED_JUMPS]
+        ]
+        return timeline
+
+    def tracks(self, wanted: list[str] | None = None) -> list[str]:
+        depths = [topic for topic in self._counts if self._is_depth(topic)]
+        unread = [topic for topic in self._counts if is_unread_twin(topic) and topic not in depths]
+        pictures = sorted(topic for topic in self._counts if topic not in depths + unread)
+        if wanted:
+            return list(dict.fromkeys(self._find(topic, pictures, depths) for topic in wanted))
+        if not pictures:
+            kinds = dict.fromkeys(depths, "depth") | dict.fromkeys(unread, "a transport that is not read")
+            others = ", ".join(f"{t} ({kinds.get(t, kind)})" for t, (kind, _) in self.bag.topics().items())
+            raise CluieError(f"{self.path} has no image topic with pictures in it; it holds {others}")
+        cameras = [topic for topic in pictures if "/enhanced/" not in topic] or pictures
+        chosen = sorted({base_topic(topic): topic for topic in reversed(cameras)}.values())  # the raw form wins
+        notes = [f"{topic} holds depth images, and was passed over." for topic in depths]
+        notes += [f"{t} is a copy of a camera, and was passed over." for t in pictures + unread if t not in chosen]
+        self.notes += [note for note in notes if note not in self.notes]
+        return chosen
+
+    def _find(self, topic: str, pictures: list[str], depths: list[str]) -> str:
+        for name in (lambda held: held, base_topic):
+            if found := [held for held in pictures if name(held).strip("/") == topic.strip("/")]:
+                return found[0]
+        problem = "holds depth images" if topic in depths else "is not an image topic of this bag"
+        raise CluieError(f"{topic} {problem}; its image topics are: {', '.join(pictures) or 'none'}")
+
+    def extent(self, track: str) -> tuple[int, float]:
+        return self._counts[track], self._timeline.length
+
+    def seconds(self, time: int) -> float:
+        return self._timeline.seconds(time)
+
+    def recorded(self, seconds: float) -> int:
+        """The inverse of `seconds`."""
+        return self._timeline.recorded(seconds)
+
+    def span(self, tracks: list[str], window: Window) -> tuple[int, float]:
+        """What must be read for the window, in nanoseconds. It may hold more."""
+        if self._timeline.jumps:
+            return 0, math.inf
+        video = any(first and is_packet(first) for first in map(self._firsts.get, tracks))
+        start = max(0, self.recorded(window.start - KEY_FRAME_SEARCH * video)) if window.start else 0
+        return start, self.recorded(window.end) if math.isfinite(window.end) else math.inf
+
+    @staticmethod
+    def message(record: Record) -> Any:
+        try:
+            return deserialize(record.channel, record.data)
+        except FrameError as error:
+            return error
+
+    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+        for record in self.bag.records([track], *self.span([track], window)):
+            if (time := self.seconds(record.time)) < window.end - ROUNDING:
+                yield time, self.message(record)
+
+    def close(self) -> None:
+        self.bag.close()

@@ -1,0 +1,174 @@
+"""What every kind of recording offers."""
+
+import abc
+import functools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.frame import AnyFrame, Planes
+from cluie_ros.io.messages import Decoded, Decoder, Header, header_of
+from cluie_ros.io.messages.video import REORDER_LIMIT
+
+MAX_FAULT_KINDS = 20
+
+
+@dataclass(frozen=True)
+class Window:
+    start: float = 0.0  # seconds from the recording's beginning
+    duration: float = math.inf
+    stride: int = 1  # every so many frames
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+
+class Sample(NamedTuple):
+    time: float  # seconds from the recording's beginning
+    header: Header
+    frame: AnyFrame  # a Frame, unless the playback is planar
+    number: int  # counted from the window's first frame
+    carried: float | None = None  # where the camera's stamp is stuck: that stamp, moved on by the recorder's clock
+
+    @property
+    def stamp(self) -> float:
+        """The camera's own time, or the recorder's where the camera gives none."""
+        return self.carried or self.header.seconds or self.time
+
+
+def message_header(seconds: float, name: str = "") -> Any:
+    whole, part = divmod(round(seconds * 1e9), 10**9)
+    return SimpleNamespace(stamp=SimpleNamespace(sec=whole, nanosec=part), frame_id=name)
+
+
+class _PlanesMessage(SimpleNamespace):
+    """A planar decoder takes `stored`, and spares the conversion."""
+
+    @functools.cached_property
+    def data(self) -> Any:
+        return self.stored.packed().pixels.reshape(-1)
+
+
+def as_message(frame: AnyFrame, seconds: float, name: str = "") -> Any:
+    """An object with the fields of a sensor_msgs/Image. A Frame's pixels may be of 16 bits."""
+    height, width = frame.shape
+    fields = {"header": message_header(seconds, name), "height": height, "width": width, "is_bigendian": 0}
+    if isinstance(frame, Planes):
+        return _PlanesMessage(encoding="bgr8", step=3 * width, stored=frame, **fields)
+    size, data = frame.pixels.itemsize, frame.pixels.reshape(-1).view("u1")
+    return SimpleNamespace(encoding=f"{frame.order}{8 * size}", step=3 * width * size, data=data, **fields)
+
+
+class Playback:
+    """Decodes one track's messages as the node does, keeping those in the window and counting the bad."""
+
+    def __init__(self, window: Window, bit_depth: int = 0, planar: bool = False) -> None:
+        self.frames = 0
+        self.faults: Counter[str] = Counter()  # by cause
+        self.window, self.bit_depth, self._decoder = window, bit_depth, Decoder(bit_depth, planar)
+        self._examples: dict[str, str] = {}
+        self._times: dict[int, tuple[Header, float]] = {}
+        self._seen = 0
+        self._stamp, self._stamped_at = -1, 0.0  # the camera's latest, and the time at which it first came
+        self.messages = 0  # in the window
+
+    def feed(self, time: float, message: Any) -> list[Sample]:
+        """`message` is a FrameError where the recording itself couldn't make it out."""
+        self.messages += time >= self.window.start
+        try:
+            if isinstance(message, FrameError):
+                raise message
+            header = header_of(message)
+            self._times[id(header)] = header, time  # a video frame may come out with a later packet
+            if len(self._times) > 2 * REORDER_LIMIT:
+                del self._times[next(iter(self._times))]
+            return self._samples(self._decoder.decode(message, header))
+        except FrameError as error:
+            if time >= self.window.start:
+                self._count(error)
+            return []
+
+    def finish(self) -> list[Sample]:
+        return self._samples(self._decoder.flush())
+
+    def _samples(self, decoded: list[Decoded]) -> list[Sample]:
+        samples = []
+        for header, frame in decoded:
+            _, time = self._times.pop(id(header))
+            stuck = header.nanoseconds == self._stamp
+            if not stuck:
+                self._stamp, self._stamped_at = header.nanoseconds, time
+            if time < self.window.start:
+                continue
+            carried = header.seconds + time - self._stamped_at if stuck and header.nanoseconds else None
+            self._seen += 1
+            if (self._seen - 1) % self.window.stride == 0:
+                try:
+                    samples.append(Sample(time, header, frame(), self._seen - 1, carried))
+                except FrameError as error:
+                    self._count(error)
+        self.frames += len(samples)
+        return samples
+
+    def _count(self, error: FrameError) -> None:
+        kind = re.sub(r"\d+", "", str(error)) if len(self._examples) < MAX_FAULT_KINDS else ""
+        self.faults[self._examples.setdefault(kind, str(error) if kind else "other causes")] += 1
+
+    def complaints(self) -> list[str]:
+        return [f"{count} bad frame{'s' * (count > 1)} skipped: {cause}" for cause, count in self.faults.items()]
+
+
+class Recording(abc.ABC):
+    stills = False  # whether its pictures have nothing to do with each other
+    one_picture = False  # whether a stereo pair would be side by side in each frame
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.notes: list[str] = []
+        self.losses: list[str] = []  # why it holds less than it should
+
+    @abc.abstractmethod
+    def tracks(self, wanted: list[str] | None = None) -> list[str]:
+        """The cameras to work on: those asked for, or all."""
+
+    @abc.abstractmethod
+    def extent(self, track: str) -> tuple[int, float]:
+        """The frames promised, and the seconds that they span."""
+
+    @abc.abstractmethod
+    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+        """Up to the window's end; video packets start early enough to include a key frame."""
+
+    def close(self) -> None:  # noqa: B027 - only a bag holds anything
+        """Removes its temporary files."""
+
+    def expected(self, track: str, window: Window) -> int | None:
+        """About how many samples there will be."""
+        count, seconds = self.extent(track)
+        share = max(0, min(window.end, seconds) - window.start) / seconds if seconds else 1
+        return math.ceil(count * share / window.stride) or None
+
+    def rate(self, track: str) -> float:
+        count, seconds = self.extent(track)
+        return count / seconds if count > 1 and seconds else 30.0
+
+    def samples(self, track: str, playback: Playback) -> Iterator[Sample]:
+        for time, message in self.messages(track, playback.window):
+            yield from playback.feed(time, message)
+        yield from playback.finish()
+
+    def nothing_read(self, track: str, playback: Playback) -> CluieError:
+        reasons = [*playback.complaints(), *self.losses]
+        if playback.messages and not reasons:
+            reasons = [f"none of its {playback.messages} packets could be decoded: no key frame or parameter set came"]
+        elif playback.window.start and not playback.messages:
+            reasons.append(f"it lasts {self.extent(track)[1]:.1f} s, so check --start")
+        reasons = reasons or ["it holds no picture"]
+        return CluieError(f"no frame could be read from {track}; {'; '.join(reasons)}")

@@ -1,0 +1,96 @@
+"""Videos and picture folders as recordings."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.frame import Frame
+from cluie_ros.io.picture_files.pairs import subfolders
+from cluie_ros.io.picture_files.photographs import read_pages
+from cluie_ros.io.picture_files.pictures import SUFFIXES, list_files, list_pictures
+from cluie_ros.io.recordings.base import Recording, Window, as_message
+from cluie_ros.io.video_files.videos import VideoReader
+
+NAMED_FILES = 20
+
+
+class _OneTrack(Recording):
+    def tracks(self, wanted: list[str] | None = None) -> list[str]:
+        if wanted:
+            raise CluieError(f"{self.path} is not a bag and has no topics; leave out --topic")
+        return [self.path.resolve().name]
+
+
+class VideoRecording(_OneTrack):
+    one_picture = True
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with contextlib.closing(VideoReader(path)) as video:
+            self._count, self._rate = video.count, video.rate
+
+    def extent(self, track: str) -> tuple[int, float]:
+        return self._count, self._count / self._rate
+
+    def rate(self, track: str) -> float:
+        return self._rate
+
+    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+        with contextlib.closing(VideoReader(self.path)) as video:
+            for time, frame in video.pictures(window.start, window.end):
+                yield time, frame if isinstance(frame, FrameError) else as_message(frame, time)
+            self.losses += [loss for loss in video.losses if loss not in self.losses]
+            self.notes += [note for note in video.notes if note not in self.notes]
+
+
+def eye_folders(folder: Path) -> dict[str, list[Path]]:
+    """A stereo pair's pictures, by the name of each eye's folder."""
+    eyes = {path.name: files for path in subfolders(folder).values() if (files := list_pictures(path))}
+    if len(eyes) != 2 or list_pictures(folder) or len({len(files) for files in eyes.values()}) != 1:
+        found = ", ".join(f"{name} ({len(files)})" for name, files in eyes.items()) or "no such folder"
+        raise CluieError(
+            f"--stereo needs {folder} to hold just two folders with as many pictures in each, such as left and right; "
+            f"it holds {found}"
+        )
+    return eyes
+
+
+class FolderRecording(_OneTrack):
+    """Without a rate its pictures are stills, which count as one a second. With `stereo` it has a folder an eye."""
+
+    def __init__(self, path: Path, rate: float | None, stereo: bool = False) -> None:
+        super().__init__(path)
+        self.stills, self._rate, self.one_picture = rate is None, rate or 1.0, not path.is_dir()
+        self._eyes = eye_folders(path) if stereo and path.is_dir() else {}
+        self.files = next(iter(self._eyes.values()), list_pictures(path) if path.is_dir() else [path])
+        if not self.files:
+            raise CluieError(f"{path} holds no pictures ({', '.join(SUFFIXES)}) and no bag")
+        if path.is_dir() and not self._eyes:
+            self.notes += passed_over(path, sorted(set(list_files(path)) - set(self.files)))
+
+    def tracks(self, wanted: list[str] | None = None) -> list[str]:
+        return list(self._eyes) if self._eyes and not wanted else super().tracks(wanted)
+
+    def extent(self, track: str) -> tuple[int, float]:
+        return len(self.files), len(self.files) / self._rate
+
+    def rate(self, track: str) -> float:
+        return self._rate
+
+    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+        for number, file in enumerate(self._eyes.get(track, self.files)):
+            if window.start <= (time := number / self._rate) < window.end:
+                try:
+                    samples = read_pages(file)[0].samples
+                    yield time, as_message(Frame(samples.repeat(3 // samples.shape[2], axis=2)), time, file.name)
+                except FrameError as error:
+                    yield time, error
+
+
+def passed_over(folder: Path, files: list[Path]) -> list[str]:
+    """A line that names these, if there are any."""
+    names = ", ".join(str(file.relative_to(folder)) for file in files[:NAMED_FILES])
+    more = f", and {len(files) - NAMED_FILES} more" * (len(files) > NAMED_FILES)
+    return [f"Passed over, as they are no pictures that can be read: {names}{more}."] if files else []

@@ -1,0 +1,38 @@
+"""Tells what a path holds."""
+
+from pathlib import Path
+from typing import Literal
+
+from cluie_ros.base.errors import CluieError
+from cluie_ros.io.bags.files import ROS2_SUFFIXES, bag_files
+from cluie_ros.io.picture_files import pictures
+from cluie_ros.io.recordings.base import Recording
+from cluie_ros.io.recordings.files import FolderRecording, VideoRecording
+from cluie_ros.io.video_files import videos
+
+
+def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
+    if not path.exists():
+        raise CluieError(
+            f"{path} is a link that leads nowhere, or in a loop" if path.is_symlink() else f"{path} does not exist"
+        )
+    if bag_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").is_file():
+        return "bag"
+    if path.is_dir():
+        return "folder"
+    if path.suffix.lower() in pictures.SUFFIXES:
+        return "picture"
+    if path.suffix.lower() in videos.READABLE:
+        return "video"
+    known = ", ".join([*pictures.SUFFIXES, *videos.READABLE, *ROS2_SUFFIXES, ".bag"])
+    raise CluieError(f"can't tell what {path} is; expected a folder, or a name that ends in one of {known}")
+
+
+def open_recording(path: Path, rate: float | None = None, stereo: bool = False) -> Recording:
+    """`rate` makes a folder's pictures the frames of one camera."""
+    kind = kind_of(path)
+    if kind == "bag":
+        from cluie_ros.io.recordings.bag import BagRecording
+
+        return BagRecording(path)
+    return VideoRecording(path) if kind == "video" else FolderRecording(path, rate, stereo)

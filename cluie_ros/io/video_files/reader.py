@@ -1,0 +1,198 @@
+"""Reads a video file through PyAV. It goes on past damage, and says what was lost."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.frame import AnyFrame, Frame
+from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
+from cluie_ros.io.video_files.pyav import from_av, load_av, open_input
+
+REORDERING = 64  # packets, within which a packet's frame has come out if it ever will
+FRUITLESS_READS = 100  # errors in a row, after which the file counts as ended
+LONGEST_DROPOUT = 3600.0  # seconds; a longer gap is a step of the recorder's clock
+NAMED_PLACES = 5
+ATTACHED_PICTURE = 0x400  # AV_DISPOSITION_ATTACHED_PIC
+
+
+def open_video(path: Path) -> tuple[Any, Any]:
+    """The container and its main video stream."""
+    av = load_av()
+    try:
+        container = open_input(str(path.resolve()), options={"max_pixels": str(MAX_PIXELS)})
+    except (av.FFmpegError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is damaged, cut short, or no video"
+        raise CluieError(f"can't read the video {path}: {reason}") from error
+    streams = [each for each in container.streams.video if not each.disposition.value & ATTACHED_PICTURE]
+    if not streams or streams[0].codec_context is None:
+        container.close()
+        raise CluieError(f"can't read the video {path}: it holds no pictures in a codec that FFmpeg knows")
+    return container, streams[0]
+
+
+def packets_of(container: Any, streams: list[Any]) -> Iterator[Any]:
+    """Every packet that can be reached, with None for each place at which the file could not be read."""
+    failures = 0
+    while failures < FRUITLESS_READS:
+        try:
+            for packet in container.demux(streams):
+                if packet.size:
+                    failures = 0
+                    yield packet
+            return
+        except IndexError:  # PyAV's last step, where damage has made up a stream that the header lacked
+            return
+        except load_av().FFmpegError:
+            if not failures:
+                yield None
+            failures += 1
+
+
+def turned(frame: AnyFrame, quarters: int) -> AnyFrame:
+    """Anticlockwise. Turning 4:2:2 on its side makes it 4:4:4."""
+    if quarters % 4 == 0:
+        return frame
+    if isinstance(frame, Frame):
+        return dataclasses.replace(frame, pixels=np.ascontiguousarray(np.rot90(frame.pixels, quarters)))
+    planes, (height, width) = frame.planes, frame.shape
+    if quarters % 2 and len(planes[1]) == height and planes[1].shape[1] < width:
+        planes = planes[0], *(plane.repeat(2, axis=1)[:, :width] for plane in planes[1:])
+    turned_planes = tuple(np.ascontiguousarray(np.rot90(plane, quarters)) for plane in planes)
+    return dataclasses.replace(frame, planes=turned_planes, interlaced=False)
+
+
+def quarter_turns(picture: Any) -> int:
+    return round(getattr(picture, "rotation", 0) / 90) % 4
+
+
+class _Places:
+    """Counts frames, and keeps the first few of their times."""
+
+    def __init__(self) -> None:
+        self.count, self._times = 0, list[float]()
+
+    def add(self, time: float, count: int = 1) -> None:
+        self.count += count
+        if len(self._times) <= NAMED_PLACES and not any(abs(time - known) < 1 for known in self._times):
+            self._times.append(max(time, 0))
+
+    def say(self, what: str) -> list[str]:
+        places = ", ".join(f"{time:.2f} s" for time in sorted(self._times[:NAMED_PLACES]))
+        more = " and later" * (len(self._times) > NAMED_PLACES)
+        return [f"{self.count} frame{'s' * (self.count > 1)} {what}, at {places}{more}"] if self.count else []
+
+
+class AvReader:
+    """For one pass through the file. Times are seconds from its first picture."""
+
+    def __init__(self, path: Path) -> None:
+        self.losses: list[str] = []
+        self.notes: list[str] = []
+        self._name = path.name
+        self._container, self._stream = container, stream = open_video(path)
+        self._codec = stream.codec_context
+        check_frame_size(max(self._codec.width, 1), max(self._codec.height, 1))
+        self._codec.thread_type = "SLICE"  # threading by frames loses the good ones that come out with an error
+        rate = float(stream.guessed_rate or stream.average_rate or 0)
+        self.rate = rate if 0 < rate <= 1000 else 30.0
+        self._origin = float((stream.start_time or 0) * stream.time_base)
+        self._promised_end = self._promise()
+        seconds = self._promised_end - self._origin if self._promised_end else (container.duration or 0) / 1e6
+        self.count = max(0, round(seconds * self.rate))
+        self._lost, self._spoilt, self._missing = _Places(), _Places(), _Places()
+
+    def _promise(self) -> float:
+        """When the header says that the file ends. Other formats only guess, from what is there."""
+        form, stream = self._container.format.name, self._stream
+        if "mp4" in form:
+            return self._origin + float((stream.duration or 0) * stream.time_base)
+        if form == "avi":
+            return float(stream.frames * stream.time_base)
+        return (self._container.duration or 0) / 1e6 if "matroska" in form else 0.0
+
+    def _decoded(self) -> Iterator[Any]:
+        av, stream, base = load_av(), self._stream, float(self._stream.time_base)
+        # Elsewhere a packet need not be a frame, so only errors count.
+        exact = self._codec.name in ("h264", "hevc") and self._container.format.name != "avi"
+        awaited: dict[int, bool] = {}  # by pts: whether the decoder refused it
+        reached, place, timed_by_all = self._origin, 0.0, "matroska" in self._container.format.name
+
+        def give_up(pts: int) -> None:
+            if awaited.pop(pts) or exact:
+                self._lost.add(pts * base - self._origin)
+
+        for packet in packets_of(self._container, list(self._container.streams) if timed_by_all else [stream]):
+            if packet is None:
+                self._lost.add(place)
+                continue
+            if (moment := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, float((moment + (packet.duration or 0)) * packet.time_base))
+            if packet.stream_index != stream.index:
+                continue
+            place = place + 1 / self.rate if moment is None else moment * base - self._origin
+            if tracked := packet.pts is not None and not packet.is_discard:
+                awaited[packet.pts] = False
+            try:
+                pictures = self._codec.decode(packet)
+                if packet.is_corrupt:
+                    self._spoilt.add(place)
+            except av.FFmpegError:
+                pictures = []
+                awaited.update({packet.pts: True}) if tracked else self._lost.add(place)
+            for picture in pictures:
+                exact = exact and not picture.interlaced_frame  # each field may be a packet
+                awaited.pop(picture.pts, None)
+                yield picture
+            if len(awaited) > REORDERING:
+                give_up(next(iter(awaited)))
+        with contextlib.suppress(av.FFmpegError):
+            for picture in self._codec.decode(None):
+                awaited.pop(picture.pts, None)
+                yield picture
+        for pts in list(awaited):
+            give_up(pts)
+        if reached + 1.5 / self.rate < self._promised_end:
+            ends = (f"{end - self._origin:.2f} s" for end in (self._promised_end, reached))
+            self.losses.append("{} promises {}, and ends at {}".format(self._name, *ends))
+
+    def pictures(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, AnyFrame | FrameError]]:
+        """Upright, as a player shows them."""
+        interval, shift = 1 / self.rate, -self._origin
+        time, shape = -interval, None
+        for picture in self._decoded():
+            stated = time + interval if picture.pts is None else float(picture.pts * self._stream.time_base) + shift
+            if not -1 < stated - time < LONGEST_DROPOUT:
+                self._note(f"its clock jumps at {max(time, 0):.2f} s, which was closed up")
+                shift, stated = shift + time + interval - stated, time + interval
+            if time >= 0 and (absent := round((stated - time) / interval) - 1) > 0 and time >= start:
+                self._missing.add(time + interval, absent)
+            time = stated if stated > time else time + interval
+            if time >= end - 1e-6:
+                break
+            if time < start - 1e-6 and start:
+                continue
+            if picture.is_corrupt:
+                self._spoilt.add(time)
+            if shape not in (None, shape := (picture.width, picture.height)):
+                self._note(f"its size changes at {time:.2f} s")
+            try:
+                yield max(time, start), turned(from_av(picture), quarter_turns(picture))
+            except FrameError as error:
+                yield time, error
+        self.losses += self._lost.say(f"of {self._name} could not be decoded")
+        self.losses += self._spoilt.say(f"of {self._name} came out damaged")
+        if self._missing.count > self._lost.count:
+            self.notes += [f"{line}; the gaps keep their length" for line in self._missing.say("missing")]
+
+    def _note(self, text: str) -> None:
+        if len(self.notes) < NAMED_PLACES:
+            self.notes.append(f"{self._name}: {text}")
+
+    def close(self) -> None:
+        self._container.close()

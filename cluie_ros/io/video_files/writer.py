@@ -1,0 +1,184 @@
+"""Encodes a video file through PyAV, with each frame at its own time and the source's tags on it."""
+
+import contextlib
+import logging
+import math
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cluie_ros.base.frame import AnyFrame, Planes
+from cluie_ros.io.video_files.pyav import FULL, LIMITED, SPACES, format_of, load_av, matrix_of, to_av, usual_space
+from cluie_ros.io.video_files.reader import open_video, packets_of, quarter_turns, turned
+from cluie_ros.io.video_files.tracks import Tracks
+
+log = logging.getLogger(__name__)
+
+TICKS = 90_000  # a second
+ENCODERS = {
+    "libx264": {"preset": "veryfast", "crf": "18"},
+    "libx265": {"preset": "veryfast", "crf": "18", "x265-params": "log-level=0"},
+    "libvpx-vp9": {"deadline": "realtime", "cpu-used": "7", "row-mt": "1", "crf": "20", "b": "0"},
+    "mpeg4": {"qmax": "3"},
+}
+HDR_METADATA = ("MASTERING", "CONTENT_LIGHT", "DYNAMIC_HDR", "DOVI")
+
+
+class Original(NamedTuple):
+    """The video that the frames come from."""
+
+    path: Path
+    end: float = math.inf  # seconds, at which its other tracks are cut
+    same_layout: bool = True  # whether the pictures still have its shape, so that its aspect and rotation hold
+
+
+def _first_picture(path: Path) -> tuple[Any, Any, tuple[int, int]]:
+    """With its stream's pixel aspect, and its primaries and transfer curve."""
+    container, stream = open_video(path)
+    with container:
+        for packet in filter(None, packets_of(container, [stream])):
+            with contextlib.suppress(load_av().FFmpegError):
+                if pictures := stream.codec_context.decode(packet):
+                    break
+        else:
+            pictures = stream.codec_context.decode(None)
+        codec = stream.codec_context
+        return pictures[0], stream.sample_aspect_ratio, (codec.color_primaries, codec.color_trc)
+
+
+def _field_order(picture: Any) -> str:
+    """Only a filter can read a frame's own flag, and the stream's is often wrong."""
+    av = load_av()
+    graph = av.filter.Graph()
+    entry = graph.add_buffer(
+        width=picture.width, height=picture.height, format=picture.format.name, time_base=Fraction(1)
+    )
+    graph.link_nodes(entry, graph.add("select", "eq(interlace_type,BOTTOMFIRST)"), graph.add("buffersink")).configure()
+    graph.push(picture)
+    try:
+        graph.pull()
+    except av.BlockingIOError:
+        return "tff"
+    return "bff"
+
+
+class AvWriter:
+    """The first frame, which comes at `origin` seconds, sets the size and the format."""
+
+    def __init__(self, path: Path, rate: float, first: AnyFrame, origin: float, source: Original | None) -> None:
+        self._av = av = load_av()
+        self._output = av.open(str(path.resolve()), "w")
+        self._tracks: Tracks | None = None
+        self._fields: Any = None
+        self._turns, self._last = 0, -1
+        model: Any
+        model, aspect, colours = _first_picture(source.path) if source else (None, None, None)
+        stream = self._stream = self._add_stream(path.suffix.lower(), rate, first)
+        if source and source.same_layout:
+            self._turn_like(model)
+        self._codec = codec = stream.codec_context
+        if colours:
+            codec.color_primaries, codec.color_trc = colours
+        codec.height, codec.width = self._shape = turned(first, self._turns).shape
+        self._tag(first, model)
+        if aspect and source:
+            codec.sample_aspect_ratio = 1 / aspect if quarter_turns(model) % 2 > self._turns % 2 else aspect
+        if source and source.same_layout and model.interlaced_frame:
+            self._interlace(_field_order(model))
+        if source:
+            self._tracks = Tracks(source.path, self._output, stream, origin, source.end)
+
+    def _add_stream(self, suffix: str, rate: float, first: AnyFrame) -> Any:
+        own = format_of(first) if isinstance(first, Planes) else "yuv420p"
+        wanted = f"yuv444p{own[7:]}" if first.shape[0] % 2 or first.shape[1] % 2 else own
+        deep = ["libx265"] * (len(own) > 7 and suffix != ".avi")
+        names = ["libvpx-vp9"] if suffix == ".webm" else [*deep, "libx264", "mpeg4"]
+        name = next((name for name in names if name in self._av.codecs_available), names[0])
+        known = {each.name for each in self._av.Codec(name, "w").video_formats}
+        chosen = next(
+            each for each in (wanted, f"{wanted[:7]}10le" * len(deep), wanted[:7], "yuv420p") if each in known
+        )
+        if chosen[7:] != own[7:]:
+            log.warning("%s can't keep the video's depth here, so %s becomes %s", name, own, chosen)
+        frequency = Fraction(rate).limit_denominator(1001)
+        stream = self._output.add_stream(name, frequency, dict(ENCODERS[name]))
+        stream.codec_context.pix_fmt = chosen
+        self._tick = Fraction(1, TICKS) if name != "mpeg4" and suffix != ".avi" else 1 / frequency
+        stream.codec_context.time_base = self._tick
+        stream.codec_context.thread_type = "AUTO"
+        if name == "libx265" and suffix != ".mkv":
+            stream.codec_context.codec_tag = "hvc1"  # Apple's players take no other
+        return stream
+
+    def _turn_like(self, model: Any) -> None:
+        if not (matrix := model.side_data.get("DISPLAYMATRIX")):
+            return
+        if hasattr(self._stream, "set_display_matrix") and self._output.format.name not in ("avi", "webm"):
+            self._stream.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
+            self._turns = -quarter_turns(model) % 4
+        elif quarter_turns(model):
+            log.warning("the rotation tag can't be written here, so the pictures themselves are turned upright")
+
+    def _tag(self, first: AnyFrame, model: Any) -> None:
+        codec = self._codec
+        if isinstance(first, Planes) and model is not None:
+            full = model.color_range == FULL or model.format.name.startswith("yuvj")
+            self._matrix, codec.colorspace, codec.color_range = (
+                first.matrix,
+                model.colorspace,
+                FULL if full else LIMITED,
+            )
+        else:
+            codec.colorspace, codec.color_range = usual_space(*first.shape), LIMITED
+            self._matrix = matrix_of(SPACES[codec.colorspace], False)
+        if model is not None:
+            if any(getattr(each, "type", each).name.startswith(HDR_METADATA) for each in model.side_data):
+                log.warning("the HDR mastering metadata describes the original's light levels, and is left out")
+            if model.format.components[0].bits > 8 and not isinstance(first, Planes):
+                log.warning("the video's %d bits become 8", model.format.components[0].bits)
+            if any(each.is_alpha for each in model.format.components) and "a" in model.format.name.replace("gray", ""):
+                log.warning("the video's transparency is left out")
+
+    def _interlace(self, order: str) -> None:
+        """A frame's field flags can be set only by a filter."""
+        codec = self._codec
+        if codec.name != "libx264":
+            log.warning("%s can't mark the video as interlaced; write .mp4, .mov or .mkv", codec.name)
+            return
+        codec.options |= {"flags": "+ildct+ilme", "field_order": {"tff": "tt", "bff": "bb"}[order]}
+        self._fields = graph = self._av.filter.Graph()
+        entry = graph.add_buffer(width=codec.width, height=codec.height, format=codec.pix_fmt, time_base=self._tick)
+        graph.link_nodes(entry, graph.add("setfield", order), graph.add("buffersink")).configure()
+
+    def write(self, frame: AnyFrame, time: float) -> None:
+        frame = turned(frame, self._turns)
+        if not (isinstance(frame, Planes) and np.array_equal(frame.matrix, self._matrix)):
+            eight_bits = self._matrix / np.array([2 ** round(math.log2(self._matrix[1, 3] / 128))] * 3 + [1])[:, None]
+            frame = Planes.of(frame.packed(), eight_bits, halved="444" not in self._codec.pix_fmt)
+        picture = to_av(frame, self._codec.pix_fmt, *self._shape)
+        self._last = max(self._last + 1, round(time / self._tick))
+        picture.pts, picture.time_base = self._last, self._tick
+        if self._fields:
+            self._fields.push(picture)
+            picture = self._fields.pull()
+        self._mux(self._stream.encode(picture))
+
+    def _mux(self, packets: list[Any]) -> None:
+        for packet in packets:
+            if self._tracks:
+                self._tracks.copy_until(float(packet.dts * packet.time_base))
+            self._output.mux(packet)
+
+    def finish(self) -> None:
+        self._mux(self._stream.encode(None))
+        if self._tracks:
+            self._tracks.finish()
+        self._output.close()
+
+    def close(self) -> None:
+        with contextlib.suppress(self._av.FFmpegError):
+            self._output.close()
+        if self._tracks:
+            self._tracks.close()

@@ -1,6 +1,0 @@
-"""Bags, videos and picture folders, all read as a camera's messages."""
-
-from cluie_ros.recordings.base import Playback, Recording, Sample, Window
-from cluie_ros.recordings.kinds import kind_of, open_recording
-
-__all__ = ["Playback", "Recording", "Sample", "Window", "kind_of", "open_recording"]

@@ -1,0 +1,123 @@
+"""The benchmark's figures as tables, each with its ratio."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+from cluie_ros.base.console.table import print_table
+from cluie_ros.base.timing import Timing
+from cluie_ros.tools.bench.builds import Gain
+from cluie_ros.tools.bench.frames import CONTROLLED, COPY, STREAM
+from cluie_ros.tools.bench.network import FLOOR, ONE_THREAD, OPEN, NetworkFigures
+from cluie_ros.tools.bench.peers import PEERS
+from cluie_ros.tools.bench.stream import Showing, StreamSoak
+
+if TYPE_CHECKING:  # these need ROS
+    from cluie_ros.tools.bench.node import NodeFigures
+    from cluie_ros.tools.bench.soak import Lap
+
+
+def _beside(title: str, columns: dict[str, dict[str, Timing]], unit: str) -> None:
+    def cells(times: dict[str, Timing], name: str) -> list[str]:
+        return [str(times[name]), f"{times[name].median / times[unit].median:.2f}"] if name in times else ["", ""]
+
+    names = dict.fromkeys(name for times in columns.values() for name in times)
+    rows = [[name, *(cell for times in columns.values() for cell in cells(times, name))] for name in names]
+    print()
+    print_table([title, *(cell for column in columns for cell in (f"{column}, ms", f"/ {unit}"))], rows)
+
+
+def show_network(figures: NetworkFigures) -> None:
+    _beside("network", {f"{size}x{size}": times for size, times in figures.times.items()}, FLOOR)
+    rates = ", ".join(f"{library} {rate:.0f}" for library, rate in figures.gflops.items())
+    print(f"A floor is a layout's arithmetic at the cores' FP32 peak. GFLOP/s of the peak, and of libraries: {rates}.")
+    for name, reason in figures.absent.items():
+        print(f"Not {name}: {reason}.")
+    for size, times in figures.times.items():
+        rivals = [ONE_THREAD] if ONE_THREAD in times else []
+        rivals += sorted(times.keys() & PEERS.keys(), key=lambda name: times[name].median)[:1]
+        if leads := [f"{times[name].median / times['cpu'].median:.2f} times as fast as {name}" for name in rivals]:
+            print(f"At {size}, cpu is {', and '.join(leads)}.")
+        print(f"At {size}, the open weights run {times['cpu'].median / times[OPEN].median:.2f} times as fast as these.")
+    for small, large in itertools.pairwise(figures.times):
+        growth = figures.times[large]["cpu"].median / figures.times[small]["cpu"].median
+        print(f"{large} takes {growth:.2f} times as long as {small}, for {(large / small) ** 2:.2f} times the pixels.")
+    shares = list(figures.shares.values())
+    rows = [[part, *(f"{each[part]:.0%}" for each in shares)] for part in shares[0]]
+    rows.append(["working memory, MB", *(f"{megabytes:.0f}" for megabytes in figures.megabytes.values())])
+    print()
+    print_table(["inside cpu", *(f"{size}x{size}" for size in figures.shares)], rows)
+
+
+def show_frames(figures: dict[str, dict[str, Timing]]) -> None:
+    _beside("a frame", figures, COPY)
+    costs = (f"{times[CONTROLLED].median / times[STREAM].median - 1:.0%} at {name}" for name, times in figures.items())
+    print(f"Contrast and a mask add {', '.join(costs)}.")
+
+
+def show_builds(gains: dict[str, Gain]) -> None:
+    rows = [[name, f"{gain.median:.3f}", f"{gain.low:.3f} to {gain.high:.3f}"] for name, gain in gains.items()]
+    print()
+    print_table(["against the other build", "times as fast", "95% interval"], rows)
+
+
+def _cells(showing: Showing) -> list[str]:
+    return [f"{showing.shown} of {showing.sent}", str(showing.delay), f"{showing.megabytes:.0f}"]
+
+
+def show_stream(figures: dict[str, Showing], frame: str) -> None:
+    rows = [[name, *_cells(each)] for name, each in figures.items()]
+    print()
+    print_table([f"RTP, {frame} at 30 Hz", "frames", "delay, ms", "MB"], rows)
+    relay, ours = figures.values()
+    delay = ours.delay.median / relay.delay.median
+    print(f"`cluie stream` gives {ours.shown / relay.shown:.1%} of the relay's frames, at {delay:.2f} times its delay.")
+
+
+def show_stream_soak(figures: StreamSoak) -> None:
+    rows = [
+        [str(number), *_cells(lap), str(relay.delay), f"{lap.delay.median / relay.delay.median:.2f}"]
+        for number, (lap, relay) in enumerate(zip(figures.laps, figures.relay_laps, strict=True), 1)
+    ]
+    print()
+    print_table(["stream soak lap", "frames", "delay, ms", "MB", "relay's delay, ms", "delay / relay's"], rows)
+    ending = f"SIGTERM ended it in {figures.seconds_to_end:.2f} s, with status {figures.status}"
+    print(f"{ending}. The recording holds {figures.recorded} frames.")
+
+
+def show_node(figures: "NodeFigures") -> None:
+    rows = [
+        [
+            name,
+            f"{each.received} of {each.sent}",
+            str(each.latency),
+            f"{each.slowest_percent * 1e3:.1f}",
+            f"{each.latency_by_turn[0] * 1e3:.1f}, {each.latency_by_turn[-1] * 1e3:.1f}",
+            f"{each.megabytes_by_turn[0]:.0f}, {each.megabytes_by_turn[-1]:.0f}, {max(each.megabytes_by_turn):.0f}",
+        ]
+        for name, each in (("relay", figures.relay), ("node", figures.node))
+    ]
+    print()
+    print_table(
+        [f"{figures.frame} at 30 Hz", "frames", "latency, ms", "99%", "first, last turn", "MB first, last, peak"], rows
+    )
+    node, relay = figures.node, figures.relay
+    renewal = f"{figures.corrections_a_second:.1f} times a second"
+    print(
+        f"The node, on {figures.backend}, gives {node.received / relay.received:.1%} of the relay's frames, at "
+        f"{node.latency.median / relay.latency.median:.2f} times its latency.\nThe correction is renewed {renewal}. "
+        f"The first enhanced frame comes {figures.start_up.median:.2f} s after the start."
+    )
+
+
+def show_soak(laps: "list[Lap]") -> None:
+    rows = [
+        [
+            str(number),
+            f"{lap.received} of {lap.sent}",
+            *(f"{seconds * 1e3:.1f}" if seconds else "none" for seconds in (lap.latency, lap.slowest_percent)),
+            *(f"{figure:.0f}" for figure in (lap.megabytes, lap.corrections, lap.worker_failures)),
+        ]
+        for number, lap in enumerate(laps, 1)
+    ]
+    print()
+    print_table(["soak lap", "frames", "latency, ms", "99%", "MB", "corrections", "worker failures"], rows)

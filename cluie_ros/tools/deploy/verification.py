@@ -1,0 +1,83 @@
+"""Holds each plugin alone, and then a whole engine, against the cpu back end."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from cluie_ros.base.arrays import Array, Floats, Picture
+from cluie_ros.base.errors import CluieError
+from cluie_ros.kernels.native import operators
+from cluie_ros.weights import Settings
+
+MIN_PSNR = {"fp32": 55.0, "fp16": 40.0}
+REORDERED_SLACK = {"fp32": 15.0, "fp16": 5.0}  # dB by which a single picture may fall short
+# What an engine must reach, in dB: at the median, and at worst. One flipped cluster takes a correct one far lower
+# than rounding does, and the plugins have been checked one by one before this.
+GATE = {"fp32": (42.0, 24.0), "fp16": (36.0, 22.0)}
+CHECKED_PICTURES = 11
+TOLERANCES = {"fp32": 1e-3, "fp16": 1e-2}  # of the largest value
+FLOATS = {"fp32": np.float32, "fp16": np.float16}
+REMEDY = "nothing was stored; please report it, with the output of `make gpu-check`"
+
+Run = Callable[[Picture], Floats]
+# Builds and runs one node: its name, its inputs, an array like its output, and its attributes.
+RunNode = Callable[[str, Sequence[Array], Array, dict[str, int]], Array]
+
+
+def psnr(found: Floats, expected: Floats) -> float:
+    """Of pictures in 0..1."""
+    return -10 * math.log10(float(np.mean(np.square(found - expected, dtype=np.float64))) + 1e-20)
+
+
+def require_match(
+    name: str,
+    pictures: Sequence[Picture],
+    run: Run,
+    expected: Run,
+    precision: str,
+    limits: tuple[float, float] | None = None,
+) -> str:
+    """Rounding can move a token to another cluster, and every later order with it. A fault shows in each picture."""
+    scores = [psnr(run(picture), expected(picture)) for picture in pictures]
+    median, worst = float(np.median(scores)), float(np.min(scores))
+    needed, floor = limits or (MIN_PSNR[precision], MIN_PSNR[precision] - REORDERED_SLACK[precision])
+    found = f"{median:.1f} dB at the median and {worst:.1f} dB at worst"
+    if not (median >= needed and worst >= floor):
+        wanted = f"{needed:.0f} and {floor:.0f}"
+        raise CluieError(f"{name} matches to {found}, where {wanted} are needed; {REMEDY}")
+    return found
+
+
+def _require_close(name: str, found: Array, expected: Array, precision: str) -> str:
+    error = float(np.abs(found - expected).max() / np.abs(expected).max())
+    if not error <= TOLERANCES[precision]:
+        raise CluieError(f"{name} is off by {error:.2g}, where {TOLERANCES[precision]} is allowed; {REMEDY}")
+    return f"{name}: off by {error:.1e}"
+
+
+def check_plugins(run_node: RunNode, settings: Settings, size: int, precision: str) -> Iterator[str]:
+    """At the size of the network's first block. A wrong order barely shows in a picture's PSNR, so this comes first."""
+    rng, kind, side, channels = np.random.default_rng(0), FLOATS[precision], -(-size // 8) * 8, settings.width
+    k, v = rng.normal(0, [[[[3]]], [[[1]]]], (2, 1, side * side, channels)).astype(kind)
+    w = (np.exp(np.linspace(-2, 5, channels)) / side**2).astype(np.float32)
+    order = rng.permutation(side * side).astype(np.int32)[None]
+    k[0, order[0, -1]] = 15  # its exponential is past FP16's largest number
+    yield _require_close(
+        "CluieWkv", run_node("CluieWkv", [k, v, w, order], v, {}), operators.wkv(k, v, w, order)[0], precision
+    )
+
+    x, scale = v.reshape(1, side, side, channels), np.array([0.7], np.float32)
+    for window in sorted(set(settings.windows)):
+        weight = rng.normal(0, 1 / window, (channels, window, window)).astype(np.float32)
+        found = run_node("CluieDmlp", [x, weight, scale], x, {})
+        yield _require_close(f"CluieDmlp {window}x{window}", found, operators.dmlp(x, weight, 0.7), precision)
+
+    # Clusters far apart, so that rounding moves no token and the order must be the same throughout.
+    bands = np.arange(side)[:, None].repeat(side, axis=1) * settings.clusters // side
+    labels = np.where(rng.random(bands.shape) < 0.4, rng.integers(settings.clusters, size=bands.shape), bands)
+    x = (rng.normal(size=(settings.clusters, channels))[labels] + 0.05 * x).astype(kind)
+    found = run_node("CluieReorder", [x], order, {"clusters": settings.clusters})
+    if wrong := int((found != operators.reorder(x, settings.clusters).order).sum()):
+        raise CluieError(f"CluieReorder puts {wrong} of {found.size} tokens in another place; {REMEDY}")
+    yield "CluieReorder: the same order"

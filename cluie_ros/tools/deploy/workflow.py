@@ -1,0 +1,97 @@
+"""All that `python export/build_engine.py` does, in order. Nothing is stored until every check has passed."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cluie_ros.backends import Backend
+from cluie_ros.backends.cpu import CpuBackend
+from cluie_ros.backends.reference import ReferenceBackend
+from cluie_ros.base import atomic
+from cluie_ros.base.arrays import Array
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.timing import interleave
+from cluie_ros.engine.builder import build_plan
+from cluie_ros.engine.cache import Engine, Key, store_engine
+from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
+from cluie_ros.engine.runner import Runner
+from cluie_ros.kernels.gpu.build import build_library, cache_folder, tensorrt_headers
+from cluie_ros.kernels.gpu.driver import Gpu, find_gpu
+from cluie_ros.kernels.native.library import available_cores
+from cluie_ros.tools.deploy.verification import CHECKED_PICTURES, GATE, REMEDY, check_plugins, require_match
+from cluie_ros.water.dive import drawn_pictures
+from cluie_ros.weights import Weights
+
+log = logging.getLogger(__name__)
+
+
+def _plugin_library(gpu: Gpu, version: str) -> Path:
+    folder, (major, _) = tensorrt_headers()
+    if major != int(version.partition(".")[0]):
+        raise CluieError(
+            f"the headers in {folder} are TensorRT {major}'s, and Python has {version}; set TENSORRT_INCLUDE"
+        )
+    return build_library([gpu.capability], plugins=True)
+
+
+def _start(model: bytes, library: Path) -> tuple[bytes, contextlib.closing[Runner]]:
+    with on_device():
+        plan = build_plan(model)
+    return plan, contextlib.closing(Runner(plan, library))
+
+
+def _run_node(library: Path, name: str, inputs: Sequence[Array], like: Array, attributes: dict[str, int]) -> Array:
+    from cluie_ros.export.plugin_nodes import single_node
+
+    with _start(single_node(name, inputs, like, attributes).SerializeToString(), library)[1] as runner:
+        return runner.run(inputs)
+
+
+def _check_engine(runner: Runner, judge: Backend, size: int, precision: str) -> str:
+    pictures = drawn_pictures(size, size, CHECKED_PICTURES)
+    match = require_match("the engine", pictures, runner.enhance, judge.run, precision, GATE[precision])
+    for colour in ((0, 0, 0), (255, 255, 255), (2, 90, 140)):
+        if not np.isfinite(runner.enhance(np.full((size, size, 3), colour, np.uint8))).all():
+            raise CluieError(f"the engine gives NaN on a flat picture of {colour}; {REMEDY}")
+    time = interleave({"engine": functools.partial(runner.enhance, pictures[0])}, 30)["engine"].median
+    speed = f"{time * 1e3:.2f} ms a picture, {runner.launch_mode}"
+    return f"{precision.upper()} at {size}x{size}: {speed}; against {judge.name}, {match}"
+
+
+def build_engine(
+    weights: Weights,
+    size: int,
+    precision: str,
+    model: bytes | None = None,
+    library: Path | None = None,
+    store: bool = True,
+) -> str:
+    """Gives a line on what was built. `model` and `library` are made here unless given."""
+    gpu, version = find_gpu(), load_tensorrt().__version__
+    load_pycuda()
+    from cluie_ros.export.levels import check_top_k
+    from cluie_ros.export.network import export_network, is_traced
+
+    check_top_k(weights.settings.levels, size, size)
+    atomic.check_writable(cache_folder())
+    # Only torch knows a network that has been changed.
+    order = weights, size, available_cores()
+    judge = ReferenceBackend(*order) if model and is_traced(model) else CpuBackend(*order, integers=False)
+    log.info("TensorRT %s on %s", version, gpu)
+    library = library or _plugin_library(gpu, version)
+    load_plugins(library)
+    for line in check_plugins(functools.partial(_run_node, library), weights.settings, size, precision):
+        log.info("%s", line)
+    log.info("building the engine, which takes minutes on a Jetson")
+    plan, running = _start(model or export_network(weights, size, size, precision).SerializeToString(), library)
+    with running as runner:
+        summary = _check_engine(runner, judge, size, precision)
+    if store:
+        summary += (
+            f"; stored as {store_engine(Engine(Key.here(weights, version, gpu, size, precision), plan, library))}"
+        )
+    return summary

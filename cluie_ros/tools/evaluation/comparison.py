@@ -1,0 +1,121 @@
+"""Compares raw, a classical baseline and CLUIE on one camera, frame by frame."""
+
+import functools
+import math
+from typing import Any
+
+from cluie_ros.base.arrays import Picture
+from cluie_ros.base.frame import Frame
+from cluie_ros.io.picture_files.views import fit_width
+from cluie_ros.io.recordings import Sample
+from cluie_ros.metrics import motion
+from cluie_ros.metrics.classical import stretch_and_clahe
+from cluie_ros.metrics.features import Tracker
+from cluie_ros.metrics.markers import MarkerCount
+from cluie_ros.metrics.quality import compare, uciqe, uiqm
+from cluie_ros.stream.replay import Replay
+from cluie_ros.tools.evaluation.references import Lookup
+from cluie_ros.tools.evaluation.series import Series, Spread, Worst, snapshot
+from cluie_ros.tools.evaluation.uncertainty import difference
+from cluie_ros.tools.evaluation.verdict import MEASURES, RIVALS
+
+METHODS = ("raw", "baseline", "cluie")
+WIDTH = 640  # frames are enhanced at full size, and measured at no more than this
+MARKER_WIDTH, MARKER_INTERVAL = 1280, 0.5  # pixels; seconds between the frames that are searched
+LEAST_CONTRAST = 0.5  # levels
+
+
+def _by_method(frames: tuple[Frame, Frame], width: int) -> dict[str, Picture]:
+    raw, cluie = (Frame(fit_width(frame.pixels, width), frame.order).rgb() for frame in frames)
+    return {"raw": raw, "baseline": stretch_and_clahe(raw), "cluie": cluie}
+
+
+class Comparison:
+    def __init__(self, replay: Replay, references: Lookup | None, stills: bool) -> None:
+        self.unreferenced = 0
+        self._replay, self._references, self._stills = replay, references, stills
+        self._series = {method: Series() for method in METHODS}
+        self._trackers = {method: Tracker() for method in METHODS}
+        self._before: dict[str, Picture] = {}
+        self._spread, self._poorest, self._shakiest = Spread(), Worst(), Worst()
+        self._markers, self._searched_at = MarkerCount(), -math.inf
+
+    def add(self, sample: Sample) -> None:
+        restarts = self._replay.restarts.total()
+        frames = sample.frame.packed(), self._replay.play(sample).packed()
+        pictures = _by_method(frames, WIDTH)
+        raw, cluie = pictures["raw"], pictures["cluie"]
+        scores = {method: {"uciqe": uciqe(picture), "uiqm": uiqm(picture)} for method, picture in pictures.items()}
+        self._add_fidelity(sample, pictures, scores)
+        if self._stills or not 0 <= sample.time - self._searched_at < MARKER_INTERVAL:
+            self._searched_at = sample.time
+            searched = pictures if frames[0].shape[1] <= WIDTH else _by_method(frames, MARKER_WIDTH)
+            for method, count in self._markers.count(searched).items():
+                scores[method]["markers"] = count
+        if not self._stills:
+            cut = restarts != self._replay.restarts.total()
+            self._add_motion(
+                pictures, scores, bool(self._before) and not cut and self._before["raw"].shape == raw.shape
+            )
+        for method in METHODS:
+            self._series[method].add(sample.time, scores[method])
+
+        take = functools.partial(snapshot, sample.time, raw, cluie, baseline=pictures["baseline"])
+        self._spread.offer(take)
+        judge = "psnr" if "psnr" in scores["raw"] else "uiqm"
+        for worst, measure, sign in ((self._poorest, judge, -1), (self._shakiest, "flicker_at_equal_contrast", 1)):
+            if measure in scores["raw"]:
+                ours, theirs = scores["cluie"][measure], scores["raw"][measure]
+                caption = f"{MEASURES[measure].title} {ours:.2f}, raw {theirs:.2f}"
+                worst.offer(sample.time, sign * (ours - theirs), functools.partial(take, caption))
+
+    def _add_fidelity(self, sample: Sample, pictures: dict[str, Picture], scores: dict[str, dict[str, float]]) -> None:
+        if not self._references:
+            return
+        reference = self._references(sample)
+        if reference is None or reference.shape != (*sample.frame.shape, 3):
+            self.unreferenced += 1
+            return
+        for method, picture in pictures.items():
+            scores[method] |= compare(picture, fit_width(reference, WIDTH))
+
+    def _add_motion(self, pictures: dict[str, Picture], scores: dict[str, dict[str, float]], continues: bool) -> None:
+        raw = pictures["raw"]
+        flow = motion.Motion(self._before["raw"], raw) if continues and min(raw.shape[:2]) >= motion.MIN_SIDE else None
+        contrasts = {
+            method: max(motion.local_contrast(picture), LEAST_CONTRAST) for method, picture in pictures.items()
+        }
+        for method, picture in pictures.items():
+            survivors = self._trackers[method].track(picture, continues)
+            if flow:
+                residue = flow.residue(self._before[method], picture)
+                gain = contrasts[method] / contrasts["raw"]
+                scores[method] |= residue | {f"{name}_at_equal_contrast": each / gain for name, each in residue.items()}
+                scores[method] |= {"inliers": survivors, "new_tracks": self._trackers[method].new_tracks}
+        self._before = pictures
+
+    def figures(self) -> dict[str, Any]:
+        methods = {method: self._series[method].means() for method in METHODS}
+        for method, means in methods.items():
+            if "inliers" in means:
+                means["track_length"] = self._trackers[method].mean_length()
+        series = {method: self._series[method].points() for method in METHODS}
+        markers = {method: len(self._markers.different[method]) for method in METHODS}
+        tables: list[dict[str, Any]] = [*methods.values(), *series.values()]
+        for figures in tables:
+            figures.pop("new_tracks", None)
+            if not any(markers.values()):
+                figures.pop("markers", None)
+        differences = {
+            rival: {
+                name: difference(self._series["cluie"], self._series[rival], name, self._stills)
+                for name in MEASURES
+                if name in methods["cluie"]
+            }
+            for rival in RIVALS
+        }
+        found = {"methods": methods, "differences": differences, "restarts": dict(self._replay.restarts)}
+        return found | {"series": series} | ({"different_markers": markers} if any(markers.values()) else {})
+
+    def snapshots(self) -> dict[str, list[dict[str, Any]]]:
+        return {"spread": self._spread.chosen(), "poorest": self._poorest.chosen(), "shakiest": self._shakiest.chosen()}

@@ -1,0 +1,49 @@
+"""Writes report.json and the self-contained report.html."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from cluie_ros.base import atomic
+from cluie_ros.tools.evaluation.verdict import MEASURES
+
+PLOT_WIDTH, PLOT_HEIGHT = 400, 130
+NAMES = {"raw": "raw", "baseline": "baseline (stretch and CLAHE)", "cluie": "CLUIE"}
+
+
+def _plot(series: dict[str, dict[str, list[float | None]]], measure: str) -> dict[str, Any] | None:
+    """The axes' ends, and each method's line in the plot's own coordinates."""
+    lines = {
+        method: [
+            (t, v) for t, v in zip(points["time"], points[measure], strict=True) if t is not None and v is not None
+        ]
+        for method, points in series.items()
+        if measure in points
+    }
+    if min(map(len, lines.values()), default=0) < 2:
+        return None
+    times, values = zip(*(point for line in lines.values() for point in line), strict=True)
+    start, end, low, high = min(times), max(times), min(values), max(values)
+
+    def place(time: float, value: float) -> str:
+        x, y = (time - start) / (end - start or 1), (high - value) / (high - low or 1)
+        return f"{x * PLOT_WIDTH:.1f},{y * PLOT_HEIGHT:.1f}"
+
+    drawn = {method: " ".join(place(*point) for point in line) for method, line in lines.items()}
+    return {"start": start, "end": end, "low": low, "high": high, "lines": drawn}
+
+
+def write_report(report: dict[str, Any], folder: Path) -> None:
+    """Both files are written in full before either takes its name."""
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = pages.get_template("report.html.jinja").render(
+        report=report, measures=MEASURES, names=NAMES, plot=_plot, width=PLOT_WIDTH, height=PLOT_HEIGHT
+    )
+    topics = {name: {k: v for k, v in camera.items() if k != "snapshots"} for name, camera in report["topics"].items()}
+    with atomic.staged(folder / "report.json") as data, atomic.staged(folder / "report.html") as html:
+        html.write_text(page, "utf-8", errors="replace")
+        data.write_text(json.dumps(report | {"topics": topics}, indent=1, allow_nan=False) + "\n")

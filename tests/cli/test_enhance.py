@@ -1,0 +1,103 @@
+"""`cluie enhance` on pictures, folders and videos."""
+
+import cv2
+import numpy as np
+import pytest
+
+from cluie_ros import Enhancer
+from cluie_ros.io.picture_files.pictures import read_alpha, read_picture, write_picture
+from cluie_ros.io.video_files.videos import VideoReader, writing_video
+
+from support import tools
+from support.commands import cluie, without
+from support.pictures import gap, psnr, scene
+
+
+def video(path, count=12, width=96, height=64):
+    with writing_video(path, 10) as write:
+        for number in range(count):
+            write(scene(width, height, number / 10)[..., ::-1], number / 10)
+    return path
+
+
+def frames_of(path):
+    return [bgr[..., ::-1] for _, bgr in VideoReader(path).frames()]
+
+
+def test_a_picture_keeps_its_transparency(tmp_path):
+    alpha = scene()[..., 1]
+    write_picture(tmp_path / "à l'eau.png", scene(), alpha)
+    assert "back end" in cluie("enhance", tmp_path / "à l'eau.png", "-o", tmp_path / "out.png", "--strength", 0.5)
+    assert np.array_equal(read_picture(tmp_path / "out.png"), Enhancer(strength=0.5).enhance(scene()))
+    assert np.array_equal(read_alpha(tmp_path / "out.png"), alpha)
+
+
+def test_one_bad_picture_spoils_no_other(tmp_path):
+    for name in ("a.png", "deep/b.JPG"):
+        write_picture(tmp_path / "in" / name, scene())
+    (tmp_path / "in/bad.png").write_bytes(b"text")
+    printed = cluie("enhance", tmp_path / "in", "-o", tmp_path / "out", "--size", 32, status=1)
+    assert "bad.png" in printed
+    assert "1 of 3 pictures" in printed
+    assert sorted(file.name for file in (tmp_path / "out").rglob("*")) == ["a.png", "b.JPG", "deep"]
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    write_picture(picture := tmp_path / "a.png", scene())
+    (tmp_path / "link.png").symlink_to(picture)
+    clip = video(tmp_path / "a.mp4")
+    before = picture.read_bytes(), clip.read_bytes()
+    for source, target in (
+        (picture, picture),
+        (picture, tmp_path / "link.png"),
+        (picture, tmp_path),
+        (tmp_path, tmp_path),
+        (clip, clip),
+    ):
+        assert "input" in cluie("enhance", source, "-o", target, status=1)
+    assert (picture.read_bytes(), clip.read_bytes()) == before
+
+
+@pytest.mark.parametrize(("suffix", "width"), [(".mp4", 96), (".mkv", 95), (".avi", 96)])
+def test_a_video(suffix, width, tmp_path):
+    source = video(tmp_path / "in.mp4", width=width)
+    assert "enhanced 12 frames" in cluie("enhance", source, "-o", tmp_path / f"out{suffix}", "--size", 32)
+    before, after = frames_of(source), frames_of(tmp_path / f"out{suffix}")
+    assert np.shape(after) == np.shape(before)
+    assert psnr(after[0], Enhancer(size=32).enhance(np.ascontiguousarray(before[0]))) > 25
+    assert gap(after[0].mean(axis=(0, 1)), before[0].mean(axis=(0, 1))) > 20
+
+
+def test_a_video_with_no_pyav_and_a_window(tmp_path):
+    options = "--mode", "levels", "--start", 0.2, "--duration", 0.8, "--stride", 2
+    assert "pip install av" in tools.run(
+        *without("av"), "enhance", video(tmp_path / "in.mp4"), "-o", tmp_path / "out.mp4", *options
+    )
+    assert len(frames_of(tmp_path / "out.mp4")) == 4
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "complaint"),
+    [
+        ("none.png", "out.png", "does not exist"),
+        ("notes.txt", "out.png", "can't tell what"),
+        ("a.png", "out.txt", "end its name in"),
+        ("a.png", "notes.txt/out.png", "can't write in"),
+        ("cut.png", "out.png", "damaged or cut short"),
+        ("junk.mp4", "out.mp4", "can't read the video"),
+    ],
+)
+def test_a_bad_input_or_output_is_named_and_nothing_is_left(source, target, complaint, tmp_path):
+    content = cv2.imencode(".png", scene())[1].tobytes()
+    for name, data in {"a.png": content, "cut.png": content[:999], "notes.txt": b"", "junk.mp4": b"junk"}.items():
+        (tmp_path / name).write_bytes(data)
+    assert complaint in cluie("enhance", tmp_path / source, "-o", tmp_path / target, "--size", 32, status=1)
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_the_demo_records_a_real_graph(small_weights, tmp_path):
+    pytest.importorskip("rclpy")
+    cluie("demo", "-o", tmp_path / "demo.mp4", "--duration", 3, "--weights", small_weights)
+    raw, enhanced = np.split(frames_of(tmp_path / "demo.mp4")[-1], 2, axis=1)
+    assert raw.shape == (540, 960, 3)
+    assert enhanced[..., 0].mean() > raw[..., 0].mean() + 10

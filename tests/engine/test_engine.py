@@ -1,0 +1,198 @@
+"""Our logic around an engine: the checks, the cache and the back end. TensorRT and pycuda are fakes here."""
+
+import inspect
+import re
+import sys
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+pytest.importorskip("torch")
+pytest.importorskip("onnx")
+
+from cluie_ros import CluieError, Enhancer
+from cluie_ros.backends import open_backend
+from cluie_ros.cli.main import main_of
+from cluie_ros.engine import cache, libraries, runner
+from cluie_ros.kernels.gpu.build import cache_folder
+from cluie_ros.kernels.gpu.driver import Gpu
+from cluie_ros.tools.deploy import workflow
+
+from support import fake_gpu, networks, tools
+from support.commands import cluie
+from support.pictures import noisy, psnr, scene
+
+SIZE, WEIGHTS = 16, networks.small()
+GPU_USERS = ("tools.deploy.workflow", "backends.tensorrt", "tools.doctor.engine", "tools.doctor.plugins")
+
+
+def use_gpu(monkeypatch, gpu):
+    for module in GPU_USERS:
+        monkeypatch.setattr(f"cluie_ros.{module}.find_gpu", lambda: gpu)
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    machine = fake_gpu.Machine()
+    monkeypatch.setitem(sys.modules, "tensorrt", fake_gpu.tensorrt(machine))
+    monkeypatch.setitem(sys.modules, "pycuda.driver", fake_gpu.pycuda(machine))
+    monkeypatch.setattr(runner, "open_library", lambda path: machine)
+    use_gpu(monkeypatch, Gpu("Orin", 87))
+    libraries._primary_context.cache_clear()
+    machine.library = tmp_path / "plugins.so"
+    machine.library.write_bytes(b"plugins")
+    yield machine
+    assert machine.current.contexts == 0
+
+
+def store(machine):
+    from cluie_ros.export.network import export_network
+
+    key = cache.Key.here(WEIGHTS, "10.3.0", Gpu("Orin", 87), SIZE, "fp32")
+    return cache.store_engine(
+        cache.Engine(key, export_network(WEIGHTS, SIZE, SIZE, "fp32").SerializeToString(), machine.library)
+    )
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_built_engine_is_checked_stored_and_then_chosen(precision, machine, small_weights, tmp_path, capsys):
+    common = ["--weights", str(small_weights), "--size", str(SIZE), "--precision", precision]
+    assert main_of("export_onnx", [*common, "-o", str(tmp_path / "a.onnx")]) == 0
+    given = ["--onnx", str(tmp_path / "a.onnx")] * (precision == "fp32")
+    assert main_of("build_engine", [*common, *given, "--plugins", str(machine.library)]) == 0
+    assert re.search(
+        r"CluieWkv.*CluieDmlp 7x7.*same order.*ms a picture.*stored as", "".join(capsys.readouterr()[::-1]), re.S
+    )
+    enhancer, picture = Enhancer("auto", small_weights, SIZE), noisy(scene(), 3)
+    assert f"tensorrt ({precision.upper()}, TensorRT 10.3.0 on Orin (sm_87), one CUDA graph)" in enhancer.summary
+    assert psnr(enhancer.enhance(picture), Enhancer("cpu", small_weights, SIZE).enhance(picture)) > 40
+    enhancer.close()
+    assert "its plugins load" in cluie("doctor", "--only", "engine", "--weights", small_weights, "--size", SIZE)
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "complaint"),
+    [("CluieWkv", "CluieWkv is off"), ("CluieDmlp", "3x3 is off"), ("CluieReorder", "another place"), ("Clip", "dB")],
+)
+def test_a_wrong_plugin_or_engine_is_not_stored(spoilt, complaint, machine):
+    machine.spoil = lambda model, output: np.roll(output, 3) if model.graph.node[-1].op_type == spoilt else output
+    with pytest.raises(CluieError, match=f"{complaint}.*nothing was stored"):
+        workflow.build_engine(WEIGHTS, SIZE, "fp32", library=machine.library)
+    assert not list(cache_folder().iterdir())
+
+
+@pytest.mark.parametrize("can_capture", [True, False])
+def test_the_back_end_serves_any_thread(can_capture, machine):
+    store(machine)
+    machine.can_capture = can_capture
+    backend, cpu = (open_backend(name, WEIGHTS, SIZE).backend for name in ("tensorrt", "cpu"))
+    pictures = [noisy(scene(SIZE, SIZE), 9, seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert min(map(psnr, pool.map(backend.run, pictures), map(cpu.run, pictures))) > 55
+    assert machine.graph_launches == 4 * can_capture
+    backend.close()
+    with pytest.raises(ValueError, match="closed"):
+        backend.run(pictures[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ("weights", "built from weights"),
+        ("size", "at size 16, this is 24.*--size 24"),
+        ("version", r"with TensorRT 10\.3\.0, this is 10\.16\.1"),
+        ("gpu", r"on Orin \(sm_87\), this is Thor"),
+        ("sources", "with plugins"),
+        ("cut", "cut short or damaged"),
+        ("foreign", "not an engine of ours"),
+        ("library", "plugin library .* is missing or changed"),
+        ("none", "there is no engine"),
+        ("old", r"TensorRT is 8\.6\.2.*JetPack 6\.1"),
+        ("absent", "tensorrt is not installed"),
+    ],
+)
+def test_an_unfit_engine_is_never_run_and_auto_moves_on(change, reason, machine, monkeypatch):
+    path, trt = store(machine), sys.modules["tensorrt"]
+    {
+        "version": lambda: setattr(trt, "__version__", "10.16.1"),
+        "old": lambda: setattr(trt, "__version__", "8.6.2"),
+        "absent": lambda: monkeypatch.setitem(sys.modules, "tensorrt", None),
+        "gpu": lambda: use_gpu(monkeypatch, Gpu("Thor", 110)),
+        "sources": lambda: monkeypatch.setattr(cache, "source_digest", lambda: "newer"),
+        "cut": lambda: path.write_bytes(path.read_bytes()[:-9]),
+        "foreign": lambda: path.write_bytes(b"ftrt\0\0\0"),
+        "library": lambda: next(cache_folder().glob("*.so")).unlink(),
+        "none": path.unlink,
+    }.get(change, lambda: None)()
+    opened = open_backend("auto", networks.small(int(change == "weights")), 24 if change == "size" else SIZE)
+    assert opened.backend.name != "tensorrt"
+    assert re.search(reason, opened.passed_over["tensorrt"])
+    assert not machine.memory
+
+
+def test_a_missing_plugin_library_is_named(machine, tmp_path):
+    with pytest.raises(CluieError, match="does not exist; build it"):
+        workflow.build_engine(WEIGHTS, SIZE, "fp32", library=tmp_path / "none.so")
+
+
+@pytest.mark.parametrize(
+    "command", [[tools.ROOT / "export/build_engine.py"], ["-m", "cluie_ros.tools.deploy.gpu_check"]]
+)
+def test_with_no_gpu_there_is_one_clear_line(command):
+    printed = tools.run(sys.executable, *command, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert re.fullmatch(r"error: .*NVIDIA driver.*; .*\n", printed)
+
+
+def public(namespace):
+    return {name: value for name, value in vars(namespace).items() if not name.startswith("_")}
+
+
+def test_the_fake_tensorrt_has_only_what_the_real_bindings_have():
+    """Names and argument lists; the runtime's against the lean build, and the builder's against TensorRT-RTX."""
+    pytest.importorskip("tensorrt_lean_bindings")
+    wanted = []
+    for name, value in public(fake_gpu.tensorrt(None)).items():
+        members = public(value) if isinstance(value, type) else {}
+        wanted.append((name, "__doc__", []))
+        for member, body in members.items():
+            wanted.append(
+                (name, member, list(inspect.signature(body).parameters)[1:] if inspect.isfunction(body) else [])
+            )
+    script = f"""
+import re, sys
+trt = __import__(sys.argv[1])
+for name, member, arguments in {wanted}:
+    found = getattr(getattr(trt, name, None), member, None) if hasattr(trt, name) else None
+    if hasattr(trt, name) and hasattr(getattr(trt, name), member):
+        if not arguments or re.search(".*".join(rf"\\b{{each}}:" for each in arguments), found.__doc__):
+            print(f"{{name}}.{{member}}")
+"""
+    real = {
+        line
+        for build in ("lean", "rtx")
+        for line in tools.run(sys.executable, "-c", script, f"tensorrt_{build}_bindings").split()
+    }
+    assert {f"{name}.{member}" for name, member, _ in wanted} - real == set()
+
+
+def test_the_fake_pycuda_has_only_what_its_source_has():
+    archive = next(tools.SOURCES.glob("pycuda-*.tar.gz"), None) or pytest.skip(
+        "needs pycuda's source; run `make setup`"
+    )
+    with tarfile.open(archive) as files:
+        chosen = [file for file in files if re.search(r"src/wrapper/wrap_cudadrv\.cpp$|pycuda/driver\.py$", file.name)]
+        source = "".join(files.extractfile(file).read().decode() for file in chosen)
+    names = public(fake_gpu.pycuda(None))
+    members = [member for value in names.values() if isinstance(value, type) for member in public(value)]
+    for name in [*names, *members]:
+        assert re.search(rf'"{name}"|def {name}\(|DEF_SIMPLE_\w+\({name}\b|DECLARE_EXC\({name},', source), name
+    for copy in ("memcpy_htod_async", "memcpy_dtoh_async"):
+        assert re.search(rf'"{copy}".*\s*\(py::args?\("dest"\), py::args?\("src"\), py::arg\("stream"\)', source)
+
+
+def test_a_size_past_the_top_k_limit_is_refused_before_the_build(machine):
+    machine.spoil = lambda model, output: pytest.fail("something was built")
+    with pytest.raises(CluieError, match=r"TopK limit.*876 or less"):
+        workflow.build_engine(WEIGHTS, 877, "fp16", library=machine.library)

@@ -1,0 +1,98 @@
+import contextlib
+import sys
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from cluie_ros.base.errors import FrameError
+from cluie_ros.io.messages import Decoder
+from cluie_ros.stream.live import Live
+from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.pump import Pump
+
+from support.messages import BARS, COLOURS, bar_colours, header, packets
+from support.pictures import gap, psnr, scene
+
+CLIP = [scene(128, 96, number / 5) for number in range(30)]
+both_codecs = pytest.mark.parametrize("codec", ["h264", "hevc"])
+
+
+def ffmpeg(number, data, encoding):
+    return SimpleNamespace(header=header(number), encoding=encoding, pts=number, data=data)
+
+
+def foxglove(number, data, encoding):
+    return SimpleNamespace(timestamp=header(number).stamp, frame_id="camera", format=encoding, data=data)
+
+
+def play(stream, encoding, wrap=ffmpeg):
+    """The pictures, by the number in their stamp."""
+    decoder, decoded = Decoder(), []
+    for number, data in stream:
+        with contextlib.suppress(FrameError):
+            decoded += decoder.decode(wrap(number, data, encoding))
+    return {round(each.header.seconds): each.frame().rgb() for each in decoded + decoder.flush()}
+
+
+@pytest.mark.parametrize(
+    ("codec", "encoding", "wrap"),
+    [
+        ("h264", "libx264", ffmpeg),
+        ("h264", "h264;yuv420p;bgr8;rgb8", ffmpeg),
+        ("hevc", "hevc_nvenc", ffmpeg),
+        ("h264", "h264", foxglove),
+        ("hevc", "h265", foxglove),
+    ],
+)
+def test_colour_bars(codec, encoding, wrap):
+    assert gap(bar_colours(play(packets([BARS] * 2, codec), encoding, wrap)[1]), COLOURS) <= 4
+
+
+@both_codecs
+def test_reordered_frames_keep_their_own_stamps(codec):
+    pictures = play(packets(CLIP, codec, b_frames=2), codec)
+    assert list(pictures) == list(range(30))
+    assert min(psnr(pictures[number], CLIP[number]) for number in pictures) > 34
+
+
+@both_codecs
+def test_joining_mid_stream_shows_nothing_until_the_key_frame(codec):
+    pictures = play(packets(CLIP, codec)[4:], codec)
+    assert list(pictures) == list(range(10, 30))
+    assert psnr(pictures[10], CLIP[10]) > 34
+
+
+@both_codecs
+@pytest.mark.parametrize("lost", [4, 10])
+def test_a_lost_packet_is_mended_by_the_next_key_frame(codec, lost):
+    stream = packets(CLIP, codec)
+    pictures, whole = play(stream[:lost] + stream[lost + 1 :], codec), play(stream, codec)
+    assert all(gap(pictures[number], whole[number]) == 0 for number in range(lost // 10 * 10 + 10, 30))
+
+
+def test_a_slow_consumer_drops_frames_and_no_packet():
+    stream, shown, let_go, done = packets(CLIP, key_every=100), {}, threading.Event(), threading.Event()
+
+    def publish(frame, head, correction, parameters):
+        let_go.wait(10)
+        shown[round(head.seconds)] = frame.rgb()
+        if 29 in shown:
+            done.set()
+
+    sink = SimpleNamespace(heard=lambda: True, wanted=lambda: True, publish=publish)
+    with contextlib.closing(Pump("camera", Live(None), 0, sink, Parameters)) as pump:
+        for number, data in stream:
+            pump.put(ffmpeg(number, data, "h264"))
+        let_go.set()
+        assert done.wait(30)
+    assert len(shown) <= 2
+    assert gap(shown[29], play(stream, "h264")[29]) == 0
+
+
+def test_an_unknown_codec_and_a_missing_pyav_are_named(monkeypatch):
+    with pytest.raises(FrameError, match="unknown video codec 'vp9'"):
+        Decoder().decode(foxglove(0, b"x", "vp9"))
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(FrameError, match="pip install av"):
+        Decoder().decode(ffmpeg(0, b"x", "h264"))

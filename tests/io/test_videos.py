@@ -1,0 +1,210 @@
+"""Video files as people really have them: damaged, trimmed, tagged, and with other tracks."""
+
+import os
+import signal
+import struct
+import subprocess
+
+import av
+import numpy as np
+import pytest
+
+from cluie_ros.io.video_files.pyav import open_input
+from cluie_ros.io.video_files.tracks import later_timecode
+from cluie_ros.io.video_files.videos import VideoReader
+from cluie_ros.tools.loopback.waiting import wait_until
+
+from support import tools
+from support.commands import CLUIE, cluie
+from support.messages import BARS, COLOURS, bar_colours
+from support.pictures import gap, psnr, scene
+from support.videos import draw, ffmpeg, first_picture, frame_times, probe
+
+H264 = "-c:v", "libx264", "-pix_fmt", "yuv420p", "-g", 10, "-preset", "veryfast"
+SOUND = "-f", "lavfi", "-i", "sine=duration=4"
+
+
+def enhance(source, *options, suffix=None, status=0):
+    """The output, and what was printed."""
+    target = source.with_name(f"out{suffix or source.suffix}")
+    return target, cluie("enhance", source, "-o", target, "--mode", "levels", *options, status=status)
+
+
+def spoil_packet(path, number):
+    packet = [each for each in probe(path, "packets") if each["codec_type"] == "video"][number]
+    with path.open("r+b") as file:
+        file.seek(int(packet["pos"]))
+        file.write(b"\xff" * 8)
+
+
+def test_a_damaged_packet_costs_one_frame_and_is_said(tmp_path):
+    spoil_packet(source := draw(tmp_path / "in.mp4", *H264, "-bf", 0, count=60), 24)
+    out, printed = enhance(source)
+    assert len(frame_times(out)) == 59
+    assert "1 frame of in.mp4 could not be decoded, at 0.80 s" in printed
+
+
+@pytest.mark.parametrize("kind", ["edit list", "late start", "other packets", "longer sound", "avi", "m2ts"])
+def test_a_whole_file_gives_every_frame_and_no_warning(kind, tmp_path):
+    source, count = tmp_path / "in.mkv", 30
+    if kind == "edit list":
+        ffmpeg(
+            "-ss", 0.5, "-i", draw(tmp_path / "whole.mp4", *H264, count=60), "-c", "copy", source := tmp_path / "in.mp4"
+        )
+        count = 45
+    elif kind == "late start":
+        draw(source, *H264, "-output_ts_offset", 68)
+    elif kind == "other packets":  # thousands of them between two frames
+        tiny = "-f", "lavfi", "-i", "sine=duration=6:sample_rate=8000:samples_per_frame=8"
+        draw(source, *tiny, *H264, "-c:a", "pcm_u8", "-vf", "setpts='PTS+gte(N,14)*5/TB'", "-fps_mode", "passthrough")
+    elif kind == "longer sound":
+        draw(source, *SOUND, *H264)
+    else:
+        draw(source := tmp_path / f"in.{kind}", *H264)
+    out, printed = enhance(source, suffix=".mkv")
+    assert (len(frame_times(out)), "warning" in printed) == (count, False)
+    if kind == "other packets":
+        assert np.diff(frame_times(out)).max() == pytest.approx(5.03, abs=0.02)
+        assert "150 frames missing, at 0.47 s" in printed
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
+def test_a_file_that_is_cut_is_called_incomplete(suffix, tmp_path):
+    source = draw(tmp_path / f"in{suffix}", *H264, *["-movflags", "faststart"] * (suffix == ".mp4"), count=60)
+    source.write_bytes(source.read_bytes()[: source.stat().st_size * 4 // 5])
+    assert "the input is incomplete" in enhance(source)[1]
+
+
+def test_a_new_size_and_a_clock_that_steps_back(tmp_path):
+    parts = [draw(tmp_path / f"{side}.ts", *H264, pictures=[scene(side, 64)] * 45) for side in (96, 128)]
+    (source := tmp_path / "in.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    out, printed = enhance(source, suffix=".mp4")
+    assert np.diff(frame_times(out)) == pytest.approx([1 / 30] * 89, abs=0.002)
+    assert "scaled to the first one's 96x64" in printed
+
+
+@pytest.mark.parametrize(("matrix", "span"), [("bt709", "pc"), ("bt709", "tv"), ("smpte170m", "tv")])
+def test_colours_and_their_tags_are_kept_at_strength_0(matrix, span, tmp_path):
+    tags = "-colorspace", matrix, "-color_range", span, "-color_primaries", matrix, "-color_trc", matrix
+    scale = "-vf", f"scale=out_color_matrix={matrix}:out_range={span},setsar=4/3"
+    source = draw(tmp_path / "in.mkv", *scale, *H264, "-crf", 4, *tags, pictures=[BARS] * 3)
+    out, _ = enhance(source, "--strength", 0)
+    kept = ("color_space", "color_range", "color_primaries", "color_transfer", "sample_aspect_ratio")
+    assert [probe(out)[0][name] for name in kept] == [probe(source)[0][name] for name in kept]
+    assert gap(bar_colours(first_picture(out)), bar_colours(first_picture(source))) <= 1
+    assert gap(bar_colours(next(VideoReader(source).frames())[1][..., ::-1]), COLOURS) <= 3
+
+
+@pytest.mark.parametrize("order", ["tff", "bff"])
+def test_interlacing_is_kept(order, tmp_path):
+    source = draw(tmp_path / "in.ts", "-vf", f"setfield={order}", "-flags", "+ildct+ilme", *H264, count=6)
+    out, printed = enhance(source, suffix=".mp4")
+    assert {(f["interlaced_frame"], f["top_field_first"]) for f in probe(out, "frames")} == {(1, order == "tff")}
+    assert (first_picture(out).mean() > 50, "warning" in printed) == (True, False)
+
+
+def test_rotation_stays_a_tag_and_a_mask_is_for_the_upright_picture(tmp_path):
+    flat, source = draw(tmp_path / "flat.mp4", *H264, count=3), tmp_path / "in.mp4"
+    content = bytearray(flat.read_bytes())
+    struct.pack_into(">5i", content, content.index(b"tkhd") + 44, 0, -1 << 16, 0, 1 << 16, 0)  # the track's matrix
+    source.write_bytes(content)
+    out, printed = enhance(source, "--mask", "0,0,1,0.5")
+    if hasattr(av.VideoStream, "set_display_matrix"):
+        assert (probe(out)[0]["width"], probe(out)[0]["side_data_list"][0]["rotation"]) == (96, 90)
+    else:
+        assert (probe(out)[0]["width"], "turned upright" in printed) == (64, True)
+    before, after = first_picture(source), first_picture(out)
+    assert psnr(after[:44], before[:44]) > 35 > 25 > psnr(after[52:], before[52:])
+
+
+def test_ten_bit_hdr_keeps_its_depth_and_tags(tmp_path):
+    tags = "-colorspace", "bt2020nc", "-color_primaries", "bt2020", "-color_trc", "arib-std-b67"
+    source = draw(tmp_path / "in.mov", "-c:v", "libx265", "-pix_fmt", "yuv420p10le", *tags, count=4)
+    kept = ("pix_fmt", "color_space", "color_primaries", "color_transfer")
+    assert [probe(enhance(source)[0])[0][name] for name in kept] == [probe(source)[0][name] for name in kept]
+    assert "10 bits become 8" in enhance(source, "--side-by-side")[1]
+
+
+def test_timecode_and_metadata_are_kept_and_follow_a_trim(tmp_path):
+    created = "2024-06-01T09:30:00.000000Z"
+    tags = "-timecode", "09:30:00:00", "-metadata", f"creation_time={created}", "-metadata", "title=Épave"
+    out, printed = enhance(draw(tmp_path / "in.mov", *H264, *tags), "--start", 0.5)
+    assert (probe(out)[0]["tags"]["timecode"], "warning" in printed) == ("09:30:00:15", False)
+    assert probe(out, "format")["tags"].items() >= {"creation_time": created, "title": "Épave"}.items()
+    assert [later_timecode(code, 1, 29.97) for code in ("00:00:59;29", "00:09:59;29")] == ["00:01:00;02", "00:10:00;00"]
+
+
+def test_every_track_is_kept_interleaved_and_trimmed(tmp_path):
+    (words := tmp_path / "depth.srt").write_text("1\n00:00:02,000 --> 00:00:02,500\n42 m\n")
+    tracks = *SOUND, "-i", words, "-map", 0, "-map", 1, "-map", 1, "-map", 2, "-c:a", "aac"
+    source = draw(tmp_path / "in.mkv", *tracks, "-metadata:s:a:1", "language=fra", *H264, count=120)
+    out, _ = enhance(source, "--start", 1, "--duration", 2)
+    assert [each["codec_type"] for each in probe(out)] == ["video", "audio", "audio", "subtitle"]
+    assert probe(out)[2]["tags"]["language"] == "fra"
+    times = {
+        kind: [float(p["pts_time"]) for p in probe(out, "packets") if p["codec_type"] == kind]
+        for kind in ("audio", "subtitle")
+    }
+    assert (min(times["audio"]), max(times["audio"]), *times["subtitle"]) == pytest.approx((0, 2, 1), abs=0.06)
+    assert np.abs(np.diff([float(packet["pts_time"]) for packet in probe(out, "packets")])).max() < 0.3
+    out, printed = enhance(source, suffix=".webm")
+    assert (len(frame_times(out)), "track 1 (sound) is left out" in printed) == (120, True)
+
+
+def test_a_tag_that_is_not_utf_8(tmp_path):
+    out, _ = enhance(draw(tmp_path / "in.mkv", *H264, "-metadata", os.fsdecode(b"title=plong\xe9e"), count=3))
+    assert (len(frame_times(out)), probe(out, "format")["tags"]["title"][:5]) == (3, "plong")
+
+
+def test_a_name_that_is_not_utf_8(tmp_path):
+    source = draw(tmp_path / "in.mp4", *H264, count=3).rename(tmp_path / os.fsdecode(b"plong\xe9e.mp4"))
+    tools.run(*CLUIE, "enhance", source, "-o", out := tmp_path / os.fsdecode(b"\xe9.mp4"), "--mode", "levels")
+    assert len(frame_times(out)) == 3
+    assert "3 frames" in tools.run(*CLUIE, "evaluate", source, "-o", tmp_path, "--mode", "levels", "--paced-seconds", 0)
+
+
+def test_a_loop_of_links_is_one_line(tmp_path):
+    (loop := tmp_path / "loop.mp4").symlink_to(loop)
+    assert "in a loop" in enhance(loop, status=1)[1]
+    assert "error: " in cluie("enhance", draw(tmp_path / "in.mp4", *H264, count=2), "-o", loop / "a.mp4", status=1)
+
+
+def test_a_hang_up_leaves_no_partial_file_and_a_pipe_gets_no_bar(tmp_path):
+    source = draw(tmp_path / "in.mp4", *H264, count=300)
+    command = [*CLUIE, "enhance", source, "-o", tmp_path / "out.mp4", "--size", "512", "--threads", "1"]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    ) as process:
+        wait_until(lambda: list(tmp_path.glob(".cluie-partial-*")), "the draft", 60)
+        process.send_signal(signal.SIGHUP)
+        assert b"\r" not in process.communicate(timeout=60)[1]
+    assert (process.returncode, list(tmp_path.iterdir())) == (130, [source])
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
+def test_damage_anywhere_gives_what_ffmpeg_reaches_or_one_clear_error(suffix, tmp_path):
+    whole, rng = draw(tmp_path / f"whole{suffix}", *H264, count=40).read_bytes(), np.random.default_rng(0)
+    for place in rng.integers(len(whole), size=15):
+        (source := tmp_path / f"in{suffix}").write_bytes(whole[:place] + rng.bytes(60) + whole[place + 60 :])
+        reached, (out, printed) = reachable(source), enhance(source, suffix=".mkv", status=None)
+        if "error: " in printed:
+            assert (reached, printed.count("error: ")) == (0, 1), place
+            continue
+        with av.open(str(out)) as written:
+            count = sum(1 for _ in written.decode(video=0))
+        assert count >= reached, place
+        assert count >= 40 or "incomplete" in printed or "missing" in printed, place
+
+
+def reachable(path):
+    count = 0
+    try:
+        with open_input(str(path)) as container:
+            for packet in container.demux(video=0):
+                try:
+                    count += len(packet.decode())
+                except av.FFmpegError:
+                    continue
+    except (av.FFmpegError, IndexError):
+        pass
+    return count

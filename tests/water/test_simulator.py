@@ -1,0 +1,62 @@
+"""Simulated pairs, and training on them."""
+
+import numpy as np
+import pytest
+
+from cluie_ros.base.arrays import LUMA
+from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.training import augment
+from cluie_ros.water.simulator import simulate
+from cluie_ros.water.surfaces import Surfaces
+from cluie_ros.weights import load_weights
+
+from support.commands import cluie
+from support.pictures import dive
+
+
+def pair(seed, side=48, surfaces=None):
+    return simulate(side, surfaces or Surfaces(), np.random.default_rng(seed))
+
+
+def test_a_seed_gives_one_pair():
+    assert np.array_equal(pair(1), pair(1))
+    assert not np.array_equal(pair(1), pair(2))
+
+
+@pytest.mark.parametrize("side", [16, 61])
+def test_any_picture_may_be_a_surface(side):
+    odd = [np.zeros((1, 1, 3), np.uint8), np.full((3, 200, 3), 255, np.uint8), dive(64, 48).clear(0)]
+    pairs = np.array([pair(seed, side, Surfaces(odd, odd, odd)) for seed in range(150)])
+    assert pairs.shape == (150, 2, side, side, 3)
+    assert np.isfinite(pairs).all()
+
+
+def test_water_takes_red_and_contrast_and_the_target_gives_them_back():
+    views, targets = np.array([pair(seed) for seed in range(100)]).clip(0, 1).swapaxes(0, 1)
+    assert views[..., 0].mean() < 0.75 * views[..., 1].mean()
+    assert targets[..., 0].mean() > views[..., 0].mean() + 0.08
+    assert (targets @ LUMA).std(axis=(1, 2)).mean() > (views @ LUMA).std(axis=(1, 2)).mean()
+
+
+def test_a_crop_is_never_enlarged():
+    """One-pixel stripes lose contrast under any enlargement."""
+    stripes = np.zeros((32, 32, 3), np.uint8)
+    stripes[::2] = 255
+    for seed in range(10):
+        assert augment.view(stripes, stripes, 32, 0.5, np.random.default_rng(seed))[0].std() == pytest.approx(0.5)
+
+
+def test_training_on_pictures_taken_in_air(tmp_path):
+    pytest.importorskip("torch")
+    write_picture(tmp_path / "air/a.png", dive(96, 96).clear(0))
+    short = "stages=[{batches: [4@16 + 1@32 twice], steps: 40, rate: [3e-3, 1e-4], validation_size: 24}]"
+    changes = [word for each in (short, "validate_every=20", "average=0.5") for word in ("--set", each)]
+    cluie("train", "--scenes", tmp_path / "air", "-o", tmp_path / "run", "--terms", "ours", "--threads", 1, *changes)
+    weights = load_weights(tmp_path / "run/weights.safetensors")
+    assert (weights.terms, weights.training["scenes"], weights.training["pairs"]) == ("ours", 1, {})
+    assert np.abs(weights.tensors["head.weight"]).max() > 0
+
+
+def test_nothing_to_train_on_is_said(tmp_path):
+    pytest.importorskip("torch")
+    assert "not a folder of pictures" in cluie("train", "--scenes", tmp_path, "-o", tmp_path / "run", status=1)
