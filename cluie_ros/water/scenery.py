@@ -126,7 +126,7 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     scene.put(cover, cv2.warpAffine(face.astype(np.float32), place, (side, side)), log_uniform(rng, 0.7, 1.1), True)
 
 
-THINGS, CHANCES = (_body, _rope, _net, _panel), (0.68, 0.15, 0.03, 0.14)
+THINGS, CHANCES = (_body, _rope, _net, _panel), (0.64, 0.15, 0.03, 0.18)
 
 
 def draw_scene(side: int, surfaces: Surfaces, rng: Generator) -> Scene:

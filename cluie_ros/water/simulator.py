@@ -21,8 +21,8 @@ FALL_OFF_KEPT = 0.17  # as a power of the light
 REDNESS = np.array([1.0, -1.4, 0.4], np.float32)  # of tones; about a hundredth of CIE a*
 TOWARD_RED = np.array([0.7, -0.3, -0.3], np.float32)  # a step of 1 in that, at the same luma
 RED_DEAD, RED_ALIVE = 0.08, 0.22  # a view's mean red
-STRETCH_RED = 0.03  # how much redder than the true scene a stretch may be
-UNSEEN_RED, SEEN_RED_GAIN = 0.09, 2.0  # a natural surface's redness: at most this, and so many times what was seen
+STRETCH_RED = 0.02  # how much redder than the true scene a stretch may be
+UNSEEN_RED, SEEN_RED_GAIN = 0.075, 2.0  # a natural surface's redness: at most this, and so many times what was seen
 
 
 def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Array]:

@@ -1,0 +1,19 @@
+# The second part of the `open` weights' recipe, made for a GPU; it starts from the result of `open`, given with --init.
+optimizer: muon
+muon_gain: 4
+weight_decay: 0.03
+warmup_steps: 40
+average: 0.998
+seed: 1
+loss: rms
+ssim_weight: 0.15
+guard_share: 0.12
+simulated: 1
+fittings: 0.2
+validate_every: 2000
+stages:
+  - batches: ["32@128 twice", "48@128", "32@128 twice", "10@256 twice"]
+    steps: 12000
+    rate: [1.5e-3, 1.0e-5]
+    steadiness: 2
+    validation_size: 128
