@@ -43,6 +43,7 @@ MODULES |= {
 NAMES = {  # by a module's present path: each name that has left it, and its MODULE, :NAME or MODULE:NAME now
     "backends.base": {"require_module": "base.errors", "refuse_variants": "weights.settings"},
     "cli.options": dict.fromkeys(("Number", "ranged", "protect_input"), "base.console.arguments"),
+    "cli.stream": {"UNITS": "cli.options"},
     "correction.grid": dict.fromkeys(
         ("MAX_CELLS", "MIN_CELL_SIDE", "GLOBAL_RIDGE", "LOCAL_RIDGE"), "correction.fitting"
     ),

@@ -14,7 +14,7 @@ from cluie_ros.cli import options
 from cluie_ros.io.recordings import Playback, kind_of, open_recording
 from cluie_ros.io.recordings.files import eye_folders
 from cluie_ros.io.video_files import videos
-from cluie_ros.stream.survey import plan_replays
+from cluie_ros.stream.survey import replays_for
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     source, target = arguments.input, arguments.output
     kind, to_video = kind_of(source), target.suffix.lower() in videos.WRITABLE
     protect_input(source, target, folder_too=kind == "bag")
+    options.parameters(arguments)  # refuses what the table does
     options.check_one_map(arguments)
     keep_freed_memory(256)
     if kind == "picture" or (kind == "folder" and not to_video):
@@ -75,7 +76,9 @@ def _moving(arguments: argparse.Namespace, from_bag: bool, to_video: bool) -> No
         if to_video and len(playbacks) > 1:
             raise CluieError(f"a video shows one camera; choose with --topic from {', '.join(playbacks)}")
         enhancer = options.open_enhancer(arguments, arguments.size)
-        replays = plan_replays(recording, playbacks, enhancer, arguments.smoothing, arguments.hold, arguments.stereo)
+        replays = replays_for(
+            recording, playbacks, enhancer, options.parameters(arguments).controls(), arguments.stereo
+        )
         if from_bag and not to_video:
             from cluie_ros.batch.bag import enhance_to_bag
             from cluie_ros.io.recordings.bag import BagRecording

@@ -41,9 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
         atomic.check_writable(arguments.output)
         enhancer = options.open_enhancer(arguments, arguments.size)
         backend = enhancer.backend.name if enhancer.backend else "auto"
-        parameters = options.parameters(
-            arguments, backend=backend, size=enhancer.size or 0, bit_depth=arguments.bit_depth
-        )
+        parameters = options.parameters(arguments, backend=backend, size=enhancer.size or 0)
         window = options.window(arguments)
         request = Assignment(
             arguments.topic,

@@ -3,21 +3,18 @@
 import argparse
 import logging
 import math
+import re
 from pathlib import Path
+from typing import Any
 
-from cluie_ros.backends import CHOICES, Size
+from cluie_ros.backends import Size
 from cluie_ros.base.console.arguments import ranged
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
-from cluie_ros.enhancer import MODES, Enhancer
+from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Window
-from cluie_ros.stream.parameters import Parameters
-from cluie_ros.stream.stream import Controls
+from cluie_ros.stream.parameters import RULES, Flags, Parameters
 
 log = logging.getLogger(__name__)
-
-
-def add_threads(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=ranged(int, 1, 256), help="CPU threads (default: one a core)")
 
 
 def size(text: str) -> Size:
@@ -29,31 +26,59 @@ def size(text: str) -> Size:
         raise argparse.ArgumentTypeError(f"{error}, native or auto") from error
 
 
-def add_weights(parser: argparse.ArgumentParser) -> None:
+def _bitrate(text: str) -> int:
+    low, high = RULES["bitrate"].limits or (0, 0)
+    match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?)\s*([km]?)", text.strip().lower())
+    if not match or not low <= (bits := round(float(match[1]) * UNITS[match[2]])) <= high:
+        raise argparse.ArgumentTypeError(f"got '{text}'; expected bits a second from 100k to 200M, such as 4000k or 4M")
+    return bits
+
+
+UNITS = {"": 1, "k": 10**3, "m": 10**6}
+_FLAGS = {"send_to": "to", "view_port": "view"}  # where a flag isn't spelt as its parameter is
+_TYPED_OTHERWISE: dict[str, dict[str, Any]] = {
+    "weights": {"type": Path, "default": None},
+    "threads": {"type": ranged(int, 1, 256), "default": None, "help": "CPU threads (default: one a core)"},
+    "mask": {"action": "append", "default": None},
+    "bitrate": {"type": _bitrate, "metavar": "N"},
+}
+
+
+def _add(parser: argparse.ArgumentParser, name: str, **changes: Any) -> None:
+    """The flag for a row of the parameters' table."""
+    rule, default = RULES[name], getattr(Parameters, name)
+    settings: dict[str, Any] = {"default": default, "help": rule.description + f" Default: {default}." * bool(default)}
+    if isinstance(default, bool):
+        settings["action"] = "store_true"
+    elif rule.limits:
+        settings["type"] = ranged(type(default), *rule.limits)
+    elif rule.choices:
+        settings["choices"] = rule.choices
     parser.add_argument(
-        "--weights", type=Path, help="research (the default; non-commercial), open (for any use) or a file"
+        f"--{_FLAGS.get(name, name)}".replace("_", "-"), **settings | _TYPED_OTHERWISE.get(name, {}) | changes
     )
+
+
+def add_controls(parser: argparse.ArgumentParser, flags: Flags, **changes: dict[str, Any]) -> None:
+    for name in (name for name, rule in RULES.items() if rule.flags == flags):
+        _add(parser, name, **changes.get(name, {}))
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    _add(parser, "threads")
+
+
+def add_weights(parser: argparse.ArgumentParser) -> None:
+    _add(parser, "weights")
+
+
+def add_smoothing(parser: argparse.ArgumentParser) -> None:
+    _add(parser, "smoothing")
 
 
 def add_enhancer(parser: argparse.ArgumentParser, default_size: str, size_help: str) -> None:
-    add = parser.add_argument
-    add(
-        "--size",
-        type=size,
-        default=default_size,
-        help=f"side of the square that the network sees, or native; {size_help}",
-    )
-    add("--backend", choices=CHOICES, default="auto")
-    add_weights(parser)
-    add("--strength", type=ranged(float, 0, 1), default=1.0, help="from 0, the input, to 1 (default)")
-    add("--contrast", type=ranged(float, 0, 1), default=0.0, help="local contrast, from 0 (default) to 1")
-    add(
-        "--mask",
-        action="append",
-        help="what isn't the scene: a picture that is white on the scene, or X,Y,W,H in shares; may be repeated",
-    )
-    add("--mode", choices=MODES, default="cluie", help="levels is a plain stretch that needs no weights")
-    add_threads(parser)
+    help = f"Side of the square that the network sees, or native; {size_help}."
+    add_controls(parser, "picture", size={"type": size, "default": default_size, "help": help})
 
 
 def open_enhancer(arguments: argparse.Namespace, side: Size) -> Enhancer:
@@ -75,17 +100,12 @@ def mask(arguments: argparse.Namespace) -> str:
 
 def parameters(arguments: argparse.Namespace, **others: object) -> Parameters:
     """The same options, as a live stream takes them."""
-    shared = {
-        name: getattr(arguments, name) for name in ("mode", "backend", "strength", "contrast", "smoothing", "hold")
+    given = {name: getattr(arguments, _FLAGS.get(name, name), None) for name, rule in RULES.items() if rule.flags}
+    given |= {"mask": mask(arguments), "size": given["size"] if isinstance(given["size"], int) else None}
+    typed = {
+        name: str(value) if isinstance(value, Path) else value for name, value in given.items() if value is not None
     }
-    named = {"weights": str(arguments.weights or ""), "mask": mask(arguments), "threads": arguments.threads or 0}
-    return Parameters().changed(shared | named | others)
-
-
-def add_smoothing(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--smoothing", type=ranged(float, 0, 10), default=Controls.smoothing, help="seconds (default: %(default)s)"
-    )
+    return Parameters().changed(typed | others)
 
 
 def check_one_map(arguments: argparse.Namespace) -> None:
@@ -100,10 +120,8 @@ def add_recording(parser: argparse.ArgumentParser) -> None:
     add("--duration", type=ranged(float, 0.001), default=math.inf, help="seconds to take")
     add("--stride", type=ranged(int, 1), default=1, help="take every Nth frame")
     add("--fps", type=ranged(float, 0.01, 1000), help="treat a folder's pictures as one camera's frames, at this rate")
-    add_smoothing(parser)
-    add("--hold", action="store_true", help="one colour map for the whole survey, for SLAM and photogrammetry")
     add("--stereo", action="store_true", help="one colour map for both eyes: two topics, two folders, or one picture")
-    add("--bit-depth", type=ranged(int, 8, 16), default=0, help="bits that 16-bit data fills (default: judged)")
+    add_controls(parser, "video")
 
 
 def window(arguments: argparse.Namespace) -> Window:

@@ -16,6 +16,7 @@ from cluie_ros.node.outputs import INFO_DEPTH, Outputs
 from cluie_ros.node.topics import Offer, Topics, camera_places, find_camera, find_offer
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.pipeline import Pipeline
 from cluie_ros.stream.pump import PACKET_QUEUE, Pump
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Camera:
         self,
         node: Node,
         namespace: str,
-        live: Live,
+        live: Live | Pipeline,
         eye: int,
         parameters: Callable[[], Parameters],
         link: "Link | None" = None,
@@ -45,7 +46,10 @@ class Camera:
         self.topics, self.link = Topics.resolve(node, namespace), link
         self.sourced = bool(link and link.source)
         self.outputs = Outputs(node, self.topics, link)
-        self.pump = Pump(self.topics.image, live, eye, self.outputs, parameters, planar=bool(link))
+        if isinstance(live, Pipeline):
+            self.pump = live.add_camera(self.topics.image, self.outputs, planar=bool(link))
+        else:
+            self.pump = Pump(self.topics.image, live, eye, self.outputs, parameters, planar=bool(link))
         self.offer: Offer | None = None  # the camera's, as last seen
         self.missing_package = ""
         self.resting = False  # lazy, and no one listens
@@ -54,6 +58,10 @@ class Camera:
         self._subscriptions: dict[str, tuple[Offer, Any]] = {}
         self._looked_at = self._seen_at = self.looking_since
         self._graph_is_hidden = Middleware(os.environ).hides_the_graph
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, node: Node, namespace: str, link: "Link | None") -> "Camera":
+        return cls(node, namespace, pipeline, 0, lambda: pipeline.parameters, link)
 
     def tend(self) -> None:
         """Call often. A subscription follows its publisher, since it has to match that one's type and QoS."""

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +17,11 @@ from std_srvs.srv import SetBool
 
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.errors import CluieError
-from cluie_ros.correction.masks import open_mask
-from cluie_ros.kernels.native.library import library
 from cluie_ros.node import diagnostics
 from cluie_ros.node.camera import Camera
 from cluie_ros.node.startup import create_node, read_parameters
-from cluie_ros.stream.live import Live
-from cluie_ros.stream.parameters import RULES, Parameters
-from cluie_ros.stream.supervisor import Supervisor
-from cluie_ros.weights import describe_weights, load_weights
+from cluie_ros.stream.parameters import RULES
+from cluie_ros.stream.pipeline import Pipeline
 
 if TYPE_CHECKING:  # a node with no video link starts without it
     from cluie_ros.pilot.link import Link
@@ -51,30 +46,23 @@ class _RosLog(logging.Handler):
 class EnhancerNode:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._parameters = read_parameters(node)
+        self._pipeline = Pipeline(read_parameters(node))
         self._link: Link | None = None
-        self._steering = threading.RLock()  # the page steers from threads of its own
-        self._supervisor: Supervisor | None = None
         self._cameras: list[Camera] = []
         self._complaints: dict[str, str] = {}
 
     def start(self) -> None:
-        node, parameters = self._node, self._parameters
-        library()
-        mask = open_mask(parameters.mask)
+        node, pipeline, parameters = self._node, self._pipeline, self._pipeline.parameters
         if parameters.source or parameters.send_to or parameters.view_port:
             from cluie_ros.pilot.link import Link
 
-            self._link = Link(lambda: self._parameters, self._steer)
+            self._link = Link(lambda: pipeline.parameters, self._steer)
         for number, namespace in enumerate(parameters.cameras or ("",)):
-            paired = parameters.stereo and number < 2
-            live = self._cameras[0].pump.live if paired and number else Live(None, stereo=paired)
-            live.mask, link = mask, None if number else self._link
-            self._cameras.append(Camera(node, namespace, live, number if paired else 0, lambda: self._parameters, link))
-        self._adopt(parameters)
+            self._cameras.append(Camera.of(pipeline, node, namespace, None if number else self._link))
+        pipeline.load()
+        node.add_on_set_parameters_callback(self._on_parameters)
         if self._link:
             self._link.start(self._cameras[0].pump)
-        node.add_on_set_parameters_callback(self._on_parameters)
         node.create_service(SetBool, "~/enable", lambda request, reply: self._on_switch("enabled", request, reply))
         node.create_service(SetBool, "~/hold", lambda request, reply: self._on_switch("hold", request, reply))
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -83,29 +71,9 @@ class EnhancerNode:
         node.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=steady)
 
     def close(self) -> None:
-        for camera in self._cameras:
-            camera.pump.close()
+        self._pipeline.close()
         if self._link:
             self._link.close()
-        if self._supervisor:
-            self._supervisor.close()
-
-    def _adopt(self, parameters: Parameters) -> None:
-        if parameters.mode == "cluie" and not self._supervisor:
-            # A bad file is refused here, and not retried for ever in the worker.
-            log.info("%s", describe_weights(parameters.weights, load_weights(parameters.weights)))
-            self._supervisor = Supervisor(parameters.worker_options())
-        elif parameters.mode == "levels" and self._supervisor:
-            self._supervisor.close()
-            self._supervisor = None
-        self._parameters = parameters
-        for camera in self._cameras:
-            live = camera.pump.live
-            live.supervisor, live.controls, live.rate = (
-                self._supervisor,
-                parameters.controls(),
-                parameters.correction_rate,
-            )
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         values = {change.name: change.value for change in changes if change.name in RULES}
@@ -113,15 +81,15 @@ class EnhancerNode:
             for name in values:
                 if not RULES[name].live:
                     raise CluieError(f"parameter {name} is read at start-up; restart the node to change it")
-            with self._steering:
-                self._adopt(self._parameters.changed(values))
+            self._pipeline.update(values)
         except CluieError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 
     def _steer(self, changes: dict[str, Any]) -> None:
-        with self._steering:
-            checked = self._parameters.changed(changes)
+        """Through ROS, so that the parameters show what the page has set."""
+        with self._pipeline.lock:
+            checked = self._pipeline.parameters.changed(changes)
             self._node.set_parameters_atomically([Parameter(name, value=getattr(checked, name)) for name in changes])
 
     def _on_switch(self, name: str, request: Any, reply: Any) -> Any:
@@ -134,8 +102,9 @@ class EnhancerNode:
             camera.tend()
 
     def _diagnose(self) -> None:
-        cameras = [diagnostics.camera_status(self._node, camera, self._parameters) for camera in self._cameras]
-        report = DiagnosticArray(status=[diagnostics.network_status(self._node, self._supervisor), *cameras])
+        pipeline = self._pipeline
+        cameras = [diagnostics.camera_status(self._node, camera, pipeline.parameters) for camera in self._cameras]
+        report = DiagnosticArray(status=[diagnostics.network_status(self._node, pipeline.supervisor), *cameras])
         report.header.stamp = self._node.get_clock().now().to_msg()
         self._diagnostics.publish(report)
         for camera, status in zip(self._cameras, cameras, strict=True):

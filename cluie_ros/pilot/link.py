@@ -44,6 +44,7 @@ class Link:
         self._outbox: Outbox | None = None
         self._recorder: Recorder | None = None
         self._pump: Pump | None = None
+        self._server: ViewServer | None = None
         self._parameters, self._screen, given = parameters, Screen(), parameters()
         check_addresses(given)
         with contextlib.ExitStack() as self._parts:
@@ -56,7 +57,8 @@ class Link:
             if record and self.source and not self.source.coded:
                 raise CluieError(f"{self.source.name} is a recording already, with no video packets to keep")
             if given.view_port:
-                self._own(ViewServer(view_address(given.view_port), self._screen, self.describe, steer))
+                address = view_address(given.view_port)
+                self._server = self._own(ViewServer(address, self._screen, self.describe, steer, start=False))
             if record:
                 self._recorder = self._own(Recorder(record))
             self.close = self._parts.pop_all().close
@@ -81,6 +83,8 @@ class Link:
                 self._recorder.put(message)
 
         self._pump = pump
+        if self._server:
+            self._server.start()
         if self.source:
             self.source.start(deliver)
 

@@ -23,10 +23,11 @@ from urllib.parse import parse_qs, urlsplit
 from cluie_ros.base.errors import CluieError
 from cluie_ros.pilot.addresses import Address, refusal
 from cluie_ros.pilot.screen import VIEWS, Screen
+from cluie_ros.stream.parameters import RULES
 
 log = logging.getLogger(__name__)
 
-CONTROLS = ("strength", "contrast", "hold")
+CONTROLS = tuple(name for name, rule in RULES.items() if rule.label)
 MAX_CONNECTIONS = 32  # a viewer takes two or three
 MAX_REQUEST_BYTES, MAX_BODY_BYTES = 16 << 10, 1 << 10
 TIMEOUT, FRAME_WAIT = 5.0, 1.0  # seconds for a whole request or reply; and that a request waits for a frame
@@ -155,7 +156,7 @@ class ViewServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = MAX_CONNECTIONS
 
-    def __init__(self, address: Address, screen: Screen, describe: Describe, steer: Steer) -> None:
+    def __init__(self, address: Address, screen: Screen, describe: Describe, steer: Steer, start: bool = True) -> None:
         self.screen, self.describe, self.steer = screen, describe, steer
         self.page = resources.files("cluie_ros.pilot").joinpath("page.html").read_bytes()
         self.policy, own = _policy(self.page), socket.gethostname().lower()
@@ -166,8 +167,13 @@ class ViewServer(socketserver.ThreadingTCPServer):
             super().__init__(address, _Handler)
         except OSError as error:
             raise refusal(address, error, "choose another port for the page") from error
-        threading.Thread(target=self.serve_forever, args=[0.1], name="page", daemon=True).start()
-        log.info("the page is at http://%s/", address)
+        self._address, self._thread = address, threading.Thread(target=self.serve_forever, args=[0.1], daemon=True)
+        if start:
+            self.start()
+
+    def start(self) -> None:
+        self._thread.start()
+        log.info("the page is at http://%s/", self._address)
 
     def process_request(self, request: Any, client_address: Any) -> None:
         if self._places.acquire(blocking=False):
@@ -187,5 +193,6 @@ class ViewServer(socketserver.ThreadingTCPServer):
         log.debug("a viewer was dropped", exc_info=True)
 
     def close(self) -> None:
-        self.shutdown()
+        if self._thread.is_alive():
+            self.shutdown()
         self.server_close()

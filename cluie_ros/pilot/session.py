@@ -5,16 +5,11 @@ import logging
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.correction.masks import open_mask
 from cluie_ros.pilot.link import Link
-from cluie_ros.stream.live import Live
 from cluie_ros.stream.parameters import Parameters
-from cluie_ros.stream.pump import Pump
-from cluie_ros.stream.supervisor import Supervisor
-from cluie_ros.weights import describe_weights, load_weights
+from cluie_ros.stream.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
@@ -24,41 +19,26 @@ LOOK = 0.05  # seconds between looks at how things stand
 
 class Session:
     def __init__(self, parameters: Parameters, record: Path | None = None) -> None:
-        self._parameters, self._steering = parameters, threading.Lock()
-        self._live = live = Live(None)
-        live.mask, live.controls, live.rate = (
-            open_mask(parameters.mask),
-            parameters.controls(),
-            parameters.correction_rate,
-        )
-        weights = load_weights(parameters.weights) if parameters.mode == "cluie" else None
+        self._pipeline = pipeline = Pipeline(parameters)
         with contextlib.ExitStack() as parts:
-            self._link = parts.enter_context(contextlib.closing(Link(lambda: self._parameters, self._steer, record)))
-            if weights:
-                log.info("%s", describe_weights(parameters.weights, weights))
-                live.supervisor = parts.enter_context(contextlib.closing(Supervisor(parameters.worker_options())))
+            self._link = Link(lambda: pipeline.parameters, pipeline.update, record)
+            parts.callback(self._link.close)
+            parts.callback(pipeline.close)
             assert self._link.source
             self._source = self._link.source
-            self._pump = Pump(self._source.name, live, 0, self._link, lambda: self._parameters, planar=True)
-            parts.callback(self._pump.close)
+            self._pump = pipeline.add_camera(self._source.name, self._link, planar=True)
+            pipeline.load()
             self.close = parts.pop_all().close
-
-    def _steer(self, changes: dict[str, Any]) -> None:
-        with self._steering:
-            self._parameters = self._parameters.changed(changes)
-            self._live.controls = self._parameters.controls()
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set, or a recording has been played."""
-        supervisor, said = self._live.supervisor, ""
-        # A live camera flows raw while the back end loads. A recording can wait, and would lose its beginning.
-        while self._source.finite and supervisor and not (supervisor.status.ready or supervisor.status.failures):
-            if stop.wait(LOOK):
-                return
+        if self._source.finite:  # a live camera flows raw while the back end loads; this would lose its beginning
+            self._pipeline.await_network(stop)
         self._link.start(self._pump)
+        live, said = self._pump.live, ""
         while not stop.wait(LOOK) and not self._source.ended.is_set():
-            state, fine = self._live.state()
-            flowing = self._live.stream.presence and self._link.wanted() and not self._link.trouble()
+            state, fine = live.state()
+            flowing = live.stream.presence and self._link.wanted() and not self._link.trouble()
             if flowing and not fine and state != said and self._pump.traffic.published.values():
                 log.warning("%s", said := state)
         if self._source.failure:

@@ -41,6 +41,11 @@ class Live:
         self._urgent = False
         self._shown: OrderedDict[float, tuple[int, Correction]] = OrderedDict()
 
+    def configure(self, supervisor: Supervisor | None, controls: Controls, rate: float) -> None:
+        """Between two frames."""
+        with self._changed:
+            self.supervisor, self.controls, self.rate = supervisor, controls, rate
+
     def correction(self, frame: AnyFrame, stamp: float, eye: int = 0) -> Correction:
         """The correction for this frame. Call `offer` once the frame is on its way."""
         with self._changed:
@@ -67,7 +72,7 @@ class Live:
 
     def state(self) -> tuple[str, bool]:
         """In plain words, what is being done to the picture, and whether that is as it should be."""
-        status = self.supervisor.status if self.supervisor else WorkerStatus(ready=True)
+        status = supervisor.status if (supervisor := self.supervisor) else WorkerStatus(ready=True)
         if not self.controls.enabled:
             return "raw frames pass through: enabled is false", True
         if self.stream.held(self.controls):

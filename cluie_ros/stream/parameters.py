@@ -1,4 +1,4 @@
-"""Every parameter of a live stream, in the node and in `cluie stream`, declared once. No ROS is imported here."""
+"""Every control, as one row. The node's parameter, the launch argument, the flag and the page all come from that."""
 
 import array
 import dataclasses
@@ -6,7 +6,7 @@ import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from cluie_ros.backends import CHOICES
 from cluie_ros.base.errors import CluieError
@@ -23,54 +23,82 @@ BITRATE = 10_000_000
 NAMESPACE = re.compile(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", re.ASCII)
 
 
+# Which commands have a flag for a parameter: all that enhance, those that enhance video, or `cluie stream` alone.
+Flags = Literal["", "picture", "video", "stream"]
+
+
 @dataclass(frozen=True)
 class Rule:
     description: str
     live: bool  # whether it can change while the node runs
     limits: tuple[float, float] | None
     choices: tuple[str, ...]
+    flags: Flags = ""
+    label: str = ""  # on the pilot's page, which has only those with one
 
 
 def _parameter(
     default: Any,
     description: str,
+    flags: Flags = "",
     *,
     live: bool = False,
     limits: tuple[float, float] | None = None,
     of: tuple[str, ...] = (),
+    label: str = "",
 ) -> Any:
-    return dataclasses.field(default=default, metadata={"rule": Rule(description, live, limits, of)})
+    return dataclasses.field(default=default, metadata={"rule": Rule(description, live, limits, of, flags, label)})
+
+
+def _share(default: float, description: str, flags: Flags, label: str) -> Any:
+    return _parameter(default, description, flags, live=True, limits=(0, 1), label=label)
 
 
 @dataclass(frozen=True)
 class Parameters:
-    enabled: bool = _parameter(True, "False fades to the raw picture.", live=True)
-    strength: float = _parameter(1.0, "0 gives the input exactly, 1 the whole correction.", live=True, limits=(0, 1))
+    """New ones go at the end, since programs may give these by their place."""
+
+    enabled: bool = _parameter(Controls.enabled, "False fades to the raw picture.", live=True, label="On")
+    strength: float = _share(
+        Controls.strength, "0 gives the input exactly, 1 the whole correction.", "picture", "Strength"
+    )
     smoothing: float = _parameter(
-        Controls.smoothing, "Seconds over which the correction follows the scene.", live=True, limits=(0, 10)
+        Controls.smoothing, "Seconds over which the correction follows the scene.", "video", live=True, limits=(0, 10)
     )
     hold: bool = _parameter(
-        False, "Freezes one colour map for the whole frame, for SLAM and photogrammetry.", live=True
+        Controls.hold, "One colour map for every frame, for SLAM and photogrammetry.", "video", live=True, label="Hold"
     )
-    mode: str = _parameter("cluie", "The network, or a plain stretch that reads no weights.", live=True, of=MODES)
+    mode: str = _parameter(
+        "cluie", "The network, or a plain stretch that reads no weights.", "picture", live=True, of=MODES
+    )
 
-    backend: str = _parameter("auto", "The back end to try first.", of=CHOICES)
-    weights: str = _parameter("", "research (non-commercial), open (for any use) or a file; empty is research.")
-    size: int = _parameter(
-        0, f"Side of the square that the network sees, from {MIN_SIZE}; 0 suits the back end.", limits=(0, MAX_SIZE)
+    backend: str = _parameter(WorkerOptions.backend, "The back end to try first.", "picture", of=CHOICES)
+    weights: str = _parameter(
+        "", "research (non-commercial), open (for any use) or a file; empty is research.", "picture"
     )
-    threads: int = _parameter(0, "CPU threads for the network; 0 is one a core.", limits=(0, 256))
+    size: int = _parameter(
+        0,
+        f"Side of the square that the network sees, from {MIN_SIZE}; 0 suits the back end.",
+        "picture",
+        limits=(0, MAX_SIZE),
+    )
+    threads: int = _parameter(0, "CPU threads for the network; 0 is one a core.", "picture", limits=(0, 256))
     correction_rate: float = _parameter(
-        0.0, "The most corrections a second; 0 is as many as the back end has time for.", live=True, limits=(0, 1000)
+        0.0,
+        "The most corrections a second; 0 is as many as the back end has time for.",
+        "stream",
+        live=True,
+        limits=(0, 1000),
     )
     max_correction_age: float = _parameter(
         Controls.max_age,
         "Seconds after which a correction gives way to the levels stretch.",
+        "stream",
         live=True,
         limits=(0.1, 600),
     )
     worker_timeout: float = _parameter(
-        WorkerOptions.timeout, "Seconds of silence after which the worker counts as hung.", limits=(0.1, 600)
+        WorkerOptions.timeout, "Seconds of silence after which the worker counts as hung.", "stream", limits=(0.1, 600)
     )
 
     cameras: tuple[str, ...] = _parameter((), "The namespaces of several cameras; unset for one.")
@@ -81,24 +109,30 @@ class Parameters:
     reliability: str = _parameter(
         "auto", "Of the subscription; auto matches the camera.", of=("auto", "reliable", "best_effort")
     )
-    bit_depth: int = _parameter(0, "Bits that 16-bit data fills, from 8; 0 judges by the pictures.", limits=(0, 16))
+    bit_depth: int = _parameter(
+        0, "Bits that 16-bit data fills, from 8; 0 judges by the pictures.", "video", limits=(0, 16)
+    )
     lazy: bool = _parameter(False, "Subscribes to the camera only while someone listens.", live=True)
 
     jpeg_quality: int = _parameter(80, "Of the JPEG output.", live=True, limits=(1, 100))
     jpeg_max_width: int = _parameter(0, "Wider JPEGs are scaled down; 0 is no limit.", live=True, limits=(0, MAX_SIDE))
     jpeg_max_rate: float = _parameter(0.0, "The most JPEGs a second; 0 is no limit.", live=True, limits=(0, 1000))
 
-    contrast: float = _parameter(
-        0.0, "Local contrast, to see further into haze; 0 adds none.", live=True, limits=(0, 1)
+    contrast: float = _share(
+        Controls.contrast, "Local contrast, to see further into haze; 0 adds none.", "picture", "Contrast"
     )
-    mask: str = _parameter("", "What isn't the scene: a picture that is white on the scene, or rectangles as X,Y,W,H.")
+    mask: str = _parameter(
+        "", "What isn't the scene: a picture that is white on the scene, or rectangles as X,Y,W,H.", "picture"
+    )
 
     source: str = _parameter(
         "", "Video to read in place of a topic: udp://ADDRESS:PORT, rtsp://..., /dev/videoN or a file."
     )
-    send_to: str = _parameter("", "Where to send the enhanced video as RTP H.264: udp://HOST:PORT.")
-    view_port: str = _parameter("", "Serves the pilot's page: PORT on 127.0.0.1, or HOST:PORT.")
-    bitrate: int = _parameter(BITRATE, "The most bits a second for send_to.", limits=(100_000, 200_000_000))
+    send_to: str = _parameter("", "Where to send the enhanced video as RTP H.264: udp://HOST:PORT.", "stream")
+    view_port: str = _parameter("", "Serves the pilot's page: PORT on 127.0.0.1, or HOST:PORT.", "stream")
+    bitrate: int = _parameter(
+        BITRATE, "The most bits a second of the enhanced video.", "stream", limits=(100_000, 200_000_000)
+    )
 
     def __post_init__(self) -> None:
         expect(not 0 < self.size < MIN_SIZE, "parameter size", self.size, f"0, or {MIN_SIZE} to {MAX_SIZE}")
@@ -113,7 +147,8 @@ class Parameters:
         return dataclasses.replace(self, **{name: _checked(name, value) for name, value in values.items()})
 
     def controls(self) -> Controls:
-        return Controls(self.enabled, self.strength, self.smoothing, self.hold, self.max_correction_age, self.contrast)
+        alike = {field.name: getattr(self, field.name) for field in dataclasses.fields(Controls) if field.name in RULES}
+        return Controls(max_age=self.max_correction_age, **alike)
 
     def worker_options(self) -> WorkerOptions:
         return WorkerOptions(self.backend, self.weights, self.size, self.threads, self.worker_timeout)

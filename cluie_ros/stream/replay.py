@@ -1,5 +1,6 @@
 """Drives a stream by a recording's own stamps, so that a rerun gives the same bytes."""
 
+import dataclasses
 import math
 from collections import Counter
 
@@ -15,7 +16,7 @@ USUAL_INTERVAL = 1 / 30  # until the recording has shown its own
 
 
 class Replay:
-    """With `local` false, each frame gets one map for all of it."""
+    """With `local` false, each frame gets one map for all of it. `controls` has those that the enhancer lacks."""
 
     def __init__(
         self,
@@ -23,12 +24,20 @@ class Replay:
         smoothing: float = Controls.smoothing,
         interval: float = KEYFRAME_INTERVAL,
         local: bool = True,
+        controls: Controls | None = None,
     ):
         self.restarts: Counter[str] = Counter()
         self.native = enhancer.size is None
         self._enhancer, self._interval, self._local = enhancer, interval, local
-        self._controls = Controls(True, enhancer.strength, smoothing, max_age=math.inf, contrast=enhancer.contrast)
+        ours = {
+            "strength": enhancer.strength,
+            "contrast": enhancer.contrast,
+            "smoothing": smoothing,
+            "max_age": math.inf,
+        }
+        self._controls = dataclasses.replace(controls or Controls(), **ours)
         self._stream = Stream(fade_in=False)
+        self._stream.fixed = enhancer.held
         self._stamp: float | None = None
         self._time = 0.0  # runs evenly, whatever the stamps do
 
@@ -38,9 +47,10 @@ class Replay:
         reason = stream.observe(frame, stamp, self._time, controls)
         if self._stamp is not None:
             self._time += (stream.interval or USUAL_INTERVAL) if stream.cuts.jumped else max(0, stamp - self._stamp)
-            self.restarts.update([reason] if reason else [])
+            self.restarts.update([stream.cut] if stream.cut else [])
         self._stamp, time = stamp, self._time
-        if reason or stream.age(time) >= self._interval - 1e-3:  # stamps are often rounded to milliseconds
+        due = reason or stream.age(time) >= self._interval - 1e-3  # stamps are often rounded to milliseconds
+        if due and not stream.held(controls):
             # Pictures that have nothing to do with each other have no passers.
             scene = Frame(stream.scene(frame, enhancer.size or LEVELS_SIZE, time)) if self._interval else frame
             made = enhancer.correction(scene) if self._local else enhancer.one_map([scene])
@@ -49,14 +59,14 @@ class Replay:
 
     def enhance(self, frame: Frame, stamp: float) -> Picture:
         """In the frame's own channel order."""
-        if self._enhancer.whole_pictures:
+        if self._enhancer.whole_pictures and self._stream.fixed is None:
             return frame.from_rgb(self._enhancer.enhance(frame.rgb()))
         frame = prepared(frame, self._enhancer.mask)
         return apply(frame, self.correction(frame, stamp))
 
     def play(self, sample: Sample) -> AnyFrame:
         """The sample's frame, enhanced. Planes stay planes unless the network runs at native size."""
-        if self._enhancer.whole_pictures:
+        if self._enhancer.whole_pictures and self._stream.fixed is None:
             packed = sample.frame.packed()
             return Frame(self.enhance(packed, sample.stamp), packed.order)
         frame = prepared(sample.frame, self._enhancer.mask)

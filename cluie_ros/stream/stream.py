@@ -47,6 +47,8 @@ class Stream:
         self.presence = 0.0  # 0 is raw and 1 is corrected
         self.served = False  # whether the scene in view has a correction of its own
         self.cuts = CutDetector()
+        self.cut: str | None = None  # why the latest frame didn't follow on from the one before, held or not
+        self.fixed: Correction | None = None  # a map that was settled elsewhere, and is held whatever `hold` says
         self._fade_in = fade_in
         self._passers = Passers()
         self._current: Correction | None = None
@@ -66,7 +68,7 @@ class Stream:
         return statistics.median_low(self._intervals) if self._intervals else 0.0
 
     def held(self, controls: Controls) -> bool:
-        return controls.hold and self._settled
+        return self.fixed is not None or (controls.hold and self._settled)
 
     def age(self, time: float) -> float:
         """Of the frame that the correction in use was made from."""
@@ -81,7 +83,7 @@ class Stream:
 
     def observe(self, frame: AnyFrame, stamp: float, time: float, controls: Controls) -> str | None:
         """Says why, if this frame doesn't follow on from the last, and starts afresh if its picture is another."""
-        reason = self.cuts.check(frame, stamp)
+        reason = self.cut = self.cuts.check(frame, stamp)
         if self.held(controls):
             return None
         assert self.cuts.look
@@ -142,6 +144,8 @@ class Stream:
         self._shown_at = time
         if math.isfinite(elapsed):
             self._intervals.append(elapsed)
+        if self.fixed is not None:
+            self._current, self._stand_in = self.fixed, 0.0
         if self._current is None:
             return IDENTITY
         step = min(elapsed, FADE if self.interval >= SLOW else LONGEST_FADE_STEP) / FADE if self._fade_in else 1.0

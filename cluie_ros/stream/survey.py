@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, prepared
-from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, corrected, shrink
+from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, shrink
 from cluie_ros.enhancer import HELD_PICTURES, Enhancer
 from cluie_ros.io.recordings import Playback, Recording, Sample
 from cluie_ros.stream.replay import KEYFRAME_INTERVAL, Replay
+from cluie_ros.stream.stream import Controls
 
 log = logging.getLogger(__name__)
 
@@ -21,15 +22,19 @@ NEIGHBOURS = 16  # frames on each side among which the other eye's frame of the 
 class SettledReplay(Replay):
     """Gives each sample the map of the leading camera's frame of its stamp, or else of the nearest one."""
 
-    def __init__(self, enhancer: Enhancer, maps: list[tuple[float, int, Correction]]) -> None:
-        super().__init__(enhancer)
-        self._maps = maps  # by time, with each frame's stamp
+    def __init__(
+        self, enhancer: Enhancer, maps: list[tuple[float, int, Correction]], controls: Controls | None = None
+    ) -> None:
+        super().__init__(enhancer, controls=controls)
+        self._maps = maps  # by time, with each frame's stamp; at the enhancer's strength already
+        self._controls = dataclasses.replace(self._controls, strength=1.0)
 
     def play(self, sample: Sample) -> AnyFrame:
         place = bisect.bisect(self._maps, sample.time, key=lambda entry: entry[0])
         near = self._maps[max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
         nearest = min(near, key=lambda entry: (entry[1] != sample.header.nanoseconds, abs(entry[0] - sample.time)))
-        return corrected(prepared(sample.frame, self._enhancer.mask), nearest[2])
+        self._stream.fixed = nearest[2]
+        return super().play(sample)
 
 
 def _samples(recording: Recording, track: str, playback: Playback, stride: int) -> Iterable[Sample]:
@@ -60,8 +65,14 @@ def plan_replays(
     hold: bool = False,
     stereo: bool = False,
 ) -> dict[str, Replay]:
+    return replays_for(recording, playbacks, enhancer, Controls(smoothing=smoothing, hold=hold), stereo)
+
+
+def replays_for(
+    recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer, controls: Controls, stereo: bool
+) -> dict[str, Replay]:
     """A replay for each camera. With `stereo` the first two are a pair; a lone video holds both eyes itself."""
-    smoothing, interval = (0.0, 0.0) if recording.stills else (smoothing, KEYFRAME_INTERVAL)
+    smoothing, interval = (0.0, 0.0) if recording.stills else (controls.smoothing, KEYFRAME_INTERVAL)
     tracks = list(playbacks)
     if stereo and len(tracks) < 2 and not recording.one_picture:
         raise CluieError(f"--stereo needs two cameras, and there is only {tracks[0]}; name both with --topic")
@@ -70,7 +81,7 @@ def plan_replays(
         log.info("the stereo pair is %s and %s", *pair)
     replays: dict[str, Replay] = {}
     for group in filter(None, [pair, *([track] for track in tracks if track not in pair)]):
-        if hold:
+        if controls.hold:
             maps = [(0.0, 0, _held(recording, {track: playbacks[track] for track in group}, enhancer))]
         elif group is pair:
             leader, playback = Replay(enhancer, smoothing, interval, local=False), playbacks[pair[0]]
@@ -79,7 +90,9 @@ def plan_replays(
                 for each in _samples(recording, pair[0], playback, playback.window.stride)
             ] or [(0.0, 0, IDENTITY)]
         else:
-            replays[group[0]] = Replay(enhancer, smoothing, interval)
+            replays[group[0]] = Replay(enhancer, smoothing, interval, controls=controls)
             continue
-        replays |= {track: SettledReplay(enhancer, sorted(maps, key=lambda entry: entry[0])) for track in group}
+        replays |= {
+            track: SettledReplay(enhancer, sorted(maps, key=lambda entry: entry[0]), controls) for track in group
+        }
     return replays

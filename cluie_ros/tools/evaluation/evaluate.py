@@ -14,7 +14,7 @@ from cluie_ros.kernels.native.machine import describe_machine
 from cluie_ros.metrics.quality import VARIANTS
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.replay import Replay
-from cluie_ros.stream.survey import plan_replays
+from cluie_ros.stream.survey import replays_for
 from cluie_ros.tools.evaluation.comparison import WIDTH, Comparison
 from cluie_ros.tools.evaluation.references import open_references, reference_topic
 from cluie_ros.tools.evaluation.timing import time_in_process, time_over_dds
@@ -78,7 +78,7 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: Assignment) -> d
         raise CluieError(f"a reference goes with one other camera; choose with --topic from: {', '.join(tracks)}")
     parameters = request.parameters
     playbacks = {track: Playback(request.window, parameters.bit_depth, planar=True) for track in tracks}
-    replays = plan_replays(recording, playbacks, enhancer, parameters.smoothing, parameters.hold, request.stereo)
+    replays = replays_for(recording, playbacks, enhancer, parameters.controls(), request.stereo)
     results = {track: _camera(recording, track, playbacks[track], replays[track], request) for track in tracks}
     cameras = {track: result for track, result in results.items() if not isinstance(result, CluieError)}
     failures = [str(result) for result in results.values() if isinstance(result, CluieError)]

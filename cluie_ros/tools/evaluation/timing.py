@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -13,14 +14,11 @@ from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.grid import Correction, apply
-from cluie_ros.correction.masks import open_mask
 from cluie_ros.io.messages import Header, is_packet
 from cluie_ros.io.recordings.pacing import paced
-from cluie_ros.stream.live import Live
 from cluie_ros.stream.parameters import RULES, Parameters
-from cluie_ros.stream.process import LOAD_TIMEOUT
-from cluie_ros.stream.pump import PACKET_QUEUE, Pump
-from cluie_ros.stream.supervisor import Supervisor
+from cluie_ros.stream.pipeline import Pipeline
+from cluie_ros.stream.pump import PACKET_QUEUE
 
 DRAIN = 0.5  # seconds for the last frame to come through
 
@@ -55,9 +53,9 @@ def _summary(where: str, lags: list[float], latencies: list[float], dropped: int
 class _Stopwatch:
     """Stands where the node's publishers would."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, pipeline: Pipeline) -> None:
         self.ages: list[float] = []
-        self._live = live
+        self._pipeline = pipeline
         self._canvas: Picture | None = None
 
     def heard(self) -> bool:
@@ -69,24 +67,17 @@ class _Stopwatch:
         frame = frame.packed()
         reusable = self._canvas is not None and self._canvas.shape == frame.pixels.shape
         self._canvas = apply(frame, correction, self._canvas if reusable else None)
-        self.ages.append(self._live.stream.age(time.monotonic()))
+        self.ages.append(self._pipeline.pumps[0].live.stream.age(time.monotonic()))
 
 
 def time_in_process(messages: Messages, topic: str, parameters: Parameters) -> dict[str, Any]:
     """Through the node's own thread and worker, from a message's arrival to its enhanced frame."""
-    with contextlib.ExitStack() as stack:
-        supervisor = None
-        if parameters.mode == "cluie":
-            supervisor = stack.enter_context(contextlib.closing(Supervisor(parameters.worker_options())))
-            deadline = time.monotonic() + LOAD_TIMEOUT
-            while not supervisor.status.ready:
-                if supervisor.status.fault or time.monotonic() > deadline:
-                    raise CluieError(f"the paced pass can't start: {supervisor.status.fault or 'no worker'}")
-                time.sleep(0.02)
-        live = Live(supervisor)
-        live.controls, live.mask = parameters.controls(), open_mask(parameters.mask)
-        stopwatch = _Stopwatch(live)
-        pump = stack.enter_context(contextlib.closing(Pump(topic, live, 0, stopwatch, lambda: parameters)))
+    with contextlib.closing(Pipeline(parameters)) as pipeline:
+        stopwatch = _Stopwatch(pipeline)
+        pump = pipeline.add_camera(topic, stopwatch)
+        pipeline.load()
+        if fault := pipeline.await_network(threading.Event()):
+            raise CluieError(f"the paced pass can't start: {fault}")
         latencies: list[float] = []
         pump.on_published = latencies.append
         lags = []
