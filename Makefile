@@ -4,6 +4,7 @@ VENV ?= .venv
 PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
 DOWNLOAD = $(VENV)/bin/python -m pip download --quiet --disable-pip-version-check --no-deps -d $(VENV)/sources
 ANY_PYTHON = $(if $(wildcard $(VENV)/.package),$(VENV)/bin/python,$(PYTHON))
+CONDA = micromamba create --yes --quiet --override-channels --channel conda-forge
 PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile
 # In a network namespace with loopback alone, where the system allows one.
 ON_LOOPBACK = if unshare -n ip link set lo up 2>/dev/null; then isolated="unshare -n"; fi; \
@@ -18,7 +19,11 @@ else
   ROS = -r requirements/ros.txt
 endif
 
-.PHONY: demo test test-kilted lint setup setup-kilted plugins gpu-check
+# Zig's name for each system, and the wheel's. Ubuntu 20.04 has glibc 2.31, and 22.04 has 2.35.
+WHEELS = x86_64-linux-gnu.2.28+manylinux_2_28_x86_64 aarch64-linux-gnu.2.28+manylinux_2_28_aarch64 \
+	x86_64-windows-gnu+win_amd64 aarch64-macos.11.0+macosx_11_0_arm64 x86_64-macos.11.0+macosx_11_0_x86_64
+
+.PHONY: demo test test-kilted lint setup setup-kilted plugins gpu-check wheels
 unexport INPUT
 
 demo: export CLUIE_DEMO_INPUT := $(value INPUT)
@@ -46,6 +51,14 @@ setup-kilted: $(VENV)/kilted/.done
 plugins:
 	$(ANY_PYTHON) -m cluie_ros.kernels.gpu.build -o build/libcluie_plugins.so
 
+wheels: $(VENV)/wheels/.done
+	set -e; for each in $(WHEELS); do tag=$${each#*+}; \
+	  CLUIE_TARGET=$${each%+*} $(VENV)/wheels/bin/python setup.py --quiet build --build-base build/$$tag \
+	    bdist_wheel --plat-name $$tag --dist-dir build/$$tag/dist; \
+	  $(VENV)/wheels/bin/wheel tags --remove --python-tag py3 --abi-tag none build/$$tag/dist/*.whl; \
+	  mkdir -p dist; mv build/$$tag/dist/*.whl dist; \
+	done
+
 gpu-check:
 	$(PYTHON) setup.py --quiet build_ext --inplace
 	$(PYTHON) -m cluie_ros.tools.deploy.gpu_check
@@ -53,9 +66,18 @@ gpu-check:
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
 
-$(VENV)/kilted/.done: requirements/kilted.txt
-	$(PYTHON) -m venv $(VENV)/kilted
-	$(VENV)/kilted/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+$(VENV)/wheels/.done: requirements/wheels.txt
+	$(PYTHON) -m venv $(VENV)/wheels
+	$(VENV)/wheels/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+# Other Pythons come from conda-forge. Each runs the checkout as it is, with the kernels that `make setup` built.
+$(VENV)/oldest/.done: VERSION = 3.10
+$(VENV)/kilted/.done: VERSION = 3.12
+$(VENV)/newest/.done: VERSION = 3.14
+$(VENV)/oldest/.done $(VENV)/kilted/.done $(VENV)/newest/.done: $(VENV)/%/.done: requirements/%.txt
+	$(CONDA) -p "$(abspath $(@D))" python=$(VERSION) pip
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade -r $<
 	touch $@
 
 $(VENV)/.package: setup.py requirements/ros.txt $(KERNEL_SOURCES) | $(VENV)/bin/python

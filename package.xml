@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>cluie_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>
     Live underwater image enhancement with CLUIE. The code and the open weights are under the MIT licence. The
     research weights, which are the default, were trained on UIEB and LSUI and are for non-commercial use only.
@@ -11,6 +11,7 @@
   <license file="LICENSE">MIT</license>
   <license file="cluie_ros/weights/TERMS">Non-commercial use only (the research weights)</license>
 
+  <buildtool_depend>g++</buildtool_depend>
   <buildtool_depend>python3-setuptools</buildtool_depend>
 
   <exec_depend>cv_bridge</exec_depend>

@@ -1,10 +1,17 @@
-"""Builds the package, by pip or by colcon, with one kernel library per instruction set."""
+"""Builds the package, by pip or by colcon, with one kernel library per instruction set.
+
+Linux compiles with its own g++. Other systems compile with Zig, which pip fetches. So does `make wheels`, which names
+the system to build for in CLUIE_TARGET.
+"""
 
 import os
 import platform
+import re
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
+from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
@@ -20,7 +27,14 @@ BY_MACHINE: dict[str, dict[str, list[str]]] = {
     },
     "aarch64": {"neon": []},
 }
-INSTRUCTION_SETS = BY_MACHINE.get(platform.machine(), {"baseline": []})
+ZIG_SYSTEMS = {"win32": "windows-gnu", "darwin": "macos.11.0"}
+# An x86-64 Python may run on an Arm laptop, so Windows is asked what Python was built for.
+NATIVE = ("aarch64" if "ARM64" in sys.version else "x86_64") if sys.platform == "win32" else platform.machine()
+TARGET = os.environ.get("CLUIE_TARGET") or (
+    f"{NATIVE.replace('arm64', 'aarch64')}-{ZIG_SYSTEMS[sys.platform]}" if sys.platform in ZIG_SYSTEMS else ""
+)
+SUFFIX = ".dll" if "windows" in TARGET else ".dylib" if "macos" in TARGET else ".so"
+INSTRUCTION_SETS = BY_MACHINE.get(TARGET.partition("-")[0] or NATIVE, {"baseline": []})
 if only := os.environ.get("CLUIE_BUILD"):  # one set alone is quicker to build
     if only not in INSTRUCTION_SETS:
         sys.exit(f"CLUIE_BUILD is '{only}'; expected one of {', '.join(INSTRUCTION_SETS)}")
@@ -31,7 +45,7 @@ class BuildKernels(build_ext):
     """The libraries have a C interface and are opened with ctypes, so they carry no Python version."""
 
     def get_ext_filename(self, fullname: str) -> str:
-        return os.path.join(*fullname.split(".")) + ".so"
+        return os.path.join(*fullname.split(".")) + SUFFIX
 
     def build_extension(self, ext: Extension) -> None:
         target = self.get_ext_fullpath(ext.name)
@@ -40,6 +54,13 @@ class BuildKernels(build_ext):
             return
         folder = os.path.join(self.build_temp, ext.name)  # the same sources are compiled once per set
         os.makedirs(os.path.join(folder, "plugins", "cpu"), exist_ok=True)
+        if TARGET:
+            draft = os.path.join(folder, os.path.basename(target))  # an import library is written beside it
+            zig = [sys.executable, "-m", "ziglang", "c++", "-target", TARGET, "-shared", "-s", "-w"]
+            subprocess.run([*zig, *ext.extra_compile_args, *ext.sources, "-o", draft], check=True)
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.replace(draft, target)
+            return
 
         def compile_one(source: str) -> str:
             return str(self.compiler.compile([source], folder, extra_postargs=ext.extra_compile_args)[0])
@@ -49,12 +70,9 @@ class BuildKernels(build_ext):
         self.compiler.link_shared_object(objects, target, extra_postargs=["-pthread"], target_lang="c++")
 
 
-if sys.platform != "linux":
-    sys.exit(f"cluie_ros runs on Linux, and this is {sys.platform}; use WSL 2 or a Linux container")
-
 setup(
     name="cluie_ros",
-    version="0.1.0",
+    version=re.findall(r'__version__ = "(.*)"', Path("cluie_ros/__init__.py").read_text())[0],
     description="Live underwater image enhancement for ROS 2, with CLUIE",
     license="MIT, as are the open weights; the research weights are for non-commercial use only",
     python_requires=">=3.10",
@@ -73,17 +91,19 @@ setup(
         ("lib/cluie_ros", ["scripts/enhancer"]),
     ],
     entry_points={"console_scripts": ["cluie = cluie_ros.cli.main:main"]},
+    # requirements/oldest.txt pins each of these lower bounds, and `make test-oldest` runs on them.
     install_requires=[
-        "numpy>=1.21",
-        "opencv-python-headless>=4.5",
+        "numpy>=1.21.2",
+        "opencv-python-headless>=4.5.4.58",
         "av>=14.2",
         "pillow>=9",
-        "psutil",
-        "pyyaml",
-        "tqdm",
+        "psutil>=5.9",
+        "pyyaml>=6",
+        "tqdm>=4.57",
     ],
     extras_require={
-        "bags": ["rosbags>=0.10.10", "mcap>=1.6", "zstandard", "jinja2", "scikit-image>=0.19"],
+        # Reading a bag that was cut short takes the internals of rosbags and mcap, so those two have upper bounds.
+        "bags": ["rosbags>=0.10.10,<0.12", "mcap>=1.6,<2", "zstandard>=0.19", "jinja2>=3", "scikit-image>=0.19"],
         "video": [],  # PyAV is always installed now, and commands that name this extra still work
         "score": ["scikit-image>=0.19"],
         "learned": ["pyiqa"],

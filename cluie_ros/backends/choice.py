@@ -12,7 +12,7 @@ from cluie_ros.backends.reference import ReferenceBackend
 from cluie_ros.backends.tensorrt import TensorRtBackend
 from cluie_ros.base.errors import CluieError, UnavailableError
 from cluie_ros.base.schema import suggestion
-from cluie_ros.kernels.native.library import available_cores
+from cluie_ros.base.system import available_cores
 from cluie_ros.weights import Weights
 
 log = logging.getLogger(__name__)

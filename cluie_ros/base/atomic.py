@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.system import sync_file
 
 
 @contextmanager
@@ -22,8 +23,9 @@ def staged(target: Path) -> Iterator[Path]:
         draft = folder / target.name
         yield draft
         for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
-            with file.open("rb") as written:
-                os.fsync(written.fileno())  # or a power cut could leave the new name on empty blocks
+            sync_file(file)  # or a power cut could leave the new name on empty blocks
+        if draft.is_dir() and target.is_dir():
+            target.rmdir()  # only an empty one goes
         draft.replace(target)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

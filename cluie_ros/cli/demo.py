@@ -1,6 +1,7 @@
 """Run a camera, the node and a recorder as a private ROS 2 graph, and write a side-by-side video."""
 
 import argparse
+import importlib.util
 import logging
 import math
 from pathlib import Path
@@ -27,8 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cluie_ros.tools.demo.camera import RATE
-    from cluie_ros.tools.demo.recorder import record
+    from cluie_ros.tools.demo.footage import RATE
+
+    if importlib.util.find_spec("rclpy"):
+        from cluie_ros.tools.demo.recorder import record
+    else:
+        from cluie_ros.tools.demo.footage import record_without_ros as record
+
+        log.info("there is no ROS 2 for this Python, so the dive goes through the node's pipeline without ROS")
 
     video, seconds, rate = arguments.input, arguments.duration or SYNTHETIC_SECONDS, float(RATE)
     if video:

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import signal
 import threading
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import cv2
 
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.system import on_stop
 from cluie_ros.cli import options
 
 
@@ -24,12 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     stop = threading.Event()
-    for number in (
-        signal.SIGINT,
-        signal.SIGTERM,
-        *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN),
-    ):
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())  # this thread may hold its lock
+    on_stop(lambda *_: threading.Thread(target=stop.set).start())  # this thread may hold its lock
     from cluie_ros.pilot.session import Session
 
     if not (arguments.to or arguments.view or arguments.record):

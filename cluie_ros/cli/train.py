@@ -11,8 +11,8 @@ from pathlib import Path
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.console.arguments import ranged
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.system import available_cores
 from cluie_ros.cli.options import add_threads
-from cluie_ros.kernels.native.library import available_cores
 from cluie_ros.weights import Settings, load_weights
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,10 @@ import numpy as np
 from cluie_ros.base.arrays import LUMA, Array, Floats, Picture, to_floats
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.base.pixels import resize_area, swap_red_blue
+from cluie_ros.base.system import available_cores
 from cluie_ros.correction.fitting import Correction as Correction
 from cluie_ros.correction.fitting import fit as fit
-from cluie_ros.kernels.native.library import available_cores, call
+from cluie_ros.kernels.native.library import call
 
 IDENTITY: Correction = np.eye(3, 4, dtype=np.float32)[None, None]
 LEVELS_SIZE = 128

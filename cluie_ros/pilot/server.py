@@ -7,7 +7,6 @@ import io
 import ipaddress
 import json
 import logging
-import os
 import re
 import socket
 import socketserver
@@ -21,6 +20,7 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.system import REUSE_ADDRESS, lower_thread_priority
 from cluie_ros.pilot.addresses import Address, refusal
 from cluie_ros.pilot.screen import VIEWS, Screen
 from cluie_ros.stream.parameters import RULES
@@ -77,8 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.close()
         self._ration = _Rationed(self.connection)
         self.rfile = io.BufferedReader(self._ration)
-        with contextlib.suppress(OSError):
-            os.nice(NICENESS)  # on Linux this is the thread's own: a viewer never holds up a frame
+        lower_thread_priority(NICENESS)  # a viewer never holds up a frame
 
     def handle_one_request(self) -> None:
         self._ration.renew()
@@ -153,7 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ViewServer(socketserver.ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
+    allow_reuse_address, daemon_threads = REUSE_ADDRESS, True
     request_queue_size = MAX_CONNECTIONS
 
     def __init__(self, address: Address, screen: Screen, describe: Describe, steer: Steer, start: bool = True) -> None:
@@ -180,7 +179,8 @@ class ViewServer(socketserver.ThreadingTCPServer):
             super().process_request(request, client_address)
             return
         with contextlib.suppress(OSError):
-            request.send(b"HTTP/1.1 503 Too many viewers\r\nContent-Length: 0\r\n\r\n", socket.MSG_DONTWAIT)
+            request.setblocking(False)
+            request.send(b"HTTP/1.1 503 Too many viewers\r\nContent-Length: 0\r\n\r\n")
         self.shutdown_request(request)
 
     def process_request_thread(self, request: Any, client_address: Any) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.system import multicast_host, widen_receive_buffer
 from cluie_ros.io.messages import nal
 from cluie_ros.io.messages.video import CODECS
 from cluie_ros.io.recordings import Window, kind_of, open_recording
@@ -117,9 +118,10 @@ class RtpSource(Source):
         self.address = address
         self._socket = socket.socket(address.family, socket.SOCK_DGRAM)
         try:
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
-            self._socket.bind(address)
-            if (host := ipaddress.ip_address(address.host)).is_multicast and host.version == 4:
+            widen_receive_buffer(self._socket, RECEIVE_BUFFER)
+            host = ipaddress.ip_address(address.host)
+            self._socket.bind((multicast_host(address.host), address.port) if host.is_multicast else address)
+            if host.is_multicast and host.version == 4:
                 self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, host.packed + bytes(4))
         except OSError as error:
             self._socket.close()

@@ -1,11 +1,8 @@
 """One worker process, as the supervisor sees it."""
 
 import contextlib
-import os
-import signal
 import socket
 import subprocess
-import sys
 import time
 from typing import Any
 
@@ -13,6 +10,7 @@ import numpy as np
 import psutil
 
 from cluie_ros.base.arrays import Picture
+from cluie_ros.base.system import OUTSIDE_SIGNALS, spawn
 from cluie_ros.correction.grid import Correction
 from cluie_ros.stream.channel import receive, send
 from cluie_ros.stream.choices import Failure
@@ -21,7 +19,6 @@ LOAD_TIMEOUT = 300.0  # seconds; the cuda back end may have to compile its kerne
 FIRST_RUN_TIMEOUT = 60.0
 SLOW_RUNS = 10  # the timeout is never less than so many times the first run
 EXIT_GRACE = 0.3
-OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)  # which no fault of its own raises
 
 
 class WorkerError(Exception):
@@ -40,15 +37,7 @@ class WorkerProcess:
         self.backend = ""  # the one that is loading or running
         self.loaded: dict[str, Any] = {}
         self._ready_at: float | None = None
-        self._channel, theirs = socket.socketpair()
-        # It gets this process's module path, so that it imports the same code however the node was started.
-        launcher = "import sys; sys.path[:] = sys.argv[2:]; from cluie_ros.stream.worker import main; sys.exit(main())"
-        command = [sys.executable, "-c", launcher, str(theirs.fileno()), *sys.path]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        with theirs:
-            self._process = subprocess.Popen(
-                command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, env=environment
-            )
+        self._process, self._channel = spawn("cluie_ros.stream.worker", {"OPENBLAS_NUM_THREADS": "1"})
 
     def _answer(self) -> tuple[dict[str, Any], bytearray]:
         header, payload = receive(self._channel)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import signal
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -108,8 +107,6 @@ class Supervisor:
         return dataclasses.asdict(self._options) | {"backends": backends}
 
     def _supervise(self) -> None:
-        # The worker inherits this, so a Ctrl-C to the whole process group reaches only the node.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         while (failure := self._run_worker()) and not self._closed:
             pause = self._choices.failed(failure, time.monotonic())
             self._update(ready=False, fault=failure.reason, failures=self.status.failures + 1)

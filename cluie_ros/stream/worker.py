@@ -1,11 +1,7 @@
 """The worker process: small pictures in, corrections out. A hang or a crash here costs the node no frame."""
 
 import contextlib
-import ctypes
-import os
-import signal
 import socket
-import sys
 import time
 from typing import Any, cast
 
@@ -15,23 +11,16 @@ from cluie_ros.backends import Size, open_first
 from cluie_ros.backends.choice import NoBackendError
 from cluie_ros.base.allocator import release_freed_memory
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.system import join_parent, lower_process_priority
 from cluie_ros.correction.fitting import fit
 from cluie_ros.stream.channel import receive, send
 from cluie_ros.weights import load_weights
 
 NICENESS = 10
-PR_SET_PDEATHSIG = 1  # from linux/prctl.h
-
-
-def _yield_to_frames() -> None:
-    """The threads that the back end starts inherit this."""
-    with contextlib.suppress(OSError):
-        os.nice(NICENESS)
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # waking up never preempts a frame
 
 
 def _serve(channel: socket.socket, order: dict[str, Any]) -> None:
-    _yield_to_frames()
+    lower_process_priority(NICENESS)
     weights, wanted = load_weights(order["weights"]), order["size"] or "auto"
     opened = open_first(
         order["backends"], weights, cast(Size, wanted), order["threads"], lambda name: send(channel, {"loading": name})
@@ -53,8 +42,7 @@ def _serve(channel: socket.socket, order: dict[str, Any]) -> None:
 
 
 def main() -> int:
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # even when hung, it doesn't outlive the node
-    with socket.socket(fileno=int(sys.argv[1])) as channel:
+    with join_parent() as channel:
         try:
             _serve(channel, receive(channel)[0])
         except (EOFError, ConnectionError):

@@ -13,8 +13,8 @@ from cluie_ros.base.console.arguments import protect_input, ranged
 from cluie_ros.base.console.outcome import conclude
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import swap_red_blue
+from cluie_ros.base.system import available_cores
 from cluie_ros.io.picture_files.pairs import Pair
-from cluie_ros.kernels.native.library import available_cores
 from cluie_ros.training.data import load_data
 
 log = logging.getLogger("cluie_ros.training.pack")  # also when it runs as __main__

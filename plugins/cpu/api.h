@@ -5,7 +5,11 @@
 #include <new>
 #include <stdexcept>
 
+#ifdef _WIN32
+#define CLUIE_API extern "C" __declspec(dllexport)
+#else
 #define CLUIE_API extern "C" __attribute__((visibility("default")))
+#endif
 
 namespace cluie {
 

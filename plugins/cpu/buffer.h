@@ -1,9 +1,10 @@
 // Cache-line aligned storage that only grows, so that a steady stream of frames allocates nothing.
 #pragma once
 
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <new>
@@ -22,12 +23,11 @@ class Buffer {
       capacity_ = 0;
       // Gathers in cluster order miss the TLB on every run of tokens unless the pages are huge.
       const size_t alignment = count * sizeof(T) >= kHugePage ? kHugePage : kCacheLine;
-      void* memory = nullptr;
-      if (posix_memalign(&memory, alignment, count * sizeof(T))) throw std::bad_alloc();
+      void* memory = ::operator new(count * sizeof(T), std::align_val_t{alignment});
 #ifdef MADV_HUGEPAGE
       if (alignment == kHugePage) madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
 #endif
-      items_.reset(static_cast<T*>(std::memset(memory, 0, count * sizeof(T))));
+      items_ = {static_cast<T*>(std::memset(memory, 0, count * sizeof(T))), Free{alignment}};
       capacity_ = count;
     }
     return data();
@@ -38,9 +38,10 @@ class Buffer {
  private:
   static constexpr size_t kHugePage = 2 << 20;
   struct Free {
-    void operator()(T* items) const { std::free(items); }
+    size_t alignment;
+    void operator()(T* items) const { ::operator delete(items, std::align_val_t{alignment}); }
   };
-  std::unique_ptr<T, Free> items_;
+  std::unique_ptr<T, Free> items_{nullptr, Free{kCacheLine}};
   size_t capacity_ = 0;
 };
 

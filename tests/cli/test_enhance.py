@@ -1,5 +1,7 @@
 """`cluie enhance` on pictures, folders and videos."""
 
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -95,9 +97,11 @@ def test_a_bad_input_or_output_is_named_and_nothing_is_left(source, target, comp
     assert len(list(tmp_path.iterdir())) == 4
 
 
-def test_the_demo_records_a_real_graph(small_weights, tmp_path):
-    pytest.importorskip("rclpy")
-    cluie("demo", "-o", tmp_path / "demo.mp4", "--duration", 3, "--weights", small_weights)
+@pytest.mark.parametrize("ros", [True, False])
+def test_the_demo_records_a_real_graph_or_says_that_it_has_none(ros, small_weights, tmp_path, monkeypatch):
+    pytest.importorskip("rclpy") if ros else monkeypatch.setitem(sys.modules, "rclpy", None)
+    printed = cluie("demo", "-o", tmp_path / "demo.mp4", "--duration", 3, "--weights", small_weights)
+    assert ("without ROS" in printed) != ros
     raw, enhanced = np.split(frames_of(tmp_path / "demo.mp4")[-1], 2, axis=1)
     assert raw.shape == (540, 960, 3)
     assert enhanced[..., 0].mean() > raw[..., 0].mean() + 10

@@ -25,7 +25,7 @@ def fault(tmp_path, monkeypatch):
 @pytest.fixture
 def start(fault, small_weights):
     """Starts the real node in a process of its own, on loopback."""
-    pytest.importorskip("rclpy")
+    pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this Python or system")
     from support.rig import Rig
 
     with private_graph(), contextlib.ExitStack() as stack:

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-pytest.importorskip("rclpy")
+pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this Python or system")
 
 from cluie_ros import Enhancer
 from cluie_ros.tools.loopback.child import Child, ros_arguments

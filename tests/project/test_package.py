@@ -54,7 +54,8 @@ def test_a_wheel_from_the_source_archive_works_elsewhere_with_no_torch(tmp_path)
 def test_one_version_and_the_weights_terms_everywhere():
     manifest = ElementTree.parse(ROOT / "package.xml")
     assert manifest.findtext("version") == cluie_ros.__version__
-    assert f'version="{cluie_ros.__version__}"' in (ROOT / "setup.py").read_text()
+    assert tools.run(sys.executable, "setup.py", "--version", cwd=ROOT).split()[-1] == cluie_ros.__version__
+    assert "g++" in [each.text for each in manifest.iter("buildtool_depend")]
     for name in ("package.xml", "README.md", "docs/model-card.md"):
         assert "non-commercial" in (ROOT / name).read_text()
 
@@ -77,3 +78,16 @@ def test_the_package_opens_on_twenty_names_and_has_one_class_to_a_name():
         for name in re.findall(r"^class ([A-Z]\w*)", (ROOT / "cluie_ros" / file).read_text(), re.M)
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_every_declared_lower_bound_is_the_one_that_is_tested():
+    declared = re.search(r'install_requires=(.*)"video"', (ROOT / "setup.py").read_text(), re.DOTALL)[1]
+    bounds = dict(re.findall(r'"([\w-]+)(?:>=([\d.]+))?[^"]*"[],]', declared))
+    assert bounds == dict(re.findall(r"^([\w-]+)==(.*)$", (ROOT / "requirements/oldest.txt").read_text(), re.M))
+    assert set(re.findall(r"^\w[\w-]*$", (ROOT / "requirements/newest.txt").read_text(), re.M)) == set(bounds)
+
+
+def test_only_one_module_makes_calls_that_some_system_lacks():
+    calls = r"sched_\w+|prctl|os\.nice|SIGHUP|pthread_sigmask|pass_fds|CDLL\(None|fadvise|MSG_DONTWAIT|sys\.platform"
+    found = [file.name for file in (ROOT / "cluie_ros").rglob("*.py") if re.search(calls, file.read_text())]
+    assert found == ["system.py"]

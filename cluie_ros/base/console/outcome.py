@@ -10,6 +10,7 @@ from collections.abc import Callable
 from tqdm import tqdm
 
 from cluie_ros.base.errors import CluieError, explain_missing
+from cluie_ros.base.system import on_stop
 
 OUT_OF_MEMORY = r"Insufficient memory|bad_alloc|can't allocate memory|out of memory|can't start new thread"
 
@@ -28,14 +29,12 @@ def _plain_cause(error: Exception) -> str:
 
 
 def conclude(command: Callable[[], int | None]) -> int:
-    """Run a command. SIGTERM and SIGHUP unwind like Ctrl-C, so that partial outputs are removed."""
+    """Run a command. A request to end and a closed terminal unwind like Ctrl-C, so that partial outputs are removed."""
     logger = logging.getLogger("cluie_ros")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    on_stop(signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that are not UTF-8
     try:

@@ -1,7 +1,6 @@
 """Writes a bag of the same kind as the one that was read."""
 
 import contextlib
-import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +11,7 @@ import yaml
 
 from cluie_ros.base import atomic
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.system import uncache_file
 from cluie_ros.io.bags.mcap_file import McapSink
 from cluie_ros.io.bags.ros1_file import Ros1Sink
 from cluie_ros.io.bags.sqlite_file import SqliteSink
@@ -58,12 +58,6 @@ def _metadata(file: Path, survey: Survey, version: int) -> dict[str, Any]:
     } | ({"custom_data": None, "ros_distro": "cluie_ros"} if version >= 8 else {})
 
 
-def _uncache(file: Path) -> None:
-    """Starts the write to disk, and frees the pages of what is there: reusing them costs less than taking new ones."""
-    with file.open("rb") as written:
-        os.posix_fadvise(written.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 @contextlib.contextmanager
 def writing(target: Path, suffix: str, channels: Iterable[Channel]) -> Iterator[Callable[[Record], None]]:
     """Yields a function that writes a record. `target` is one file if it has a storage suffix, and else a folder."""
@@ -89,7 +83,7 @@ def writing(target: Path, suffix: str, channels: Iterable[Channel]) -> Iterator[
                     survey.add(record.channel, record.time)
                     cached += len(record.data)
                     if cached >= UNCACHE_BYTES:
-                        _uncache(file)
+                        uncache_file(file)
                         cached = 0
 
                 yield write

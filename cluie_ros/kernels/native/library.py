@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cluie_ros.base.errors import CluieError, UnavailableError
+from cluie_ros.base.system import LIBRARY_SUFFIX
 
 FOLDER = Path(__file__).parent
 INSTRUCTION_SETS = ("avx512", "avx2", "neon", "baseline")  # fastest first
@@ -15,7 +16,7 @@ PRODUCTS_VARIABLE = "CLUIE_PRODUCTS"
 
 
 def _path(name: str) -> Path:
-    return FOLDER / f"libcluie_{name}.so"
+    return FOLDER / f"libcluie_{name}{LIBRARY_SUFFIX}"
 
 
 def open_build(name: str, folder: Path = FOLDER) -> ctypes.CDLL:
@@ -61,10 +62,6 @@ def wants_integer_products() -> bool:
     if (chosen := os.environ.get(PRODUCTS_VARIABLE) or "fp32") not in ("int16", "fp32"):
         raise CluieError(f"{PRODUCTS_VARIABLE} is '{chosen}'; expected int16 or fp32")
     return chosen == "int16"
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def call(name: str, *arguments: object) -> None:

@@ -15,8 +15,9 @@ from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.base.allocator import release_freed_memory
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import UnavailableError
+from cluie_ros.base.system import available_cores
 from cluie_ros.base.timing import Timing, interleave
-from cluie_ros.kernels.native.library import available_cores, has_integer_products
+from cluie_ros.kernels.native.library import has_integer_products
 from cluie_ros.kernels.native.network import PARTS, Network
 from cluie_ros.tools.bench.floor import PEAK_FLOP, flop_a_pixel, peaks
 from cluie_ros.tools.bench.peers import MATRIX_FLOP, PEERS, Job, matrix_products

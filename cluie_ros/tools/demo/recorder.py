@@ -16,14 +16,14 @@ from cluie_ros.io.messages import header_of
 from cluie_ros.io.picture_files.views import fit_width, side_by_side
 from cluie_ros.io.video_files.videos import writing_video
 from cluie_ros.stream.process import LOAD_TIMEOUT
+from cluie_ros.tools.demo.footage import BACKLOG_LIMIT, HALF_WIDTH
 from cluie_ros.tools.loopback.child import Child, ros_arguments
 from cluie_ros.tools.loopback.circuit import ENHANCER
 from cluie_ros.tools.loopback.environment import private_graph
 from cluie_ros.tools.loopback.probe import Probe, pixels_of
 from cluie_ros.tools.loopback.waiting import wait_until
 
-HALF_WIDTH = 960  # of the video, at most
-UNPAIRED_LIMIT, BACKLOG_LIMIT = 16, 300  # frames
+UNPAIRED_LIMIT = 16  # frames
 
 
 class _Pairs:

@@ -38,7 +38,7 @@ def check(setup: Setup) -> Iterator[Finding]:
         return
     if segment < MIN_SEGMENT:
         yield Finding("warning", f"{name} has no shared-memory segment of {MIN_SEGMENT >> 20} MB or more; {fix}")
-    elif (free := shutil.disk_usage(SHARED_MEMORY).free) < 3 * segment:
+    elif SHARED_MEMORY.is_dir() and (free := shutil.disk_usage(SHARED_MEMORY).free) < 3 * segment:
         needed = f"a camera, the node and a viewer take {3 * segment >> 20}"
         yield Finding("FAILED", f"{SHARED_MEMORY} has {free >> 20} MB free, and {needed}; give Docker --ipc=host")
     else:

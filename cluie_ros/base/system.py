@@ -1,0 +1,146 @@
+"""All that differs between Linux, macOS and Windows."""
+
+import contextlib
+import ctypes
+import os
+import platform
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+# Elsewhere it lets a restarted server have its port back. On Windows it would let two servers share one.
+REUSE_ADDRESS = sys.platform != "win32"
+# Those that end a process from outside, and that no fault of its own raises.
+OUTSIDE_SIGNALS = tuple(each for each in signal.Signals if each.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT"))
+
+_PR_SET_PDEATHSIG = 1  # from linux/prctl.h
+_CTRL_CLOSE_EVENT = 2  # from wincon.h; logging off and shutting down come after it
+_CLOSING_GRACE = 20.0  # seconds; Windows itself ends the process sooner
+_console_handlers: list[object] = []  # Windows holds no reference to them
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def processor_name() -> str:
+    with contextlib.suppress(OSError):
+        if model := re.search(r"^(?:model name|Model)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return model[1]
+    return platform.processor() or platform.machine()
+
+
+def glibc_function(name: str) -> Any:
+    """None on a system that lacks it."""
+    return getattr(ctypes.CDLL(None), name, None) if sys.platform == "linux" else None
+
+
+def on_stop(handler: Callable[..., Any]) -> None:
+    """Calls it on the main thread at Ctrl-C, at a request to end, and when the terminal or the console closes."""
+    signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGTERM, handler)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, handler)
+
+        @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)
+        def closing(event: int) -> bool:
+            if event >= _CTRL_CLOSE_EVENT:
+                signal.raise_signal(signal.SIGINT)
+                time.sleep(_CLOSING_GRACE)  # the process is killed as soon as this returns
+            return event >= _CTRL_CLOSE_EVENT
+
+        _console_handlers.append(closing)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(closing, True)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, handler)
+
+
+def spawn(module: str, environment: Mapping[str, str] | None = None) -> tuple["subprocess.Popen[bytes]", socket.socket]:
+    """Runs a module's `main`, which calls `join_parent`. Gives the process, which Ctrl-C spares, and its channel."""
+    ours, theirs = socket.socketpair()
+    # It gets this process's module path, so that it imports the same code however this one was started.
+    launcher = f"import sys; sys.path[:] = sys.argv[3:]; from {module} import main; sys.exit(main())"
+    command: Sequence[str] = [sys.executable, "-c", launcher, str(theirs.fileno()), str(os.getpid()), *sys.path]
+    options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "env": os.environ | dict(environment or {})}
+    with theirs, contextlib.ExitStack() as restore:
+        if sys.platform == "win32":
+            theirs.set_inheritable(True)
+            options["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [theirs.fileno()]})
+            options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+        else:
+            options["pass_fds"] = [theirs.fileno()]
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        return subprocess.Popen(command, **options), ours
+
+
+def join_parent() -> socket.socket:
+    """The channel to the process that called `spawn`. From now on this one ends with it, even when hung."""
+    if sys.platform == "linux":
+        glibc_function("prctl")(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    else:
+        threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
+    return socket.socket(fileno=int(sys.argv[1]))
+
+
+def _end_with(parent: int) -> None:
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        psutil.Process(parent).wait()
+    os._exit(1)
+
+
+def lower_process_priority(niceness: int) -> None:
+    """Call it before any thread is started."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            import psutil
+
+            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            os.nice(niceness)
+        if sys.platform == "linux":
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # waking up never preempts a frame
+
+
+def lower_thread_priority(niceness: int) -> None:
+    """Only on Linux is a niceness the thread's own."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(niceness)
+
+
+def sync_file(path: Path) -> None:
+    """Returns once it is on the disk."""
+    with path.open("rb+" if sys.platform == "win32" else "rb") as file:
+        os.fsync(file.fileno())
+
+
+def uncache_file(path: Path) -> None:
+    """Starts the write to disk, and frees the pages of what is there: reusing them costs less than taking new ones."""
+    if sys.platform == "linux":
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def multicast_host(group: str) -> str:
+    """What to bind, to hear a group. Windows takes no group's address."""
+    return "" if sys.platform == "win32" else group
+
+
+def widen_receive_buffer(receiver: socket.socket, size: int) -> None:
+    """Linux grants what it can of any size, but macOS refuses one that is too large."""
+    while size:
+        with contextlib.suppress(OSError):
+            return receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
+        size //= 2
+    return None

@@ -1,0 +1,89 @@
+"""What the demo's camera sees, and the same dive through the pipeline where there is no ROS."""
+
+import contextlib
+import math
+import queue
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from cluie_ros.base.errors import CluieError
+from cluie_ros.base.frame import AnyFrame, Frame
+from cluie_ros.correction.grid import Correction, apply
+from cluie_ros.io.messages import Header
+from cluie_ros.io.picture_files.views import fit_width, side_by_side
+from cluie_ros.io.recordings.base import Window, as_message
+from cluie_ros.io.recordings.files import VideoRecording
+from cluie_ros.io.recordings.pacing import paced
+from cluie_ros.io.video_files.videos import writing_video
+from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.pipeline import Pipeline
+from cluie_ros.water.dive import Dive
+
+RATE = 30
+HALF_WIDTH = 960  # of the video, at most
+BACKLOG_LIMIT = 300  # frames that wait to be written
+
+
+def messages(seconds: float, video: Path | None) -> Iterator[tuple[float, Any]]:
+    if video:
+        yield from VideoRecording(video).messages("", Window(duration=seconds))
+        return
+    dive = Dive()
+    for number in range(math.ceil(seconds * RATE)):
+        yield number / RATE, as_message(Frame(dive.frame(number / RATE)), number / RATE)
+
+
+class _Shelf:
+    """Stands where the node's publishers would."""
+
+    def __init__(self) -> None:
+        self.ready: queue.Queue[tuple[float, Frame, Correction]] = queue.Queue(BACKLOG_LIMIT)
+
+    def heard(self) -> bool:
+        return True
+
+    wanted = heard
+
+    def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None:
+        with contextlib.suppress(queue.Full):
+            packed = frame.packed()
+            self.ready.put_nowait(
+                (header.seconds, Frame(fit_width(packed.pixels, HALF_WIDTH), packed.order), correction)
+            )
+
+
+def record_without_ros(
+    video: Path | None, seconds: float, rate: float, target: Path, parameters: Mapping[str, object]
+) -> tuple[int, int]:
+    """Gives the frames recorded and the frames that the camera sent."""
+    shelf, recorded, stop = _Shelf(), 0, threading.Event()
+    with contextlib.ExitStack() as stack:
+        write = stack.enter_context(writing_video(target, rate))
+        pipeline = stack.enter_context(contextlib.closing(Pipeline(Parameters().changed(parameters))))
+        pump = pipeline.add_camera("the demo's camera", shelf)
+        pipeline.load()
+        if fault := pipeline.await_network(stop):
+            raise CluieError(fault)
+
+        def play() -> None:
+            for _, message in paced(messages(seconds, video)):
+                if stop.is_set():
+                    return
+                pump.put(message)
+
+        camera = stack.enter_context(ThreadPoolExecutor(1)).submit(play)
+        stack.callback(stop.set)
+        while True:
+            try:
+                time, raw, correction = shelf.ready.get(timeout=0.5)
+            except queue.Empty:
+                if camera.done():
+                    camera.result()
+                    return recorded, pump.traffic.received.total
+                continue
+            enhanced = Frame(apply(raw, correction), raw.order)
+            write(side_by_side(raw.bgr(), enhanced.bgr(), "" if video else " (synthetic dive)"), time)
+            recorded += 1
