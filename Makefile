@@ -80,6 +80,12 @@ $(VENV)/oldest/.done $(VENV)/kilted/.done $(VENV)/newest/.done: $(VENV)/%/.done:
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade -r $<
 	touch $@
 
+# Windows' own Python and libraries, for Wine.
+$(VENV)/windows/.done: requirements/windows.txt | $(VENV)/bin/python
+	$(CONDA) -p "$(abspath $(@D))" --platform win-64 python=3.12
+	$(PIP) --platform win_amd64 --python-version 3.12 --only-binary :all: --upgrade --target $(@D)/Lib/site-packages -r $<
+	touch $@
+
 $(VENV)/.package: setup.py requirements/ros.txt $(KERNEL_SOURCES) | $(VENV)/bin/python
 	$(PIP) $(ROS) --editable .
 	touch $@

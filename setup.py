@@ -54,20 +54,25 @@ class BuildKernels(build_ext):
             return
         folder = os.path.join(self.build_temp, ext.name)  # the same sources are compiled once per set
         os.makedirs(os.path.join(folder, "plugins", "cpu"), exist_ok=True)
-        if TARGET:
-            draft = os.path.join(folder, os.path.basename(target))  # an import library is written beside it
-            zig = [sys.executable, "-m", "ziglang", "c++", "-target", TARGET, "-shared", "-s", "-w"]
-            subprocess.run([*zig, *ext.extra_compile_args, *ext.sources, "-o", draft], check=True)
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            os.replace(draft, target)
-            return
+        zig = [sys.executable, "-m", "ziglang", "c++", "-target", TARGET, "-w"]
 
         def compile_one(source: str) -> str:
-            return str(self.compiler.compile([source], folder, extra_postargs=ext.extra_compile_args)[0])
+            if not TARGET:
+                return str(self.compiler.compile([source], folder, extra_postargs=ext.extra_compile_args)[0])
+            compiled = os.path.join(folder, f"{source}.o")
+            subprocess.run([*zig, *ext.extra_compile_args, "-c", source, "-o", compiled], check=True)
+            return compiled
 
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
             objects = list(pool.map(compile_one, ext.sources))
-        self.compiler.link_shared_object(objects, target, extra_postargs=["-pthread"], target_lang="c++")
+        if not TARGET:
+            self.compiler.link_shared_object(objects, target, extra_postargs=["-pthread"], target_lang="c++")
+            return
+        # Given the set's flags here, Zig would spend minutes on a C++ library for each set.
+        draft = os.path.join(folder, os.path.basename(target))  # an import library is written beside it
+        subprocess.run([*zig, "-O3", "-pthread", "-shared", "-s", *objects, "-o", draft], check=True)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.replace(draft, target)
 
 
 setup(
