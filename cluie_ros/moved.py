@@ -54,6 +54,14 @@ NAMES = {  # by a module's present path: each name that has left it, and its MOD
     "io.video_files.writer": {"Source": ":Original"},
     "kernels.native.library": {"available_cores": "base.system"},
     "node.launching": {"PROFILE_VARIABLES": "node.middleware"},
+    "pilot.recorder": {"TICK": "pilot.muxing"},
+    "pilot.rtp": {"Packet": ":_released_packet", "Sequencer": ":JitterBuffer", "Assembler": ":Depacketizer"},
+    "pilot.sender": {"PACKET_BYTES": "pilot.destinations", "log": "pilot.destinations"},
+    "pilot.sources": {
+        **dict.fromkeys(("SILENCE", "UNKNOWN_CODEC", "RECEIVE_BUFFER"), "pilot.udp_source"),
+        "CLOCK_SLIP": "pilot.clock",
+        "log": "pilot.source",
+    },
     "stream.supervisor": {
         **dict.fromkeys(("LOAD_TIMEOUT", "FIRST_RUN_TIMEOUT", "SLOW_RUNS"), "stream.process"),
         **dict.fromkeys(("FAILURES_TO_MOVE_ON", "LONGEST_PAUSE"), "stream.choices"),

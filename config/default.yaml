@@ -33,3 +33,5 @@
     send_to: ""
     view_port: ""
     bitrate: 10000000
+    save_to: ""
+    allow_origin: ""

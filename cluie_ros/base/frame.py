@@ -25,6 +25,12 @@ class Frame:
     mono: bool = False  # the three channels are one
     mask: Mask | None = None
     copies: Copies | None = field(default=None, repr=False)
+    uncleaned: "Frame | None" = field(default=None, repr=False)
+
+    @property
+    def original(self) -> "Frame":
+        """As the camera gave it, before any snow or noise was taken out."""
+        return self.uncleaned or self
 
     @property
     def shape(self) -> Shape:
@@ -76,6 +82,11 @@ class Planes:
     mono: bool = False
     mask: Mask | None = None
     copies: Copies | None = field(default=None, repr=False)
+    uncleaned: "Planes | None" = field(default=None, repr=False)
+
+    @property
+    def original(self) -> "Planes":
+        return self.uncleaned or self
 
     @classmethod
     def of(cls, frame: Frame, matrix: Array, halved: bool = True) -> "Planes":

@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 # Elsewhere it lets a restarted server have its port back. On Windows it would let two servers share one.
@@ -143,4 +143,14 @@ def widen_receive_buffer(receiver: socket.socket, size: int) -> None:
         with contextlib.suppress(OSError):
             return receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
         size //= 2
+    return None
+
+
+def ask_device(device: BinaryIO, request: int, question: bytes) -> bytes | None:
+    """An ioctl's answer, or None if it is refused."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            return fcntl.ioctl(device, request, question)
     return None

@@ -35,11 +35,14 @@ def _bitrate(text: str) -> int:
 
 
 UNITS = {"": 1, "k": 10**3, "m": 10**6}
-_FLAGS = {"send_to": "to", "view_port": "view"}  # where a flag isn't spelt as its parameter is
+_FLAGS = {"send_to": "to", "view_port": "view", "save_to": "save"}  # where a flag isn't spelt as its parameter is
 _TYPED_OTHERWISE: dict[str, dict[str, Any]] = {
     "weights": {"type": Path, "default": None},
     "threads": {"type": ranged(int, 1, 256), "default": None, "help": "CPU threads (default: one a core)"},
     "mask": {"action": "append", "default": None},
+    "send_to": {"action": "append", "default": None, "metavar": "URL"},
+    "allow_origin": {"action": "append", "default": None, "metavar": "ORIGIN"},
+    "save_to": {"metavar": "FOLDER"},
     "bitrate": {"type": _bitrate, "metavar": "N"},
 }
 

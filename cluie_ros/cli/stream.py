@@ -1,4 +1,4 @@
-"""Enhance a vehicle's live video, and send it on to QGroundControl or a browser. No ROS is needed."""
+"""Enhance a vehicle's live video, and send it on to a ground station or a browser. No ROS is needed."""
 
 import argparse
 import contextlib
@@ -15,7 +15,7 @@ from cluie_ros.cli import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", help="udp://ADDRESS:PORT (RTP H.264 or H.265), rtsp://..., /dev/videoN or a recording")
+    add("source", help="udp://ADDRESS:PORT (RTP or MPEG-TS), rtsp://..., /dev/videoN or a recording")
     add("--record", type=Path, metavar="FILE", help="keep the camera's own packets in a new .mkv, .ts, .mp4 or .mov")
     options.add_controls(parser, "stream")
     options.add_enhancer(parser, "auto", "auto, the default, suits the back end")
@@ -27,8 +27,8 @@ def run(arguments: argparse.Namespace) -> None:
     on_stop(lambda *_: threading.Thread(target=stop.set).start())  # this thread may hold its lock
     from cluie_ros.pilot.session import Session
 
-    if not (arguments.to or arguments.view or arguments.record):
-        raise CluieError("the picture would go nowhere; give --to udp://127.0.0.1:5601, --view 8090 or --record FILE")
+    if not (arguments.to or arguments.view or arguments.record or getattr(arguments, "save", "")):
+        raise CluieError("the picture would go nowhere; give --to udp://127.0.0.1:5601, --view 8090 or --save FOLDER")
     if arguments.size is None:
         raise CluieError("a live picture can't be enhanced at native size; give a size such as 128, or leave it out")
     parameters = options.parameters(arguments, source=arguments.source or "''")

@@ -7,7 +7,7 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from cluie_ros.pilot.addresses import public
+from cluie_ros.pilot.addresses import public, split_urls
 from cluie_ros.stream.parameters import ROS_OWNED, RULES, Parameters, is_ours, near_miss
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,8 @@ def declare(node: Node, own: Collection[str] = (), shared: Collection[str] = (),
             descriptor.integer_range = [IntegerRange(from_value=rule.limits[0], to_value=rule.limits[1])]
         if isinstance(value, tuple):
             value = list(value) or [""]  # ROS can't type an empty list
-        shown = public(value) if name == "source" else value  # anyone on the graph can read a parameter
+        shown = value
+        if name in ("source", "send_to") and "://" in value:  # anyone on the graph can read a parameter
+            shown = ",".join(map(public, split_urls(value) if name == "send_to" else [value]))
         node.declare_parameter(name, shown, descriptor, ignore_override=True)
     return parameters

@@ -102,6 +102,8 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
             f"QoS mismatch: {deaf}; change its QoS, or ours by qos_overrides"
             for deaf in deaf_subscribers(node, publisher)
         ]
+    if link := camera.link:
+        problems += [*link.warnings(), *(link.logbook.troubles() if link.logbook else ())]
     activity, fine = _activity(camera)
     if not fine:
         problems.insert(0, activity)
@@ -122,5 +124,10 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
         "correction age (s)": live.stream.age(time.monotonic()),
         "time in node (s)": statistics.median(delays) if delays else 0.0,
     }
+    if link and link.source:
+        values["packets lost"] = link.source.lost_packets
+    if link and link.logbook:
+        recording = link.logbook.status()
+        values |= {"recording": recording.state, "frames not recorded": recording.lost}
     level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
     return _status(node, camera.topics.image, level, ". ".join(problems) or activity, values)

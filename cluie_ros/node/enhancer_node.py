@@ -1,5 +1,6 @@
 """The node: parameters, cameras, the worker and diagnostics."""
 
+import contextlib
 import logging
 import re
 from collections.abc import Callable
@@ -53,7 +54,7 @@ class EnhancerNode:
 
     def start(self) -> None:
         node, pipeline, parameters = self._node, self._pipeline, self._pipeline.parameters
-        if parameters.source or parameters.send_to or parameters.view_port:
+        if parameters.linked:
             from cluie_ros.pilot.link import Link
 
             self._link = Link(lambda: pipeline.parameters, self._steer)
@@ -74,6 +75,8 @@ class EnhancerNode:
         self._pipeline.close()
         if self._link:
             self._link.close()
+            if self._link.logbook and (shortfall := self._link.logbook.shortfall()):
+                raise CluieError(shortfall)
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         values = {change.name: change.value for change in changes if change.name in RULES}
@@ -135,8 +138,8 @@ def spin(stopped: Callable[[], bool]) -> None:
             except Exception as error:  # such as a message whose text is not UTF-8; the picture goes on
                 node.get_logger().warning(f"a message was skipped: {error!r}", throttle_duration_sec=10)
     finally:
-        if enhancer:
-            enhancer.close()
-        logger.handlers = []
-        node.destroy_node()
-        rclpy.try_shutdown()
+        with contextlib.ExitStack() as ending:
+            for step in (rclpy.try_shutdown, node.destroy_node, logger.handlers.clear):
+                ending.callback(step)
+            if enhancer:
+                enhancer.close()

@@ -96,8 +96,8 @@ def _check_files(parameters: Parameters) -> None:
 
 def _check_value(name: str, value: Any) -> None:
     """Alone, whatever the other parameters are."""
-    parameters = Parameters(cameras=("left", "right")).changed({name: value})
-    if name in ("weights", "mask", "source", "send_to", "view_port"):
+    parameters = Parameters(cameras=("left", "right"), view_port="1").changed({name: value})
+    if name in ("weights", "mask", "source", "send_to", "view_port", "allow_origin", "map"):
         _check_files(parameters)
 
 

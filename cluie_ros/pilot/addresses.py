@@ -1,5 +1,6 @@
 """The addresses that users give for a source, a destination and the page."""
 
+import contextlib
 import re
 import socket
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from urllib.parse import urlsplit
 from cluie_ros.base.errors import CluieError
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
+FILE_ORIGIN = "file://"
+_MAX_DESTINATIONS = 16
 
 
 class Address(NamedTuple):
@@ -45,6 +48,43 @@ def udp_address(url: str, role: str, default_host: str = "") -> Address:
     except (OSError, UnicodeError) as error:
         raise CluieError(f"the {role}'s host '{address.host}' is not known; give its IP address") from error
     return Address(str(min(found)[4][0]), address.port)  # IPv4 first, which is what viewers listen on
+
+
+def is_rtsp(url: str) -> bool:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        return parts.scheme in ("rtsp", "rtsps") and bool(parts.hostname) and parts.port != 0
+    return False
+
+
+def split_urls(text: str) -> list[str]:
+    """At the commas that stand before an address, since a password may hold one too."""
+    return list(filter(None, re.split(r"\s*,\s*(?=\w+://|$)", text.strip())))
+
+
+def destinations(text: str) -> list[Address | str]:
+    """Viewers' UDP addresses, and RTSP servers' URLs."""
+    found: list[Address | str] = []
+    for url in split_urls(text):
+        if url.lower().startswith("rtsp") and not (is_rtsp(url) and urlsplit(url).path.strip("/")):
+            raise CluieError(f"the destination is '{public(url)}'; expected rtsp://HOST:PORT/PATH")
+        found.append(url if is_rtsp(url) else udp_address(url, "destination"))
+    if len(found) > _MAX_DESTINATIONS:
+        raise CluieError(f"there are {len(found)} destinations; give {_MAX_DESTINATIONS} at most, or an RTSP server")
+    return list(dict.fromkeys(found))
+
+
+def origins(text: str) -> list[str]:
+    """As a browser spells them. `file://` is a desktop program's own page."""
+    found = []
+    for given in text.replace(",", " ").split():
+        match = re.fullmatch(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+])(:\d{1,5})?/?(#.*)?", given.lower())
+        if not match and given.lower() not in (FILE_ORIGIN, f"{FILE_ORIGIN}/"):
+            expected = f"http://HOST or http://HOST:PORT, with no path or wildcard, or {FILE_ORIGIN}"
+            raise CluieError(f"the origin to allow is '{public(given)}'; expected {expected}")
+        usual = match and (match[1], match[3]) in (("http", ":80"), ("https", ":443"))
+        found.append(f"{match[1]}://{match[2]}{'' if usual else match[3] or ''}" if match else FILE_ORIGIN)
+    return found
 
 
 def view_address(text: str) -> Address:

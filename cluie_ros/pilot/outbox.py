@@ -14,20 +14,20 @@ log = logging.getLogger(__name__)
 class Outbox:
     """A newer frame replaces one that is still waiting."""
 
-    def __init__(self, send: Callable[[AnyFrame, Correction], None]) -> None:
+    def __init__(self, send: Callable[..., None]) -> None:
         self.seconds = 0.0  # that a frame usually takes
         self._send, self._changed = send, threading.Condition()
-        self._waiting: tuple[AnyFrame, Correction] | None = None
+        self._waiting: tuple[object, ...] | None = None
         self._closed, self._fault = False, ""
         self._thread = threading.Thread(target=self._run, name="outbox", daemon=True)
         self._thread.start()
 
-    def put(self, frame: AnyFrame, correction: Correction) -> None:
+    def put(self, frame: AnyFrame, correction: Correction, *more: object) -> None:
         with self._changed:
-            self._waiting = frame, correction
+            self._waiting = frame, correction, *more
             self._changed.notify()
 
-    def _take(self) -> tuple[AnyFrame, Correction] | None:
+    def _take(self) -> tuple[object, ...] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._closed or self._waiting)
             taken, self._waiting = self._waiting, None

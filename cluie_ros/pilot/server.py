@@ -1,4 +1,4 @@
-"""Serves the pilot's page. It reads no file for a request, and answers only the page's own origin."""
+"""Serves the pilot's page. It reads no file for a request, and answers only the page's own origin and those allowed."""
 
 import base64
 import contextlib
@@ -12,7 +12,7 @@ import socket
 import socketserver
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib import resources
@@ -21,8 +21,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.system import REUSE_ADDRESS, lower_thread_priority
-from cluie_ros.pilot.addresses import Address, refusal
-from cluie_ros.pilot.screen import VIEWS, Screen
+from cluie_ros.pilot.addresses import FILE_ORIGIN, Address, refusal
+from cluie_ros.pilot.screen import VIEWS, Screen, no_picture
 from cluie_ros.stream.parameters import RULES
 
 log = logging.getLogger(__name__)
@@ -32,19 +32,37 @@ MAX_CONNECTIONS = 32  # a viewer takes two or three
 MAX_REQUEST_BYTES, MAX_BODY_BYTES = 16 << 10, 1 << 10
 TIMEOUT, FRAME_WAIT = 5.0, 1.0  # seconds for a whole request or reply; and that a request waits for a frame
 NICENESS = 5
+_PAGES = ("/", "/picture")
+_SLIDER = "type='range' min='0' max='1' step='0.05'"
 
 Describe = Callable[[], Mapping[str, object]]
 Steer = Callable[[dict[str, Any]], None]  # raises CluieError
+Action = Callable[[dict[str, Any]], Mapping[str, object] | None]  # likewise; what it gives is added to the reply
 
 
-def _policy(page: bytes) -> str:
+def _page() -> bytes:
+    """With a slider or a button for each control that has a label."""
+    controls = [
+        f"<label>{rule.label} <input id='{name}' data-control {_SLIDER}><output></output></label>"
+        if rule.limits
+        else f'<button id="{name}" data-control>{rule.label}</button>'
+        for name, rule in sorted(RULES.items(), key=lambda row: not row[1].limits)
+        if rule.label
+    ]
+    page = resources.files("cluie_ros.pilot").joinpath("page.html").read_text("utf-8")
+    return page.replace("<!-- controls -->", "".join(controls)).encode()
+
+
+def _policy(page: bytes, origins: Sequence[str]) -> str:
     """The page may run its own script and style, and reach this server alone."""
     blocks = {tag: re.findall(rb"<%b>(.*?)</%b>" % (tag, tag), page, re.DOTALL)[0] for tag in (b"script", b"style")}
     sources = (
         f"{tag.decode()}-src 'sha256-{base64.b64encode(hashlib.sha256(text).digest()).decode()}'"
         for tag, text in blocks.items()
     )
-    return "; ".join(["default-src 'none'", "connect-src 'self'", "img-src data:", "frame-ancestors 'none'", *sources])
+    ancestors = " ".join("file:" if each == FILE_ORIGIN else each for each in origins) or "'none'"
+    fixed = "default-src 'none'", "connect-src 'self'", "img-src 'self' data:"
+    return "; ".join([*fixed, f"frame-ancestors {ancestors}", *sources])
 
 
 class _Rationed(io.RawIOBase):
@@ -81,50 +99,74 @@ class _Handler(BaseHTTPRequestHandler):
 
     def handle_one_request(self) -> None:
         self._ration.renew()
+        self._sharing: dict[str, str] = {}
         super().handle_one_request()
 
     def log_message(self, format: str, *arguments: object) -> None:
         pass
 
-    def _reply(
-        self, status: HTTPStatus, body: bytes = b"", kind: str = "text/plain; charset=utf-8", **more: str
-    ) -> None:
+    def _begin(self, status: HTTPStatus, kind: str, more: Mapping[str, str]) -> None:
         self.send_response(status)
         headers = {
             "Content-Type": kind,
-            "Content-Length": str(len(body)),
             "Cache-Control": "no-store",
             "Content-Security-Policy": self.server.policy,
             "Cross-Origin-Resource-Policy": "same-origin",
             "X-Content-Type-Options": "nosniff",
         }
-        for name, value in (headers | more | ({"Connection": "close"} if status >= 400 else {})).items():
+        for name, value in {**headers, **self._sharing, **more}.items():
             self.send_header(name, value)
         self.end_headers()
+
+    def _reply(
+        self, status: HTTPStatus, body: bytes = b"", kind: str = "text/plain; charset=utf-8", **more: str
+    ) -> None:
+        self._begin(
+            status,
+            kind,
+            {"Content-Length": str(len(body)), **more} | ({"Connection": "close"} if status >= 400 else {}),
+        )
         self.wfile.write(body)
 
-    def _from_our_page(self) -> bool:
+    def _admitted(self) -> bool:
         """Another site can point a name of its own at this computer, so the name must be one that it can't own."""
-        host = self.headers.get("Host", "")
+        host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
         name = re.sub(r":\d+$", "", host).strip("[]").lower()
         with contextlib.suppress(ValueError):
             name = "localhost" if ipaddress.ip_address(name) is not None else name
-        foreign = self.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and self.path != "/"
-        if name in self.server.names and not foreign and self.headers.get("Origin") in (None, f"http://{host}"):
+        # An image is asked for with no Origin, and a desktop program's page sends no Referer either.
+        referrer = re.match(r"\w+://[^/?#]*", self.headers.get("Referer", FILE_ORIGIN))
+        if allowed := (origin or (referrer and referrer[0])) in self.server.origins:
+            self._sharing = {"Cross-Origin-Resource-Policy": "cross-origin"}
+            if origin:
+                self._sharing |= {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "Frame"}
+        near = self.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+        ours = (near or self.path.partition("?")[0] in _PAGES) and origin in (None, f"http://{host}")
+        if name in self.server.names and (ours or allowed):
             return True
+        self._sharing = {}
         self._reply(HTTPStatus.FORBIDDEN, b"Open the page by this computer's address or its own name.")
         return False
 
+    def do_OPTIONS(self) -> None:
+        if self._admitted():
+            asked = {"Methods": "GET, POST", "Headers": "Content-Type", "Private-Network": "true"}
+            self._reply(
+                HTTPStatus.NO_CONTENT, b"", "text/plain", **{f"Access-Control-Allow-{k}": v for k, v in asked.items()}
+            )
+
     def do_GET(self) -> None:
-        if not self._from_our_page():
+        if not self._admitted():
             return
         url = urlsplit(self.path)
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
         view, after = query.get("view", "enhanced"), query.get("after", "0")
-        if url.path == "/":
+        if url.path in _PAGES:
             self._reply(HTTPStatus.OK, self.server.page, "text/html; charset=utf-8")
         elif url.path == "/state":
             self._reply(HTTPStatus.OK, json.dumps(self.server.describe()).encode(), "application/json")
+        elif url.path == "/stream.mjpg" and view in VIEWS:
+            self._send_frames(view)
         elif url.path != "/frame.jpg" or view not in VIEWS or not re.fullmatch(r"[0-9]{1,15}", after):
             self._reply(HTTPStatus.NOT_FOUND, b"There is no such page.")
         elif shown := self.server.screen.jpeg(view, int(after), FRAME_WAIT):
@@ -132,33 +174,53 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._reply(HTTPStatus.NO_CONTENT)
 
+    def _send_frames(self, view: str) -> None:
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 17)  # a slow viewer gets fewer, not older
+        self._begin(HTTPStatus.OK, "multipart/x-mixed-replace; boundary=frame", {"Connection": "close"})
+        screen, number, jpeg = self.server.screen, 0, no_picture()
+        self.wfile.write(b"--frame\r\n")
+        while not self.server.closed:
+            number, jpeg = screen.jpeg(view, number, FRAME_WAIT / 2) or (number, jpeg if screen.live else no_picture())
+            head = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+            self.wfile.write(head + jpeg + b"\r\n--frame\r\n")
+
     def do_POST(self) -> None:
-        if not self._from_our_page():
+        if not self._admitted():
             return None
-        length = self.headers.get("Content-Length", "")
+        length, actions = self.headers.get("Content-Length", ""), self.server.actions
         # A form or a plain request from another site can't claim to be JSON.
-        if self.path != "/controls" or self.headers.get_content_type() != "application/json":
-            return self._reply(HTTPStatus.BAD_REQUEST, b"Expected JSON at /controls.")
+        if self.path not in actions or self.headers.get_content_type() != "application/json":
+            return self._reply(HTTPStatus.BAD_REQUEST, f"Expected JSON at {' or '.join(actions)}.".encode())
         if not re.fullmatch(r"[0-9]{1,9}", length) or int(length) > MAX_BODY_BYTES:
             return self._reply(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, b"Expected a length of 1,024 bytes at most.")
         try:
-            changes = json.loads(self.rfile.read(int(length)))
-            if not isinstance(changes, dict) or changes.keys() - CONTROLS:
-                raise CluieError(f"expected an object with any of {', '.join(CONTROLS)}")
-            self.server.steer(changes)
+            if not isinstance(request := json.loads(self.rfile.read(int(length)) or b"{}"), dict):
+                raise CluieError("expected an object")
+            answer = actions[self.path](request) or {}
         except (CluieError, ValueError, RecursionError) as error:
             return self._reply(HTTPStatus.BAD_REQUEST, str(error).encode(errors="replace"))
-        return self._reply(HTTPStatus.OK, json.dumps(self.server.describe()).encode(), "application/json")
+        return self._reply(HTTPStatus.OK, json.dumps({**self.server.describe(), **answer}).encode(), "application/json")
 
 
 class ViewServer(socketserver.ThreadingTCPServer):
     allow_reuse_address, daemon_threads = REUSE_ADDRESS, True
     request_queue_size = MAX_CONNECTIONS
 
-    def __init__(self, address: Address, screen: Screen, describe: Describe, steer: Steer, start: bool = True) -> None:
-        self.screen, self.describe, self.steer = screen, describe, steer
-        self.page = resources.files("cluie_ros.pilot").joinpath("page.html").read_bytes()
-        self.policy, own = _policy(self.page), socket.gethostname().lower()
+    def __init__(
+        self,
+        address: Address,
+        screen: Screen,
+        describe: Describe,
+        steer: Steer,
+        start: bool = True,
+        origins: Sequence[str] = (),
+        actions: Mapping[str, Action] | None = None,
+    ) -> None:
+        """`actions` are what may be posted beside the controls, by route."""
+        self.screen, self.describe, self.steer, self.origins = screen, describe, steer, origins
+        self.actions: dict[str, Action] = {"/controls": self._change, **(actions or {})}
+        self.page, self.closed, self._toggling = _page(), False, threading.Lock()
+        self.policy, own = _policy(self.page, origins), socket.gethostname().lower()
         self.names = {"localhost", address.host.lower(), own, f"{own}.local"}
         self.address_family = address.family
         self._places = threading.BoundedSemaphore(MAX_CONNECTIONS)
@@ -169,6 +231,14 @@ class ViewServer(socketserver.ThreadingTCPServer):
         self._address, self._thread = address, threading.Thread(target=self.serve_forever, args=[0.1], daemon=True)
         if start:
             self.start()
+
+    def _change(self, changes: dict[str, Any]) -> None:
+        if changes.keys() - CONTROLS:
+            raise CluieError(f"expected an object with any of {', '.join(CONTROLS)}")
+        with self._toggling:
+            now = self.describe()
+            switches = [name for name, value in changes.items() if value == "toggle" and not RULES[name].limits]
+            self.steer(changes | {name: not now.get(name) for name in switches})
 
     def start(self) -> None:
         self._thread.start()
@@ -193,6 +263,7 @@ class ViewServer(socketserver.ThreadingTCPServer):
         log.debug("a viewer was dropped", exc_info=True)
 
     def close(self) -> None:
+        self.closed = True
         if self._thread.is_alive():
             self.shutdown()
         self.server_close()

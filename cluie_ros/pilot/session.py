@@ -14,6 +14,7 @@ from cluie_ros.stream.pipeline import Pipeline
 log = logging.getLogger(__name__)
 
 LAST_FRAME = 0.3  # seconds for it to get out
+_FAREWELL = 1.2  # seconds for the page to learn that a recording has ended
 LOOK = 0.05  # seconds between looks at how things stand
 
 
@@ -28,7 +29,13 @@ class Session:
             self._source = self._link.source
             self._pump = pipeline.add_camera(self._source.name, self._link, planar=True)
             pipeline.load()
-            self.close = parts.pop_all().close
+            self._parts = parts.pop_all()
+
+    def close(self) -> None:
+        """Raises CluieError if the recording lacks frames."""
+        self._parts.close()
+        if self._link.logbook and (shortfall := self._link.logbook.shortfall()):
+            raise CluieError(shortfall)
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set, or a recording has been played."""
@@ -44,4 +51,4 @@ class Session:
         if self._source.failure:
             raise CluieError(self._source.failure)
         if not stop.is_set():
-            time.sleep(LAST_FRAME)
+            time.sleep(_FAREWELL if self._link.watched else LAST_FRAME)

@@ -9,7 +9,7 @@ from cluie_ros.base.frame import AnyFrame
 from cluie_ros.base.mask import Mask
 from cluie_ros.correction.grid import LEVELS_SIZE, Correction, levels_correction
 from cluie_ros.stream.events import Events
-from cluie_ros.stream.stream import SLOW, Controls, Stream
+from cluie_ros.stream.stream import AGE_FRAMES, SLOW, Controls, Stream
 from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus
 
 OWN_CORRECTION_WAIT = 0.008  # seconds; a frame of video waits only for a GPU that is usually quicker than this
@@ -36,6 +36,7 @@ class Live:
         self._stereo = stereo
         self._changed = threading.Condition()
         self._due = self._leader_seen = self._asked = self._answered = -math.inf
+        self._flowing_since = math.inf  # since when frames have come with no pause, and the worker been ready
         self._leader = self._strangers = 0
         self._urgent_epoch: int | None = None  # of the request in line, if its scene can't do without it
         self._urgent = False
@@ -52,6 +53,9 @@ class Live:
             now = time.monotonic()
             if eye == self._leader or now - self._leader_seen > max(LEADER_SILENCE, 1.5 * self.stream.interval):
                 gap, self._leader, self._leader_seen = now - self._leader_seen, eye, now
+                paused = gap > max(LEADER_SILENCE, AGE_FRAMES * self.stream.interval)
+                if paused or (self.supervisor and not self.supervisor.status.ready):
+                    self._flowing_since = now
                 self._observe(frame, stamp, now)
                 self._ask_ahead(frame, now, min(gap, self.stream.interval or gap))
             # Both eyes get the same map for one stamp, whichever comes first.
@@ -70,18 +74,29 @@ class Live:
             if eye == self._leader:
                 self._ask(frame, self._leader_seen)
 
-    def state(self) -> tuple[str, bool]:
-        """In plain words, what is being done to the picture, and whether that is as it should be."""
+    def state(self, plain: bool = False) -> tuple[str, bool]:
+        """What is being done to the picture, and whether that is as it should be. `plain` words are a pilot's."""
         status = supervisor.status if (supervisor := self.supervisor) else WorkerStatus(ready=True)
         if not self.controls.enabled:
-            return "raw frames pass through: enabled is false", True
+            return (
+                "switched off: this is the raw picture" if plain else "raw frames pass through: enabled is false",
+                True,
+            )
         if self.stream.held(self.controls):
             return "enhancing, with the correction held" + " and so no contrast" * bool(self.controls.contrast), True
-        if not self.stream.stale(time.monotonic(), self.controls):
+        now, patience = time.monotonic(), max(self.controls.max_age, AGE_FRAMES * self.stream.interval)
+        if not self.stream.stale(now, self.controls):
             return "enhancing", True
         shown = "the levels stretch stands in" if self.stream.presence else "raw frames pass through"
+        if plain:
+            shown = "the colours are only roughly corrected" if self.stream.presence else "this is the raw picture"
         if status.fault or not status.ready:
-            return f"{shown}: {status.fault or 'the back end is loading'}", False
+            pilots = "the enhancer is restarting" if status.fault else "the enhancer is starting"
+            return f"{shown}: {pilots if plain else status.fault or 'the back end is loading'}", False
+        if self._leader_seen - self._flowing_since < patience or now - self._leader_seen > patience:
+            return "starting", True  # no correction could have come yet
+        if plain:
+            return f"{shown}: this computer is too busy", False
         if self._strangers >= RESTLESS:
             return f"{shown}: each frame is a new scene, and they come faster than corrections; lower size", False
         return f"{shown}: the last correction is too old; lower size, or raise max_correction_age", False

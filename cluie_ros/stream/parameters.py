@@ -128,11 +128,17 @@ class Parameters:
     source: str = _parameter(
         "", "Video to read in place of a topic: udp://ADDRESS:PORT, rtsp://..., /dev/videoN or a file."
     )
-    send_to: str = _parameter("", "Where to send the enhanced video as RTP H.264: udp://HOST:PORT.", "stream")
+    send_to: str = _parameter(
+        "", "Where to send the enhanced video: udp://HOST:PORT or rtsp://HOST:PORT/PATH, split by commas.", "stream"
+    )
     view_port: str = _parameter("", "Serves the pilot's page: PORT on 127.0.0.1, or HOST:PORT.", "stream")
     bitrate: int = _parameter(
         BITRATE, "The most bits a second of the enhanced video.", "stream", limits=(100_000, 200_000_000)
     )
+    save_to: str = _parameter(
+        "", "A folder for the raw and the enhanced video, and stills, under dated names.", "stream"
+    )
+    allow_origin: str = _parameter("", "Sites that may frame the page and use its routes, split by commas.", "stream")
 
     def __post_init__(self) -> None:
         expect(not 0 < self.size < MIN_SIZE, "parameter size", self.size, f"0, or {MIN_SIZE} to {MAX_SIZE}")
@@ -145,6 +151,11 @@ class Parameters:
     def changed(self, values: Mapping[str, object]) -> "Parameters":
         """A copy with these values, each checked."""
         return dataclasses.replace(self, **{name: _checked(name, value) for name, value in values.items()})
+
+    @property
+    def linked(self) -> bool:
+        """Whether any part of the video link is asked for."""
+        return bool(self.source or self.send_to or self.view_port or self.save_to or self.allow_origin)
 
     def controls(self) -> Controls:
         alike = {field.name: getattr(self, field.name) for field in dataclasses.fields(Controls) if field.name in RULES}
@@ -179,6 +190,8 @@ def _checked(name: str, value: Any) -> Any:
         value = str(value or "")
     if name == "mask" and isinstance(value, list | tuple | array.array):  # YAML's way to write rectangles
         value = " ".join(map(str, value))
+    if name in ("send_to", "allow_origin") and isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
     # ROS tells 1 from 1.0, and people don't.
     if (kind is float and type(value) is int) or (kind is int and type(value) is float and value.is_integer()):
         value = kind(value)

@@ -26,7 +26,7 @@ class Running:
         def check():
             assert self.process.poll() is None, self.output()
 
-        wait_until(lambda: condition() or time.sleep(0.05), what, 60, check)
+        wait_until(lambda: condition() or time.sleep(0.05), what, 40, check)
 
     def ask(self, path, changes=None):
         data, headers = (dumps(changes).encode(), {"Content-Type": "application/json"}) if changes else (None, {})

@@ -1,92 +1,38 @@
-"""RTP under loss and noise, the sender's stream, and what the page's server refuses."""
+"""The sender's stream, and what the page's server refuses."""
 
 import contextlib
 import http.client
-import itertools
 import queue
+import signal
 import socket
 import struct
 import threading
+import time
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
-from cluie_ros.base.errors import FrameError
+from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import Frame, Planes
 from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.io.messages import nal
 from cluie_ros.io.messages.video import VideoDecoder
 from cluie_ros.io.video_files.pyav import views_of
-from cluie_ros.pilot import rtp, sender, server
+from cluie_ros.pilot import sender, server, v4l2
 from cluie_ros.pilot.addresses import Address, public, view_address
 from cluie_ros.pilot.outbox import Outbox
 from cluie_ros.pilot.screen import Screen
 from cluie_ros.stream.parameters import Parameters
 
-from support import messages
-from support.pictures import gap, noisy, psnr, scene
-
-CLIP = [noisy(scene(128, 96, number / 10), 3, number) for number in range(60)]
-
-
-def datagrams(codec, first=65_000, name=7):
-    """Each with the number of its frame. Units are cut into fragments of 200 bytes."""
-    numbers, size = itertools.count(first), rtp.UNIT_HEADER[codec]
-    for frame, data in messages.packets(CLIP, codec):
-        payloads = []
-        for unit in (each.rstrip(b"\0") for each in data.split(b"\0\0\1")[1:]):
-            head = bytes([unit[0] & 0xE0 | 28]) if codec == "h264" else bytes([49 << 1, unit[1]])
-            cuts = range(size, len(unit), 200)
-            marks = [(at == cuts[0]) << 7 | (at == cuts[-1]) << 6 | nal.unit_type(codec, unit[0]) for at in cuts]
-            pieces = [head + bytes([mark]) + unit[at : at + 200] for at, mark in zip(cuts, marks, strict=True)]
-            payloads += pieces if len(pieces) > 1 else [unit]
-        for place, payload in enumerate(payloads, 1):
-            kind = 96 | (place == len(payloads)) << 7
-            yield frame, struct.pack(">BBHII", 0x80, kind, next(numbers) % 0x10000, 3000 * frame, name) + payload
-
-
-def receive(timed):
-    """The pictures, by their number."""
-    sequencer, assembler, decoder, pictures = rtp.Sequencer(), rtp.Assembler(), None, {}
-    for frame, datagram in [*timed, (1e6, b"")]:
-        if packet := rtp.parse(datagram):
-            sequencer.put(packet, frame / 30)
-        for unit in (unit for each in sequencer.take(frame / 30) for unit in assembler.add(each)):
-            decoder = decoder or VideoDecoder(unit.codec)
-            with contextlib.suppress(FrameError):
-                pictures |= {number: take().rgb() for number, take in decoder.decode(unit.data, unit.timestamp // 3000)}
-    return pictures
-
-
-@pytest.mark.parametrize("codec", ["h264", "hevc"])
-@pytest.mark.parametrize("fault", ["lost", "reordered", "doubled", "noise"])
-def test_the_picture_mends_by_the_next_key_frame(codec, fault):
-    clean, rng, sent = list(datagrams(codec)), np.random.default_rng(0), []
-    for frame, datagram in clean:
-        hit = 0 < frame < 40 and rng.random() < 0.02
-        if fault == "noise":
-            sent += [(frame, start + rng.bytes(rng.integers(300))) for start in (b"", b"\x80\x60")]
-        sent += [(frame, datagram)] * ({"lost": 0, "doubled": 2}.get(fault, 1) if hit else 1)
-        if hit and fault == "reordered":
-            sent.insert(-3, sent.pop())
-    whole, found = receive(clean), receive(sent)
-    assert (sent != clean, list(whole), psnr(whole[59], CLIP[59]) > 30) == (True, list(range(60)), True)
-    assert all(gap(found[number], whole[number]) == 0 for number in range(40 * (fault == "lost"), 60))
-
-
-@pytest.mark.parametrize(("first", "name"), [(100, 8), (65_000, 7), (30_000, 7)])
-def test_a_restarted_camera_is_followed_and_a_second_one_is_not(first, name):
-    before, after = list(datagrams("h264")), list(datagrams("h264", first, name))
-    assert list(receive([(frame - 90, each) for frame, each in before[:400]] + after))[-40:] == list(range(20, 60))
-    rival = [(frame + 5.5, each) for frame, each in datagrams("hevc", 5, 9)]
-    assert gap(receive(sorted(before + rival, key=lambda each: each[0]))[59], receive(before)[59]) == 0
+from support import messages, tools
+from support.pictures import gap, noisy
+from support.rtp import CLIP, receive
+from support.videos import probe
 
 
 def test_the_sender_repeats_its_parameter_sets_within_a_second_and_reorders_nothing(monkeypatch):
     clock, sent = SimpleNamespace(now=100.0), []
     monkeypatch.setattr(sender, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(sender.Events, "rate", lambda self: 30)
     with socket.socket(type=socket.SOCK_DGRAM) as viewer:
         viewer.bind(("127.0.0.1", 0))
         viewer.settimeout(20)
@@ -99,6 +45,76 @@ def test_the_sender_repeats_its_parameter_sets_within_a_second_and_reorders_noth
     assert [picture.shape[1] for picture in receive(sent).values()] == [128] * 50 + [98] * 10
     for joined in range(0, 30, 4):
         assert len(receive(each for each in sent if each[0] >= joined)) > 60 - joined - 30
+
+
+def rates(monkeypatch, out, schedule, draw):
+    """Sends at each (rate, seconds) in turn, by a clock that doesn't wait. Gives the frames that went out."""
+    clock, sent = SimpleNamespace(now=time.monotonic()), []
+    monkeypatch.setattr(sender, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    out.outputs.append(sent.append)
+    for rate, seconds in schedule:
+        for _ in range(round(rate * seconds)):
+            clock.now += 1 / rate
+            out.send(Frame(draw(len(sent))), IDENTITY)
+    return sent
+
+
+@pytest.mark.parametrize("rate", [5, 30, 60])
+def test_the_bitrate_is_used_and_its_cap_holds_at_any_rate(rate, monkeypatch):
+    sent = rates(monkeypatch, sender.Sender(None, 400_000), [(30, 1), (rate, 8)], lambda n: noisy(CLIP[0], 40, n))
+    assert len(sent) > 0.97 * (30 + 8 * rate)
+    assert 0.6 < sum(8 * len(frame.data) for frame in sent) / 9 / 400_000 < 1.04
+
+
+def test_qgroundcontrols_recorder_keeps_every_frame_through_a_dropout_and_three_rates(
+    monkeypatch, spawn, free_port, tmp_path
+):
+    port, file = free_port(), tmp_path / "qgc.mkv"
+    pipeline = f"""udpsrc address=127.0.0.1 port={port} buffer-size=4000000
+        caps=application/x-rtp,media=video,clock-rate=90000,encoding-name=H264,payload=96 !
+        rtph264depay ! h264parse ! matroskamux ! filesink location={file}"""
+    recorder = spawn(tools.program("gst-launch-1.0"), "-e", *pipeline.split())
+    recorder.wait(lambda: "New clock" in recorder.output(), "GStreamer")
+    with contextlib.closing(sender.Sender(Address("127.0.0.1", port), 2_000_000)) as out:
+        schedule = (30, 2), (0.5, 2), (30, 1), (15, 3), (5, 4), (30, 2)
+        sent = rates(monkeypatch, out, schedule, lambda n: time.sleep(0.01) or CLIP[n % 60])
+    time.sleep(0.5)
+    recorder.process.send_signal(signal.SIGINT)
+    assert recorder.process.wait(20) == 0, recorder.output()
+    assert len({nal.units(frame.data)[0] for frame in sent if frame.key}) == 1
+    assert len(probe(file, "frames")) == len(sent) == 216
+
+
+def test_a_usb_camera_gets_its_best_mode_or_the_one_named(monkeypatch, tmp_path):
+    """A stand-in answers for the device, in the layout that the kernel's own header gives."""
+    (tmp_path / "a.cpp").write_text("""#include <linux/videodev2.h>
+        #include <cstddef>
+        #include <cstdio>
+        int main() {
+            printf("%lu %lu %lu ", VIDIOC_ENUM_FMT, VIDIOC_ENUM_FRAMESIZES, VIDIOC_ENUM_FRAMEINTERVALS);
+            printf("%zu %zu ", offsetof(v4l2_fmtdesc, pixelformat), offsetof(v4l2_frmsizeenum, type));
+            printf("%zu", offsetof(v4l2_frmivalenum, type));
+        }""")
+    tools.run(tools.program("g++"), "a.cpp", cwd=tmp_path)
+    formats, sizes, intervals, *places = map(int, tools.run(tmp_path / "a.out").split())
+    modes = {b"YUYV": {(640, 480): [30], (2592, 1944): [5]}, b"MJPG": {(1280, 720): [60, 30], (1920, 1080): [15, 30]}}
+
+    def answer(device, request, question):
+        index, code, *size = struct.unpack_from("I4s2I", question)
+        assert len(question) == request >> 16 & 0x3FFF
+        listed = {
+            formats: lambda: list(modes),
+            sizes: lambda: [struct.pack("3I", 1, *each) for each in modes[code]],
+            intervals: lambda: [struct.pack("3I", 1, 1, rate) for rate in modes[code][tuple(size)]],
+        }[request]()
+        place = places[[formats, sizes, intervals].index(request)]
+        return (question[:place] + listed[index]).ljust(len(question), b"\0") if index < len(listed) else None
+
+    monkeypatch.setattr(v4l2, "ask_device", answer)
+    best = [v4l2.best_mode(tmp_path / "a.cpp", query) for query in ("", "size=640x480", "rate=60")]
+    assert best == [("mjpeg", 1920, 1080, 30), ("yuyv422", 640, 480, 30), ("mjpeg", 1280, 720, 60)]
+    with pytest.raises(CluieError, match="but has 640x480 at 30, "):
+        v4l2.best_mode(tmp_path / "a.cpp", "size=640x480&rate=60")
 
 
 def test_a_stalled_or_failing_encoder_holds_up_no_frame_and_goes_on_with_the_newest(caplog):

@@ -1,5 +1,6 @@
 """`cluie stream` against real peers on loopback: GStreamer, its RTSP server, and Chromium."""
 
+import json
 import resource
 import signal
 import socket
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 
 from support import tools
@@ -70,15 +72,20 @@ def test_it_follows_a_restarted_camera_and_leaves_a_recording_that_plays(
         assert {frame["width"] for frame in probe(each, "frames")} == {320, 160}
 
 
-def test_a_full_disk_ends_the_recording_and_not_the_picture(stream, camera, free_port, tmp_path):
+def test_a_file_that_can_grow_no_more_ends_neither_the_recording_nor_the_picture(stream, camera, free_port, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 
     running = stream(f"udp://127.0.0.1:{(port := free_port())}", "--record", tmp_path / "a.mkv", preexec_fn=limit)
     camera(port)
     running.await_state("enhancing; the recording to")
-    assert running.output().count("has ended: File too large") == 1
-    assert (shown(running).shape, first_picture(tmp_path / "a.mkv").shape) == ((240, 320, 3),) * 2
+    running.wait((tmp_path / "a-3.mkv").exists, "later parts")
+    assert running.output().count("has stopped: File too large") == 1
+    assert {shown(running).shape, *(first_picture(tmp_path / name).shape for name in ("a.mkv", "a-2.mkv"))} == {
+        (240, 320, 3)
+    }
+    running.process.terminate()
+    assert (running.process.wait(20), "frames could not be recorded" in running.output()) == (1, True)
 
 
 @pytest.mark.parametrize("encoder", ["x264enc tune=zerolatency key-int-max=10 ! rtph264pay", "jpegenc ! rtpjpegpay"])
@@ -118,7 +125,12 @@ def test_each_mistake_is_one_clear_line(free_port, tmp_path):
         for arguments, words in {
             (f"udp://127.0.0.1:{port}", "--record", tmp_path / "new.mkv"): "Address already in use",
             (source, "--view", port): "choose another port",
-            (source, "--record", old): "never overwritten",
+            (source, "--record", tmp_path / "a.avi"): "end its name in one of",
+            (source, "--save", old): "can't save in",
+            (source, "--to", "rtsp://pilot:hunter2@127.0.0.1:1"): "'rtsp://***@127.0.0.1:1'; expected rtsp://",
+            (source, "--view", 1, "--allow-origin", "*"): "no path or wildcard",
+            (source, "--to", "udp://127.0.0.1:1", "--allow-origin", "http://a"): "no page is served",
+            ("/dev/video0?size=big", "--view", 1): "expected size=1280x720",
             (source, "--to", source): "feed back",
             (source, "--to", "127.0.0.1:5601"): "expected udp://HOST:PORT",
             (source,): "would go nowhere",
@@ -131,45 +143,62 @@ def test_each_mistake_is_one_clear_line(free_port, tmp_path):
     assert (old.read_bytes(), list(tmp_path.iterdir())) == (b"a dive", [old])
 
 
-def test_an_unknown_codec_is_named(stream, spawn, free_port):
-    running = stream(f"udp://127.0.0.1:{(port := free_port())}")
-    pipeline = (
-        f"videotestsrc is-live=true ! jpegenc ! rtpjpegpay ! udpsink host=127.0.0.1 port={port} bind-address=127.0.0.1"
-    )
-    spawn(tools.program("gst-launch-1.0"), "-q", *pipeline.split())
-    running.await_state("is not H.264 or H.265")
+@pytest.mark.parametrize(
+    ("pipeline", "words"),
+    [
+        ("videotestsrc is-live=true ! jpegenc ! rtpjpegpay", "is not H.264 or H.265, but JPEG; send H.264"),
+        ("audiotestsrc is-live=true ! mulawenc ! rtppcmupay", "but sound"),
+        ("videotestsrc is-live=true ! jpegenc", "bare JPEGs"),
+        ("videotestsrc is-live=true ! video/x-raw,format=I420 ! rtpvrawpay", "or never repeats its parameter sets"),
+    ],
+)
+def test_what_cannot_be_played_is_named(pipeline, words, stream, spawn, free_port):
+    running = stream(f"udp://127.0.0.1:{(port := free_port())}", "--mode", "levels")
+    sink = f" ! udpsink host=127.0.0.1 port={port} bind-address=127.0.0.1"
+    spawn(tools.program("gst-launch-1.0"), "-q", *(pipeline + sink).split())
+    running.await_state(words)
+    assert words in running.output()
 
 
-def test_the_page_in_a_browser(stream, camera, free_port):
-    playwright, browser = pytest.importorskip("playwright.sync_api"), tools.program("chromium")
-    running = stream(f"udp://127.0.0.1:{(port := free_port())}")
-    sender, other = camera(port, pattern="bar"), stream(f"udp://127.0.0.1:{free_port()}")
-    pixel = "[...document.querySelector('canvas').getContext('2d').getImageData(40, 120, 1, 1).data].slice(0, 3)"
-    with playwright.sync_playwright() as driver:
-        page, events = driver.chromium.launch(executable_path=browser).new_page(), []
-        page.on("pageerror", lambda error: events.append(error))
-        page.on("request", lambda request: request.url.startswith(address) or events.append(request.url))
-        page.goto(address := f"http://127.0.0.1:{running.page}/")
-        running.wait(
-            lambda: page.inner_text("#state") == "enhancing" and "fps" in page.inner_text("#figures"), "the state"
-        )
-        running.wait(
-            lambda: gap(page.evaluate(pixel), (0x20, 0x78, 0x60)) > 6 and page.is_hidden("#frozen"), "enhanced"
-        )
-        page.click("text=Split")
-        running.wait(lambda: gap(page.evaluate(pixel), (0x20, 0x78, 0x60)) <= 4, "the raw half")
-        page.fill("#contrast", "0.5")
-        page.keyboard.press("h")
-        running.wait(lambda: running.ask("/state").items() >= {"contrast": 0.5, "hold": True}.items(), "the controls")
-        sender.close()
-        running.wait(lambda: page.is_visible("#frozen") and "waiting" in page.inner_text("#state"), "the warning")
-        assert events == []
+@pytest.mark.parametrize(("form", "scheme"), [("mpegts", "udp"), ("rtp_mpegts", "udp265")])
+def test_mpeg_ts_plays_from_the_same_address_with_its_pixel_aspect(form, scheme, stream, spawn, free_port, tmp_path):
+    running = stream(f"{scheme}://127.0.0.1:{(port := free_port())}", "--mode", "levels", "--save", tmp_path / "dive")
+    source = """-re -f lavfi -i testsrc=s=320x240:r=15,setsar=2 -re -f lavfi -i sine
+        -c:v libx264 -pix_fmt yuv420p -g 10 -tune zerolatency"""
+    spawn(tools.program("ffmpeg"), *source.split(), "-f", form, f"udp://127.0.0.1:{port}?localaddr=127.0.0.1")
+    running.await_state("enhancing; recording")
+    assert shown(running).shape == (240, 640, 3)
+    running.process.terminate()
+    assert running.process.wait(20) == 0
+    assert [probe(file)[0]["sample_aspect_ratio"] for file in (tmp_path / "dive").iterdir()] == ["2:1"] * 2
 
-        stranger = page.context.browser.new_context(bypass_csp=True).new_page()
-        stranger.goto(f"http://localhost:{other.page}/state")
-        attempts = f"""Promise.all([
-            fetch("{address}state").then(() => "read", () => "refused"),
-            fetch("{address}controls", {{method: "POST", mode: "no-cors", body: '{{"hold": false}}'}}).catch(() => 0),
-        ])"""
-        assert stranger.evaluate(attempts)[0] == "refused"
-        assert running.ask("/state")["hold"] is True
+
+def test_the_real_mediamtx_is_waited_for_and_may_restart(stream, camera, spawn, free_port, tmp_path):
+    port, rtsp, viewers = free_port(), free_port(), [free_port(), free_port()]
+    config = tmp_path / "mediamtx.yml"
+    others = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
+    user = {"user": "pilot", "pass": "hunter2", "permissions": [{"action": "publish"}, {"action": "read"}]}
+    settings = {"rtspAddress": f"127.0.0.1:{rtsp}", "rtspTransports": ["tcp"], "authInternalUsers": [user], **others}
+    config.write_text(json.dumps(settings | {"paths": {"dive": {}}}))
+    url, program = f"rtsp://pilot:hunter2@127.0.0.1:{rtsp}/dive", tools.program("mediamtx")
+    with socket.create_server(("127.0.0.1", 0)) as deaf, socket.socket(type=socket.SOCK_DGRAM) as viewer:
+        viewer.bind(("127.0.0.1", viewers[1]))
+        viewer.settimeout(20)
+        places = [f"rtsp://127.0.0.1:{deaf.getsockname()[1]}/a", url, *(f"udp://127.0.0.1:{each}" for each in viewers)]
+        running = stream(f"udp://127.0.0.1:{port}", "--strength", 0, *(f"--to={place}" for place in places))
+        camera(port, pattern="bar")
+        running.wait(lambda: f"{rtsp}/dive: Connection refused" in str(running.ask("/state")["warnings"]), "a warning")
+        assert viewer.recv(2000)[0] == 0x80
+        for round in (1, 2):
+            server = spawn(program, config, cwd=tmp_path)
+            server.wait(lambda server=server: "is publishing" in server.output(), "our stream")
+            tools.run(
+                "ffmpeg", "-rtsp_transport", "tcp", "-i", url, "-frames:v", 1, tmp_path / f"{round}.png", timeout=60
+            )
+            assert gap(cv2.imread(str(tmp_path / f"{round}.png"))[120, 40, ::-1], (0x20, 0x78, 0x60)) <= 4
+            server.close()
+    said = str(running.ask("/state"))
+    children = psutil.Process(running.process.pid).children()
+    assert "hunter2" not in running.output() + said + str([child.cmdline() for child in children])
+    running.process.terminate()
+    assert (running.process.wait(20), len(children)) == (0, 3)

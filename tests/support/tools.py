@@ -16,7 +16,8 @@ DATA = Path(os.environ.get("CLUIE_DATA") or ROOT.parent / "shared" / "data")
 
 
 def program(name):
-    return shutil.which(name) or shutil.which(name, path="/usr/local/cuda/bin") or pytest.skip(f"needs {name}")
+    others = os.pathsep.join(["/usr/local/cuda/bin", str(ROOT / ".venv/sources" / name / "bin")])
+    return shutil.which(name) or shutil.which(name, path=others) or pytest.skip(f"needs {name}")
 
 
 def data(name):

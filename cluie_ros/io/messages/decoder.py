@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from cluie_ros.base.errors import FrameError
@@ -70,6 +71,11 @@ class Decoder:
     @property
     def awaits_key_frame(self) -> bool:
         return self._video is not None and not self._video.synchronised
+
+    @property
+    def aspect(self) -> Fraction:
+        """A pixel's width over its height."""
+        return self._video.aspect if self._video else Fraction(1)
 
     def decode(self, message: Any, header: Header | None = None) -> list[Decoded]:
         """A video packet gives any number of frames, and other messages one. Raises FrameError."""

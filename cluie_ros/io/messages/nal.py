@@ -6,6 +6,7 @@ from collections.abc import Iterable
 START = b"\0\0\0\1"
 PARAMETER_SETS = {"h264": (7, 8), "hevc": (32, 33, 34)}
 KEY_SLICES = {"h264": (5,), "hevc": tuple(range(16, 22))}
+_PROFILES, _LONGEST_SET = (44, 66, 77, 88, 100, 110, 122, 244), 512
 
 
 def unit_type(codec: str, first_byte: int) -> int:
@@ -33,3 +34,30 @@ def with_start_codes(packet: bytes) -> bytes:
     """Some drivers keep MP4's lengths. A length of 256 to 511 looks like a start code, so only the whole tells."""
     units = None if packet.startswith(START) else prefixed_units(packet, 4)
     return annex_b(units) if units else packet
+
+
+def units(packet: bytes) -> list[bytes]:
+    """Those of a packet that has start codes."""
+    return list(filter(None, (each.rstrip(b"\0") for each in packet.split(START[1:])[1:])))
+
+
+def is_slice(codec: str, unit: bytes) -> bool:
+    kind = unit_type(codec, unit[0])
+    return 0 < kind < 6 if codec == "h264" else kind < 32
+
+
+def is_delimiter(codec: str, unit: bytes) -> bool:
+    return unit_type(codec, unit[0]) == (9 if codec == "h264" else 35)
+
+
+def is_first_slice(codec: str, unit: bytes) -> bool:
+    return unit[1 + (codec == "hevc") :] >= b"\x80"
+
+
+def is_sequence_set(codec: str, unit: bytes) -> bool:
+    """Strict enough that sound, noise and the other codec don't pass for one."""
+    if codec == "hevc":
+        return unit[:2] == b"\x42\x01" and len(unit) > 15 and 0 < unit[3] & 0xDF < 12
+    if len(unit) < 6 or unit[0] & 0x9F != 7 or len(unit.partition(START[1:])[0]) > _LONGEST_SET:
+        return False
+    return unit[1] in _PROFILES and not unit[2] & 3 and 9 <= unit[3] <= 62

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, Generic, TypeVar
 
 from cluie_ros.base.errors import FrameError, UnavailableError
@@ -47,6 +48,10 @@ class VideoDecoder(Generic[Tag]):
         self._tags: dict[int, Tag] = {}
         self._count = 0
         self.synchronised = False  # whether a whole picture has come
+
+    @property
+    def aspect(self) -> Fraction:
+        return Fraction(self._context.sample_aspect_ratio or 1)
 
     def decode(self, data: Any, tag: Tag) -> list[tuple[Tag, Callable[[], AnyFrame]]]:
         if not len(data):

@@ -40,7 +40,7 @@ def _version(av: Any) -> tuple[int, ...]:
     return tuple(map(int, av.__version__.split(".")[:2]))
 
 
-def open_input(address: str, **arguments: Any) -> Any:
+def open_input(address: object, **arguments: Any) -> Any:
     """av.open, for a file or a camera whose tags need not be UTF-8. From PyAV 19 on, that is allowed unasked."""
     av = load_av()
     return av.open(address, **arguments, **({"metadata_errors": "replace"} if _version(av) < (19,) else {}))

@@ -33,6 +33,8 @@ def open_video(path: Path) -> tuple[Any, Any]:
     if not streams or streams[0].codec_context is None:
         container.close()
         raise CluieError(f"can't read the video {path}: it holds no pictures in a codec that FFmpeg knows")
+    if streams[0].codec_context.name == "hevc":  # or it waits for a key frame, and under intra refresh none comes
+        streams[0].codec_context.options = {"flags": "output_corrupt"}
     return container, streams[0]
 
 

@@ -1,0 +1,132 @@
+"""Where the enhanced video is sent. Each place has a thread and a queue, so that none holds up another."""
+
+import abc
+import contextlib
+import logging
+import socket
+import subprocess
+import threading
+from collections import deque
+from typing import Any
+
+from cluie_ros.base.system import spawn
+from cluie_ros.io.video_files.pyav import load_av
+from cluie_ros.pilot.addresses import Address, public
+from cluie_ros.pilot.muxing import TICK
+from cluie_ros.pilot.source import Coded
+from cluie_ros.stream.channel import receive, send
+
+log = logging.getLogger(__name__)
+
+PACKET_BYTES = 1200
+_BACKLOG = 2.0  # seconds of video that may wait
+_ANSWER = 10.0  # seconds that the publisher may take over one frame
+
+
+class Destination(abc.ABC):
+    def __init__(self, name: str) -> None:
+        self.name, self.trouble = name, ""
+        self._waiting: deque[Coded] = deque()
+        self._changed = threading.Condition()
+        self._closed = self._skipping = False
+        self._thread = threading.Thread(target=self._run, name="destination", daemon=True)
+        self._thread.start()
+
+    @abc.abstractmethod
+    def _write(self, frame: Coded) -> str:
+        """Gives the reason, if the frame didn't go."""
+
+    @abc.abstractmethod
+    def _hang_up(self) -> None: ...
+
+    def put(self, frame: Coded) -> None:
+        """One that has fallen behind goes on from the next key frame."""
+        with self._changed:
+            if self._waiting and frame.pts - self._waiting[0].pts > _BACKLOG:
+                self._waiting.clear()
+                self._skipping = True
+            self._skipping &= not frame.key
+            if not self._skipping:
+                self._waiting.append(frame)
+                self._changed.notify()
+
+    def _take(self) -> Coded | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._waiting)
+            return self._waiting.popleft() if self._waiting else None
+
+    def _run(self) -> None:
+        while frame := self._take():
+            reason = self._write(frame)
+            trouble = reason and f"can't send to {self.name}: {reason}"
+            if trouble != self.trouble and not self._closed:
+                log.warning("%s; trying on", trouble) if trouble else log.info("sending to %s", self.name)
+            self.trouble = trouble
+        self._hang_up()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join(0.5)
+
+
+class UdpViewer(Destination):
+    """RTP H.264, the way that a BlueROV2 sends its own."""
+
+    def __init__(self, address: Address) -> None:
+        self._av = load_av()
+        self._output: Any = None
+        super().__init__(f"udp://{address}")
+
+    def _write(self, frame: Coded) -> str:
+        try:
+            if not self._output:
+                # As udp://, or FFmpeg would send RTCP to the next port, which may be another viewer's.
+                url, options = f"{self.name}?pkt_size={PACKET_BYTES}", {"rtpflags": "skip_rtcp", "payload_type": "96"}
+                self._output = self._av.open(url, "w", format="rtp", container_options=options)
+                self._output.add_stream("libx264", 30, width=16, height=16)  # it only names the codec
+            packet = self._av.Packet(frame.data)
+            packet.stream, packet.time_base = self._output.streams[0], TICK
+            packet.pts = packet.dts = round(frame.pts / TICK)
+            self._output.mux(packet)
+        except self._av.FFmpegError as error:
+            self._hang_up()
+            return str(error.strerror)
+        return ""
+
+    def _hang_up(self) -> None:
+        output, self._output = self._output, None
+        if output:
+            with contextlib.suppress(self._av.FFmpegError):
+                output.close()
+
+
+class RtspServer(Destination):
+    """Publishes from a process of its own, since PyAV stops every thread while it waits for a server to answer."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._publisher: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        super().__init__(public(url))
+
+    def _write(self, frame: Coded) -> str:
+        try:
+            self._publisher = self._publisher or spawn("cluie_ros.pilot.publisher", {"OPENBLAS_NUM_THREADS": "1"})
+            channel = self._publisher[1]
+            channel.settimeout(_ANSWER)
+            send(channel, {"url": self._url, "pts": frame.pts, "key": frame.key}, frame.data)
+            return str(receive(channel)[0]["reason"])
+        except (EOFError, OSError):
+            self._hang_up()
+            return "it doesn't answer"
+
+    def _hang_up(self) -> None:
+        publisher, self._publisher = self._publisher, None
+        if publisher:
+            process, channel = publisher
+            channel.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.3)
+            process.kill()
+            process.wait()

@@ -1,0 +1,151 @@
+"""A UDP port, and whatever arrives on it: RTP, MPEG-TS, or something that can only be named."""
+
+import contextlib
+import ipaddress
+import socket
+import time
+from collections.abc import Iterator
+from types import SimpleNamespace
+
+from cluie_ros.base.system import multicast_host, widen_receive_buffer
+from cluie_ros.io.video_files.pyav import load_av, open_input
+from cluie_ros.io.video_files.reader import packets_of
+from cluie_ros.pilot import rtp
+from cluie_ros.pilot.addresses import Address, refusal
+from cluie_ros.pilot.source import Coded, Source
+
+SILENCE = 1.0  # seconds
+UNKNOWN_CODEC = 5.0  # seconds of RTP with no parameter set
+RECEIVE_BUFFER = 8 << 20
+
+_WOULD_WORK = "send H.264 or H.265 as RTP or MPEG-TS, or serve the camera over RTSP"
+_BY_PAYLOAD_TYPE = {26: "JPEG", 31: "H.261", 32: "MPEG-2 video", 34: "H.263", **dict.fromkeys(range(19), "sound")}
+_BY_BEGINNING = {
+    (b"\0\0\1", b"\0\0\0\1"): "bare video, with no RTP around it",
+    (b"\xff\xd8\xff",): "bare JPEGs",
+    (b"\x1a\x45\xdf\xa3", b"\x1f\x43\xb6\x75"): "Matroska",
+}
+_TS_PACKET, _TS_SYNC, _TS_PAYLOAD_TYPE = 188, 0x47, 33
+_TS_OPTIONS = {"analyzeduration": "1", "probesize": "2000000", "fpsprobesize": "0"}
+
+
+def _transport_stream(datagram: bytes) -> bytes:
+    """The MPEG-TS in it, bare or inside RTP. FFmpeg, unless told otherwise, cuts that at any byte."""
+    if datagram[1:2] and datagram[1] & 0x7F == _TS_PAYLOAD_TYPE and (packet := rtp.parse(datagram)):
+        datagram = packet.payload
+    syncs = datagram[::_TS_PACKET]
+    return datagram if len(datagram) >= _TS_PACKET and syncs.count(_TS_SYNC) == len(syncs) else b""
+
+
+def _is_mavlink(datagram: bytes) -> bool:
+    overhead = {b"\xfd": 12, b"\xfe": 8}.get(datagram[:1])
+    return bool(overhead and len(datagram) > 1 and len(datagram) - datagram[1] in (overhead, overhead + 13))
+
+
+class RtpSource(Source):
+    def __init__(self, address: Address) -> None:
+        super().__init__(f"udp://{address}")
+        self.address = address
+        self._socket = socket.socket(address.family, socket.SOCK_DGRAM)
+        try:
+            widen_receive_buffer(self._socket, RECEIVE_BUFFER)
+            host = ipaddress.ip_address(address.host)
+            self._socket.bind((multicast_host(address.host), address.port) if host.is_multicast else address)
+            if host.is_multicast and host.version == 4:
+                self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, host.packed + bytes(4))
+        except OSError as error:
+            self._socket.close()
+            remedy = (
+                "give this computer's own address or 0.0.0.0, and a port that no viewer such as QGroundControl holds"
+            )
+            raise refusal(address, error, remedy) from error
+        self._socket.settimeout(rtp.PATIENCE)
+        self._understood_at = self._heard_at = time.monotonic()
+        self._stranger = ""  # what is known of the packets that give no picture
+
+    def _receive(self) -> tuple[bytes, object]:
+        """A datagram and who sent it, or nothing after a moment."""
+        try:
+            datagram, sender = self._socket.recvfrom(65536)
+        except TimeoutError:
+            return b"", None
+        if time.monotonic() - self._heard_at > SILENCE:
+            self._understood_at, self._stranger = time.monotonic() - SILENCE, ""
+        self._heard_at = time.monotonic()
+        return datagram, sender
+
+    def _messages(self) -> Iterator[Coded]:
+        buffer, depacketizer = rtp.JitterBuffer(), rtp.Depacketizer()
+        taken_at, lost, switches, ticks = time.monotonic(), 0, 0, 0
+        while not self._closed.is_set():
+            (datagram, sender), now = self._receive(), time.monotonic()
+            if now - taken_at > SILENCE / 2 and (first := _transport_stream(datagram)):
+                yield from self._transport_frames(first, sender)
+                continue
+            if packet := rtp.parse(datagram):
+                buffer.put(packet, now)
+            units: list[rtp.AccessUnit] = []
+            for each in buffer.take(now):
+                taken_at = now
+                units += depacketizer.add(each)
+            if now - taken_at > rtp.SILENCE:
+                units += depacketizer.flush()
+            self.lost_packets, lost = self.lost_packets + buffer.lost - lost, buffer.lost
+            if switches != (switches := buffer.switches):
+                self._announce("the picture has switched to another camera that sends to the same port")
+            elif units and not self.notice().startswith("the picture") and buffer.rivalled(now):
+                self._announce("a second camera sends to the same port, and is passed over; give each its own port")
+            for unit in units:
+                self._understood_at = now
+                ticks += (unit.timestamp - ticks + 2**31) % 2**32 - 2**31  # which wrap round in 13 hours
+                yield self._coded(unit.codec, unit.data, ticks / rtp.CLOCK_RATE)
+            self._explain(datagram, packet, now)
+
+    def _explain(self, datagram: bytes, packet: rtp.RtpPacket | None, now: float) -> None:
+        if now - self._heard_at > SILENCE:
+            self._complain(f"waiting for RTP video on {self.name}")
+        if not datagram or now - self._understood_at <= SILENCE:
+            self._stranger = self._stranger if now - self._understood_at > SILENCE else ""
+            return
+        here = f"on {self.name}"
+        if packet and (kind := _BY_PAYLOAD_TYPE.get(packet.payload_type)) and not self._stranger:
+            self._stranger = f"the RTP {here} is not H.264 or H.265, but {kind}; {_WOULD_WORK}"
+        elif kind := next((name for starts, name in _BY_BEGINNING.items() if datagram.startswith(starts)), None):
+            self._stranger = f"the packets {here} are {kind}; {_WOULD_WORK}"
+        elif _is_mavlink(datagram):
+            self._stranger = f"the packets {here} are MAVLink telemetry; give the video's port, which is often 5600"
+        if self._stranger or now - self._understood_at <= UNKNOWN_CODEC:
+            self._complain(self._stranger or f"waiting for a key frame {here}")
+            return
+        unknown = f"the RTP {here} is not H.264 or H.265, or never repeats its parameter sets"
+        self._stranger = f"{unknown if packet else f'the packets {here} are neither RTP nor MPEG-TS'}; {_WOULD_WORK}"
+
+    def _transport_frames(self, first: bytes, sender: object) -> Iterator[Coded]:
+        """Until that sender falls silent."""
+        waiting, wrapped = first, False
+
+        def read(count: int) -> bytes:
+            nonlocal waiting, wrapped
+            deadline = time.monotonic() + SILENCE
+            while not waiting and time.monotonic() < deadline and not self._closed.is_set():
+                datagram, source = self._receive()
+                if source == sender:
+                    inside = _transport_stream(datagram)
+                    wrapped = inside != datagram if inside else wrapped
+                    waiting = inside if wrapped else datagram
+            given, waiting = waiting[:count], waiting[count:]
+            return given
+
+        reader = SimpleNamespace(read=read)
+        with contextlib.suppress(load_av().FFmpegError), open_input(reader, format="mpegts", options=_TS_OPTIONS) as ts:
+            if (stream := next(iter(ts.streams.video), None)) and stream.codec_context:
+                for frame in self._demuxed(filter(None, packets_of(ts, [stream])), stream):
+                    self._understood_at = time.monotonic()
+                    yield frame
+                return
+        if time.monotonic() - self._heard_at < SILENCE:
+            self._complain(f"the MPEG-TS on {self.name} holds no video that FFmpeg knows; {_WOULD_WORK}")
+
+    def close(self) -> None:
+        super().close()
+        self._socket.close()

@@ -1,0 +1,147 @@
+"""The pilot's page, in Chromium."""
+
+import contextlib
+import functools
+import http.server
+import signal
+import threading
+
+import pytest
+from PIL import Image
+
+from support import tools
+from support.pictures import gap
+from support.videos import draw, probe
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    playwright, program = pytest.importorskip("playwright.sync_api"), tools.program("chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(chromium):
+    with contextlib.closing(chromium.new_context()) as context:
+        yield context.new_page()
+
+
+def test_the_page_in_a_browser(page, stream, camera, free_port):
+    running = stream(f"udp://127.0.0.1:{(port := free_port())}")
+    sender, other = camera(port, pattern="bar"), stream(f"udp://127.0.0.1:{free_port()}")
+    pixel = "[...document.querySelector('canvas').getContext('2d').getImageData(40, 120, 1, 1).data].slice(0, 3)"
+    events = []
+    page.on("pageerror", lambda error: events.append(error))
+    page.on("request", lambda request: request.url.startswith(address) or events.append(request.url))
+    page.goto(address := f"http://127.0.0.1:{running.page}/")
+    running.wait(lambda: page.inner_text("#state") == "enhancing" and "fps" in page.inner_text("#figures"), "the state")
+    running.wait(lambda: gap(page.evaluate(pixel), (0x20, 0x78, 0x60)) > 6 and page.is_hidden("#frozen"), "enhanced")
+    page.click("text=Split")
+    running.wait(lambda: gap(page.evaluate(pixel), (0x20, 0x78, 0x60)) <= 4, "the raw half")
+    assert (page.inner_text("#left"), page.is_visible("#right")) == ("raw", True)
+    page.fill("#contrast", "0.5")
+    page.dispatch_event("body", "keydown", {"key": "\u0440", "code": "KeyH"})  # on a Russian keyboard
+    running.wait(lambda: running.ask("/state").items() >= {"contrast": 0.5, "hold": True}.items(), "the controls")
+    sender.close()
+    running.wait(lambda: page.is_visible("#frozen") and "waiting" in page.inner_text("#state"), "the warning")
+    page.click("[data-view=raw]")
+    page.wait_for_timeout(700)
+    assert (page.is_visible("#frozen"), page.is_disabled("#record"), page.is_hidden("#recording")) == (True,) * 3
+    assert events == []
+
+    stranger = page.context.browser.new_context(bypass_csp=True).new_page()
+    stranger.goto(f"http://localhost:{other.page}/state")
+    attempts = f"""Promise.all([
+        fetch("{address}state").then(() => "read", () => "refused"),
+        fetch("{address}controls", {{method: "POST", mode: "no-cors", body: '{{"hold": false}}'}}).catch(() => 0),
+    ])"""
+    assert stranger.evaluate(attempts)[0] == "refused"
+    assert running.ask("/state")["hold"] is True
+
+
+def test_each_state_of_the_recording_is_shown_when_it_is_true(page, stream, camera, free_port, tmp_path):
+    folder, port = tmp_path / "dive", free_port()
+    running = stream(f"udp://127.0.0.1:{port}", "--save", folder)
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(f"http://127.0.0.1:{running.page}/")
+
+    def shows(words):
+        running.wait(lambda: words in page.inner_text("#recording"), f"'{words}'")
+        assert str(tmp_path) not in page.content()
+        return sum(file.stat().st_size for file in folder.glob("*.mkv"))
+
+    assert (shows("Waiting"), page.is_disabled("#still")) == (0, True)
+    sender = camera(port)
+    assert shows("Recording 00:01") > 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.keyboard.press("s")
+    running.wait(lambda: page.inner_text("#toast") == "Still saved", "the still")
+    stills = [Image.open(file) for file in sorted(folder.glob("*.jpg"))]
+    taken = {still.getexif().get_ifd(0x8769)[0x9003].replace(":", "-").replace(" ", "_") for still in stills}
+    assert ([still.size for still in stills], taken) == ([(320, 240)] * 2, {next(folder.glob("*.jpg")).name[:19]})
+    page.click("#record")
+    shows("Not recording")
+    page.wait_for_timeout(500)
+    size = shows("Not recording")
+    page.wait_for_timeout(500)
+    assert shows("Not recording") == size
+    page.click("#record")
+    assert shows("Recording 00") > size
+    running.process.send_signal(signal.SIGSTOP)
+    shows("Can't tell")
+    running.process.send_signal(signal.SIGCONT)
+    sender.close()
+    shows("Waiting")
+    max(folder.glob("*_raw.mkv")).unlink()
+    shows("Recording stopped: the file was deleted")
+    running.process.terminate()
+    assert (running.process.wait(20), "the file was deleted" in running.output()) == (1, True)
+    assert [len(probe(file, "frames")) > 5 for file in folder.glob("*.mkv")] == [True] * 3
+
+
+def test_settings_are_offered_back_after_a_restart_and_an_end_is_no_fault(page, stream, free_port, tmp_path):
+    first = stream(f"udp://127.0.0.1:{free_port()}", "--mode", "levels")
+    page.goto(f"http://127.0.0.1:{first.page}/")
+    page.fill("#strength", "0.3")
+    first.wait(lambda: first.ask("/state")["strength"] == 0.3, "the change")
+    first.close()
+    page.wait_for_selector("#strength:disabled")
+    clip = draw(tmp_path / "a.mp4", "-c:v", "libx264", "-pix_fmt", "yuv420p", count=150)
+    second = stream(clip, "--mode", "levels", "--view", first.page)
+    second.page = first.page
+    page.click("text=Restore mine")
+    second.wait(lambda: second.ask("/state")["strength"] == 0.3, "the settings")
+    assert second.process.wait(30) == 0
+    page.wait_for_timeout(1000)
+    assert (page.inner_text("#state"), page.get_attribute("#state", "class")) == ("The video has ended", "")
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Another web site, with an empty page. Gives its port."""
+    (tmp_path / "index.html").write_text("<body>")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_port
+        server.shutdown()
+
+
+def test_only_an_allowed_site_frames_the_page_and_works_it(page, site, stream, camera, free_port):
+    running = stream(f"udp://127.0.0.1:{(port := free_port())}", "--allow-origin", f"HTTP://localhost:{site}/")
+    camera(port)
+    attempts = """async (ours) => {
+        const add = (tag, src) => new Promise((done) => document.body.append(
+            Object.assign(document.createElement(tag), {src, onload: () => done(true), onerror: () => done(false)})));
+        const body = '{"enabled": "toggle"}', headers = {"Content-Type": "application/json"};
+        await add("iframe", ours + "picture");
+        return [await add("img", ours + "stream.mjpg"),
+                await fetch(ours + "controls", {method: "POST", headers, body}).then((r) => r.ok, () => false)];
+    }"""
+    for host, allowed in (("127.0.0.1", False), ("localhost", True)):
+        page.goto(f"http://{host}:{site}/")
+        assert page.evaluate(attempts, f"http://127.0.0.1:{running.page}/") == [allowed] * 2
+        assert (page.frames[1].locator("canvas").count(), running.ask("/state")["enabled"]) == (allowed, not allowed)
+    running.wait(lambda: page.frames[1].is_hidden("#frozen"), "the framed picture")
+    assert page.frames[1].is_hidden("footer")
