@@ -1,17 +1,22 @@
 """Reads a mask as users give it: a picture that is white on the scene, or rectangles to leave out."""
 
+import logging
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from cluie_ros.base.arrays import LUMA, Array
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.limits import check_frame_size
 from cluie_ros.base.mask import Mask
-from cluie_ros.io.picture_files.pictures import read_alpha, read_picture
+from cluie_ros.base.pixels import resize
+from cluie_ros.io.picture_files.pictures import SUFFIXES, read_alpha, read_picture
+
+log = logging.getLogger(__name__)
 
 MaskLike = Mask | str | os.PathLike[str] | Array | Sequence[float] | Sequence[Sequence[float]]
 
@@ -29,13 +34,35 @@ def open_mask(given: MaskLike | None) -> Mask | None:
         name, mask = "array", Mask(_from_array(given))
     elif not (name := os.fspath(given) if isinstance(given, os.PathLike) else str(given)).strip("[]() "):
         return None
-    elif not os.path.exists(name) and re.fullmatch(r"[\d\s,;()\[\].eE+-]+", name):
-        mask = Mask(boxes=_boxes(name))
     else:
-        mask = Mask(_from_file(Path(os.path.expanduser(name))))
-    if 1 - mask.hidden((720, 1280)).mean() < LEAST_SCENE:
+        files, numbers = _parts(name)
+        scenes = [_from_file(Path(os.path.expanduser(file))) for file in files]
+        mask = Mask(_overlaid(scenes) if scenes else None, _boxes(numbers) if numbers else None)
+    if 1 - (hidden := mask.hidden((720, 1280)).mean()) < LEAST_SCENE:
         raise CluieError(f"the mask {name} covers the whole frame; {FORMS}")
+    if not hidden:
+        log.warning("the mask %s hides nothing; paint what is not the scene black", name)
     return mask
+
+
+def _parts(text: str) -> tuple[list[str], str]:
+    """The pictures and the rectangles, which may be given together. A file's name may hold spaces."""
+    if os.path.exists(os.path.expanduser(text)):
+        return [text], ""
+    files, numbers, name = [], [], ""
+    for word in text.split(" "):
+        if not name and re.fullmatch(r"[\d\s,;()\[\].eE+-]*", word):
+            numbers.append(word)
+        elif (name := f"{name} {word}".lstrip()).lower().endswith(SUFFIXES):
+            files, name = [*files, name], ""
+    return [*files, *filter(None, [name])], " ".join(numbers).strip()
+
+
+def _overlaid(scenes: list[Array]) -> Array:
+    """What all of them leave as scene."""
+    height, width = np.max([each.shape for each in scenes], axis=0)
+    scene: Array = np.all([resize(each.astype(np.uint8), width, height, cv2.INTER_NEAREST) for each in scenes], axis=0)
+    return scene
 
 
 def _boxes(text: str) -> Array:
@@ -51,13 +78,13 @@ def _boxes(text: str) -> Array:
 
 
 def _from_file(path: Path) -> Array:
-    """What is transparent counts as scene, so a mask may be painted in black on an empty layer."""
+    """On an empty layer, one may paint what to hide in black, or else the scene in white."""
     try:
         scene, alpha = read_picture(path) @ LUMA >= 128, read_alpha(path)
     except FrameError as error:
         raise CluieError(f"the mask is unusable: {error}; {FORMS}") from error
-    if alpha is not None and alpha.shape == scene.shape and not scene[alpha >= 128].all():
-        scene |= alpha < 128
+    if alpha is not None and alpha.shape == scene.shape:
+        scene = alpha >= 128 if scene[alpha >= 128].all() else scene | (alpha < 128)
     return scene
 
 

@@ -1,16 +1,19 @@
 """Still pictures keep all that photogrammetry needs."""
 
+import io
+import struct
+
 import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from cluie_ros import Enhancer
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 
 from support.commands import cluie
-from support.pictures import gap, noisy, scene
+from support.pictures import gap, noisy, psnr, scene
 
 RAW = noisy(scene(), 2)
 LEVELS = Enhancer(mode="levels").enhance(RAW)
@@ -63,9 +66,12 @@ def test_sixteen_bits_stay_sixteen(bits, suffix, tmp_path):
     cv2.imwrite(str(source := tmp_path / f"in{suffix}"), (fine[..., ::-1] * (2**bits - 1) / 255).astype(np.uint16))
     result = cv2.imread(str(enhance(source)[0]), cv2.IMREAD_UNCHANGED)[..., ::-1]
     assert (result.dtype, len(np.unique(result)) > 2000) == (np.uint16, True)
-    assert np.abs(result / 257 - LEVELS).mean() < 2
+    assert np.abs(result / (2**bits - 1) * 255 - LEVELS).mean() < 2
     stated = cv2.imread(str(enhance(source, "--bit-depth", 16, "--strength", 0)[0]), cv2.IMREAD_UNCHANGED)
-    assert np.array_equal(stated, cv2.imread(str(source), cv2.IMREAD_UNCHANGED))
+    assert np.array_equal(stated, raw := cv2.imread(str(source), cv2.IMREAD_UNCHANGED))
+    masked = cv2.imread(str(enhance(source, "--mask", "0,0,1,0.5")[0]), cv2.IMREAD_UNCHANGED)
+    assert np.array_equal(masked[:60], raw[:60])
+    assert np.abs(read_picture(enhance(source, suffix=".bmp")[0]) - LEVELS.astype(int)).mean() < 2
 
 
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
@@ -95,3 +101,77 @@ def test_files_that_are_passed_over_are_named(tmp_path):
     (tmp_path / "in/b.CR2").write_bytes(b"raw")
     assert "can be read: b.CR2." in cluie("enhance", tmp_path / "in", "-o", tmp_path / "out", "--mode", "levels")
     assert gap(read_picture(tmp_path / "out/a.png"), LEVELS) == 0
+
+
+def segment(kind, body):
+    return bytes([0xFF, kind]) + (len(body) + 2).to_bytes(2, "big") + body
+
+
+def test_a_jpeg_keeps_what_it_can_and_names_the_rest_once(tmp_path):
+    resources = [b"8BIM\x04\x04\0\0\0\0\0\x0a\x1c\x02\x74\0\x05(c) A", b"8BIM\x04\x0c\0\0\0\0\0\x04old!"]
+    extension = segment(0xE1, b"http://ns.adobe.com/xmp/extension/\0" + bytes(40) + b"second part")
+    more = segment(0xED, b"Photoshop 3.0\0" + b"".join(resources)) + extension + segment(0xFE, b"dive 4")
+    xmp = b'<d xmpNote:HasExtendedXMP="0" GCamera:MicroVideoOffset="4" dc:a="b"/>'
+    Image.fromarray(RAW).save(source := tmp_path / "in.jpg", extra=more + segment(0xE6, b"GoPro"), dpi=(300, 300))
+    content = source.read_bytes()
+    source.write_bytes(content[:20] + segment(0xE1, b"http://ns.adobe.com/xap/1.0/\0" + xmp) + content[20:] + b"clip")
+    out, printed = enhance(source)
+    assert [each in out.read_bytes() for each in (b"(c) A", extension, b"dive 4", b"HasExtended")] == [True] * 4
+    assert [each in out.read_bytes() for each in (b"old!", b"MicroVideo")] == [False] * 2
+    assert (printed.count("warning"), Image.open(out).info["dpi"]) == (1, (300, 300))
+    assert "keep it: a maker's APP6 segment, data after the picture\n" in printed
+    out, printed = enhance(source, suffix=".png")
+    assert ("IPTC, extended XMP, a comment" in printed, b"HasExtended" in out.read_bytes()) == (True, False)
+
+
+def test_the_thumbnail_is_renewed(tmp_path):
+    old = cv2.imencode(".jpg", RAW[..., ::-1])[1].tobytes()
+    directories = struct.pack("<IHHHIIIHHHIIHHIII", 8, 1, 274, 3, 1, 1, 26, 2, 513, 4, 1, 56, 514, 4, 1, len(old), 0)
+    Image.fromarray(RAW).save(tmp_path / "in.jpg", exif=b"Exif\0\0II*\0" + directories + old)
+    out, printed = enhance(tmp_path / "in.jpg")
+    exif = Image.open(out).info["exif"][6:]
+    at, length = struct.unpack_from("<I8xI", exif, 36)
+    small = np.array(Image.open(io.BytesIO(exif[at : at + length])))
+    assert (psnr(small, LEVELS) > psnr(small, RAW) + 10, old in exif, "warning" in printed) == (True, False, False)
+
+
+def test_an_orientation_in_xmp_alone_and_a_pngs_texts_stay_true(tmp_path):
+    texts = PngImagePlugin.PngInfo()
+    texts.add_itxt("XML:com.adobe.xmp", '<d tiff:Orientation="6"/>')
+    texts.add_text("Author", "the survey")
+    Image.fromarray(RAW).save(tmp_path / "in.png", pnginfo=texts)
+    out, printed = enhance(tmp_path / "in.png", "--strength", 0)
+    assert (gap(Image.open(out), RAW), Image.open(out).info["Author"], "warning" in printed) == (0, "the survey", False)
+
+
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
+def test_a_geotiff_keeps_its_place_its_mask_its_overview_and_its_empty_border(scale, tmp_path):
+    valid = np.pad(np.ones((80, 120), bool), 20)
+    mosaic = np.maximum(RAW, 1) * valid[..., None] * scale
+    tags = [
+        (33550, "d", 3, (0.01, 0.01, 0)),
+        (33922, "d", 6, (0, 0, 0, 512345.678, 6123456.789, 0)),
+        (42113, "s", 0, "0"),
+    ]
+    with tifffile.TiffWriter(tmp_path / "in.tif") as file:
+        file.write(mosaic, photometric="rgb", tile=(32, 32), extratags=tags, metadata=None)
+        file.write(valid, photometric="mask", subfiletype=4, metadata=None)
+        file.write(mosaic[::2, ::2], photometric="rgb", subfiletype=1, metadata=None)
+    out, printed = enhance(tmp_path / "in.tif")
+    with tifffile.TiffFile(out) as file:
+        picture, mask, overview, _ = (page.asarray() for page in file.pages)
+        assert [file.pages[0].tags[tag[0]].value for tag in tags] == [tag[3] for tag in tags]
+        assert [page.subfiletype for page in file.pages] == [0, 4, 1, 5]
+    assert (np.array_equal(mask, valid), picture[~valid].any(), picture[valid].all()) == (True, False, True)
+    assert psnr(Enhancer(mode="levels").enhance(RAW[20:100, 20:140]), picture[20:100, 20:140] / scale) > 30
+    assert (gap(overview / scale, cv2.resize(picture / scale, (80, 60))) < 1, "warning" in printed) == (True, False)
+    assert "its mask, georeferencing" in enhance(tmp_path / "in.tif", suffix=".png")[1]
+
+
+def test_a_mask_painted_white_on_a_clear_layer_goes_together_with_a_rectangle(tmp_path):
+    layer = np.full((12, 16, 4), 255, np.uint8)
+    layer[:3, :, 3] = 0
+    Image.fromarray(layer).save(tmp_path / "my mask.png")
+    write_picture(tmp_path / "in.png", RAW)
+    out = read_picture(enhance(tmp_path / "in.png", "--mask", "0,0.75,1,0.25", "--mask", tmp_path / "my mask.png")[0])
+    assert [gap(out[rows], RAW[rows]) > 0 for rows in (np.s_[:30], np.s_[30:90], np.s_[90:])] == [False, True, False]

@@ -4,6 +4,7 @@ import os
 import signal
 import struct
 import subprocess
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -148,7 +149,7 @@ def test_every_track_is_kept_interleaved_and_trimmed(tmp_path):
     assert (min(times["audio"]), max(times["audio"]), *times["subtitle"]) == pytest.approx((0, 2, 1), abs=0.06)
     assert np.abs(np.diff([float(packet["pts_time"]) for packet in probe(out, "packets")])).max() < 0.3
     out, printed = enhance(source, suffix=".webm")
-    assert (len(frame_times(out)), "track 1 (sound) is left out" in printed) == (120, True)
+    assert (len(frame_times(out)), "track 3 (subtitle)" in printed, printed.count("aac to opus")) == (120, True, 2)
 
 
 def test_a_tag_that_is_not_utf_8(tmp_path):
@@ -208,3 +209,79 @@ def reachable(path):
     except (av.FFmpegError, IndexError):
         pass
     return count
+
+
+def flashing(path, *options, seconds=3):
+    """A flash and a beep in the middle of every second."""
+    picture = f"color=black:96x64:25:d={seconds},geq=lum='if(eq(mod(N,25),12),235,16)':cb=128:cr=128"
+    sound = f"aevalsrc='sin(6000*t)*between(mod(t,1),0.48,0.56)':d={seconds}:s=48000"
+    ffmpeg("-f", "lavfi", "-i", picture, "-f", "lavfi", "-i", sound, *H264, *options, path)
+    return path
+
+
+def out_of_step(path):
+    """The seconds from each flash to its beep. Outside Matroska, sound runs on whatever its packets' times say."""
+    with av.open(str(path)) as container:
+        flashes = [each.time for each in container.decode(video=0) if each.to_ndarray(format="gray").mean() > 128]
+    beeps, place = [], None
+    with av.open(str(path)) as container:
+        for frame in container.decode(audio=0):
+            place = frame.time if place is None or path.suffix in (".mkv", ".webm") else place
+            level = np.abs(frame.to_ndarray()[0] / (32768 if "16" in frame.format.name else 1))
+            for moment in place + np.flatnonzero(level > 0.3)[:1] / frame.sample_rate:
+                beeps += [moment] * bool(not beeps or moment > beeps[-1] + 0.3)
+            place += frame.samples / frame.sample_rate
+    assert len(beeps) == len(flashes) > 1, (beeps, flashes)
+    return np.subtract(beeps, flashes)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".avi", ".webm"])
+@pytest.mark.parametrize("kind", ["a step forward", "a step back", "a dropout", "a late start", "G.711"])
+def test_sound_stays_in_step(kind, suffix, tmp_path):
+    source, options = tmp_path / "in.mkv", ()
+    if "step" in kind:
+        offsets = (0, 7200) if "forward" in kind else (1, 0)
+        parts = [flashing(tmp_path / f"{offset}.ts", "-output_ts_offset", offset + 9, seconds=2) for offset in offsets]
+        (source := tmp_path / "in.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    elif kind == "a dropout":
+        cut = "select='not(between(t,1,1.99))'"
+        flashing(source, "-vf", cut, "-af", f"a{cut}", "-fps_mode", "passthrough", "-c:a", "pcm_s16le", seconds=4)
+    elif kind == "a late start":
+        flashing(source, "-af", "aselect='gte(t,0.3)'", "-c:a", "aac")
+    else:
+        source, options = flashing(source, "-c:a", "pcm_mulaw", "-ar", 8000), ("--start", 0.72)
+    out, printed = enhance(source, "--strength", 0, *options, suffix=suffix)
+    assert (np.abs(out_of_step(out)).max() < 0.05, "left out" in printed) == (True, False), (out_of_step(out), printed)
+
+
+def test_a_bare_stream_takes_fps_or_says_its_guess_and_a_timed_one_says_that_it_does_not(tmp_path):
+    encoder = av.CodecContext.create("libx265", "w")
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.time_base = 96, 64, "yuv420p", Fraction(1, 30)
+    encoder.options = {"x265-params": "vui-timing-info=0:log-level=0"}
+    frames = [av.VideoFrame.from_ndarray(scene(96, 64), "rgb24") for _ in range(12)]
+    for number, frame in enumerate(frames):
+        frame.pts = number
+    (source := tmp_path / "in.hevc").write_bytes(b"".join(bytes(p) for f in [*frames, None] for p in encoder.encode(f)))
+    assert "25 a second is a guess" in enhance(source, suffix=".mp4")[1]
+    out, printed = enhance(source, "--fps", 10, suffix=".mp4")
+    assert (frame_times(out), "guess" in printed) == (pytest.approx(np.arange(12) / 10), False)
+    assert "guess" not in enhance(draw(tmp_path / "in.h264", *H264, count=5), suffix=".mp4")[1]
+    assert "--fps is not used" in enhance(draw(tmp_path / "in.mp4", *H264, count=2), "--fps", 10)[1]
+
+
+def test_a_rate_that_is_not_the_stated_one_is_no_loss(tmp_path):
+    source = draw(tmp_path / "in.mkv", "-vf", "setpts='(N+max(N-10,0))/30/TB'", "-fps_mode", "passthrough", *H264)
+    assert "missing" not in enhance(source)[1]
+
+
+def test_a_phones_keys_are_kept_and_the_rest_is_named_in_one_warning(tmp_path):
+    (tmp_path / "a.srt").write_text("1\n00:00:00,000 --> 00:00:00,500\nx\n")
+    keys = "-movflags", "use_metadata_tags", "-metadata", "com.apple.quicktime.make=Example"
+    source = draw(tmp_path / "in.mov", "-i", tmp_path / "a.srt", "-c:s", "mov_text", *H264, *keys)
+    content = source.read_bytes().replace(b"sbtl", b"meta").replace(b"tx3g", b"mebx").replace(b"text", b"meta")
+    source.write_bytes(content + b"\0\0\0\x18uuid" + bytes(16) + b"\xee\xee\xee\xee\1\2\3\4 a maker's trailer")
+    out, printed = enhance(source)
+    assert (probe(out, "format")["tags"]["com.apple.quicktime.make"], len(probe(out))) == ("Example", 1)
+    assert printed.count("warning") == 1
+    assert "keep it: track 1 (data), the box 'uuid', data after the video\n" in printed
+    assert "the tag 'com.apple.quicktime.make'" in enhance(source, suffix=".avi")[1]

@@ -2,9 +2,12 @@
 
 import contextlib
 import io
+import re
+import struct
 import warnings
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +19,21 @@ from cluie_ros.base import atomic
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
+from cluie_ros.base.pixels import resize_area
+from cluie_ros.io.picture_files.inventory import inventory, jpeg_segments, png_chunks
+from cluie_ros.io.picture_files.page import Page
 from cluie_ros.io.picture_files.pictures import check_suffix, decode, open_header, read_file
+from cluie_ros.io.picture_files.upkeep import fresh_resources, fresh_xmp, with_thumbnail
 
 # TIFF's and EXIF's numbers.
 BITS, ORIENTATION, XMP, ICC, EXIF, GPS, INTEROPERABILITY = 258, 274, 700, 34675, 34665, 34853, 40965
 LAYOUT_TAGS = {254, 255, *range(256, 260), 262, 266, 273, *range(277, 282), 284, 317, 320, *range(322, 326), 330}
 LAYOUT_TAGS |= {*range(338, 342), 347, *range(512, 533)}
 DEFLATE = 8
+_SUBFILE, _OVERVIEW, _MASK = 254, 1, 4  # the tag, and two of its bits
+_PHOTOSHOP, _GDAL_METADATA, _NO_DATA = 34377, 42112, 42113
+_CARRIED = ("extended XMP", "IPTC", "a comment", "its gamma and primaries")  # and PNG's texts
+_IN_METADATA = ("EXIF", "XMP", "the colour profile")
 # By orientation: whether the stored picture is transposed, and then how its rows and columns run.
 TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
 XMP_MARK = b"http://ns.adobe.com/xap/1.0/\0"
@@ -30,23 +41,12 @@ PNG_HEADER = 33  # bytes: the signature and IHDR
 MAX_PAGE_PIXELS = 4 * MAX_PIXELS  # over all the pages of a file
 HOLDS = {  # suffix: what such a file can hold
     **dict.fromkeys((".jpg", ".jpeg"), frozenset({"metadata"})),
-    **dict.fromkeys((".tif", ".tiff"), frozenset({"metadata", "transparency", "16 bits", "further pages"})),
+    **dict.fromkeys((".tif", ".tiff"), frozenset({"metadata", "transparency", "16 bits", "further pages", "its mask"})),
     ".png": frozenset({"metadata", "transparency", "16 bits"}),
     ".webp": frozenset({"metadata", "transparency"}),
     ".ppm": frozenset({"16 bits"}),
     ".bmp": frozenset(),
 }
-
-
-@dataclass(frozen=True)
-class Page:
-    samples: Array  # upright, (H, W, 1 or 3): grey or RGB, in uint8 or uint16
-    alpha: Array | None = None  # (H, W), of the same type
-    orientation: int = 1  # EXIF's, of the stored picture
-    exif: bytes = b""
-    xmp: bytes = b""
-    profile: bytes = b""
-    unread: str = ""  # what else the file held
 
 
 def _upright(stored: Array, orientation: int) -> Array:
@@ -63,6 +63,10 @@ def _descriptive_tags(exif: Image.Exif) -> dict[int, Any]:
     for tag in (EXIF, GPS):
         if inner := {key: value for key, value in exif.get_ifd(tag).items() if key != INTEROPERABILITY}:
             tags[tag] = inner
+    if isinstance(tags.get(_PHOTOSHOP), bytes):
+        tags[_PHOTOSHOP] = fresh_resources(tags[_PHOTOSHOP])
+    if isinstance(tags.get(_GDAL_METADATA), str):
+        tags[_GDAL_METADATA] = re.sub(r'\s*<Item name="STATISTICS_.*?</Item>', "", tags[_GDAL_METADATA])
     return tags
 
 
@@ -72,7 +76,7 @@ def _metadata(image: Any) -> dict[str, Any]:
     for _, segment in getattr(image, "applist", ()):
         xmp = xmp or (segment.removeprefix(XMP_MARK) if segment.startswith(XMP_MARK) else b"")
     block = info.get("exif", b"")  # as it is, since a maker's notes hold offsets into it
-    if image.format == "TIFF" and (tags := _descriptive_tags(exif)):
+    if (image.format == "TIFF" or not block) and (tags := _descriptive_tags(exif)):
         (copy := Image.Exif()).update(tags)
         block = copy.tobytes()
     return {
@@ -80,6 +84,7 @@ def _metadata(image: Any) -> dict[str, Any]:
         "exif": block if not block or block.startswith(b"Exif") else b"Exif\0\0" + block,
         "xmp": xmp.encode() if isinstance(xmp, str) else bytes(xmp),
         "profile": b"" if image.mode == "CMYK" else info.get("icc_profile") or b"",
+        "dpi": dpi if (dpi := tuple(map(float, info.get("dpi", ())))) and 1 < min(dpi) <= max(dpi) < 65536 else None,
     }
 
 
@@ -93,7 +98,8 @@ def _is_deep(image: Any, data: bytes) -> bool:
 
 
 def _page(image: Any, data: bytes, deep_samples: Array | None) -> Page:
-    metadata = _metadata(image)
+    metadata, tags = _metadata(image), dict(getattr(image, "tag_v2", {}))
+    turned = image.format == "TIFF" and (deep_samples is None or ORIENTATION in tags)  # by the library that reads it
     unread = "CMYK, which becomes RGB" if image.mode == "CMYK" else ""
     if image.format != "TIFF" and getattr(image, "n_frames", 1) > 1:
         unread = f"{image.n_frames - 1} more pictures"
@@ -105,7 +111,11 @@ def _page(image: Any, data: bytes, deep_samples: Array | None) -> Page:
     else:
         samples = np.atleast_3d(deep_samples)
         samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]] if samples.shape[2] > 2 else samples
-    if image.format != "TIFF":  # which both libraries turn by themselves
+    if tags.get(277, 0) > max(samples.shape[2], len(image.getbands()) * (image.mode == "CMYK")):
+        unread = "its further bands"
+    if re.fullmatch(r"\d+(\.0*)?", no_data := str(tags.get(_NO_DATA, "")).strip("\0 ")):
+        metadata["no_data"] = int(float(no_data)) if float(no_data) <= np.iinfo(samples.dtype).max else None
+    if not turned:
         samples = _upright(samples, metadata["orientation"])
     alpha = samples[..., -1] if samples.shape[2] in (2, 4) else None
     return Page(
@@ -113,21 +123,42 @@ def _page(image: Any, data: bytes, deep_samples: Array | None) -> Page:
     )
 
 
+def _blocks(data: bytes, kind: str) -> tuple[bytes, ...]:
+    blocks = []
+    for name, block in png_chunks(data) if kind == "PNG" else jpeg_segments(data) if kind in ("JPEG", "MPO") else ():
+        if name == "IPTC":
+            body = fresh_resources(block[4:])
+            block = block[:2] + (len(body) + 2).to_bytes(2, "big") + body
+        if name in _CARRIED or name.startswith("the text") or block[4:8] in (b"sRGB", b"oFFs"):
+            blocks.append(block)
+    return tuple(blocks)
+
+
 def _pages(data: bytes) -> list[Page]:
+    if data[:2] in (b"II", b"MM"):  # Pillow reads a mask only if it claims to be an ordinary picture of one bit
+        for entry in (("<" if data[:2] == b"II" else ">") + each for each in ("HHIH", "HHQH")):
+            data = data.replace(struct.pack(entry, 262, 3, 1, 4), struct.pack(entry, 262, 3, 1, 1))
     image: Any = open_header(data)
-    pages, pixels, deep = [], 0, list[Array]()
+    pages, pixels, deep = list[Page](), 0, list[Array]()
     try:
-        count = image.n_frames if image.format == "TIFF" else 1
-        for number in range(count):
+        held = {"inventory": inventory(data, image), "blocks": _blocks(data, image.format)}
+        kinds = []
+        for number in range(image.n_frames if image.format == "TIFF" else 1):
             image.seek(number)
             check_frame_size(*image.size)
+            kinds.append(image.tag_v2.get(_SUBFILE, 0) & (_OVERVIEW | _MASK) if number else 0)
             if (pixels := pixels + image.width * image.height) > MAX_PAGE_PIXELS:
                 raise FrameError(f"its pages are past the limit of {MAX_PAGE_PIXELS:,} pixels in all; split it")
-        for number in range(count):
+        for number, kind in enumerate(kinds):
             image.seek(number)
-            if (is_deep := _is_deep(image, data)) and not deep:
-                deep = _deep_pages(data, count)
-            pages.append(_page(image, data, deep[number] if is_deep else None))
+            if kind == _OVERVIEW:
+                pages[-1] = replace(pages[-1], overviews=(*pages[-1].overviews, (image.height, image.width)))
+            elif kind == _MASK and (image.height, image.width) == pages[-1].samples.shape[:2]:
+                pages[-1] = replace(pages[-1], valid=np.asarray(image.convert("L")) > 0)
+            elif not kind:
+                if (is_deep := _is_deep(image, data)) and not deep:
+                    deep = _deep_pages(data, len(kinds) if kinds.count(0) > 1 else 1)
+                pages.append(replace(_page(image, data, deep[number] if is_deep else None), **held))
     except FrameError:
         raise
     except (OSError, ValueError, SyntaxError, TypeError, KeyError, IndexError, EOFError, cv2.error) as error:
@@ -149,15 +180,36 @@ def read_pages(path: Path) -> list[Page]:
         return read_file(path, _pages)
 
 
-def _tiff(samples: Array, page: Page, file: Any) -> None:
-    """Pillow writes the tags, but can't write 16-bit colour, so the one strip is ours."""
-    height, width, channels = samples.shape
-    strip, directory = zlib.compress(samples.astype(samples.dtype.newbyteorder("<")).tobytes(), 1), _directory(page)
-    layout = {256: width, 257: height, BITS: (8 * samples.itemsize,) * channels, 259: DEFLATE, 262: 1 + (channels > 2)}
+def _tiff(samples: Array, directory: Any, file: Any) -> None:
+    """Pillow writes the tags, but can't write 16-bit colour, so the one strip is ours. Booleans are a mask."""
+    (height, width, channels), mask = samples.shape, samples.dtype == bool
+    stored = np.packbits(samples[..., 0], axis=1) if mask else samples.astype(samples.dtype.newbyteorder("<"))
+    strip, bits = zlib.compress(stored.tobytes(), 1), 1 if mask else 8 * samples.itemsize
+    layout = {256: width, 257: height, BITS: (bits,) * channels, 259: DEFLATE, 262: 4 if mask else 1 + (channels > 2)}
     layout |= {273: 0, 277: channels, 278: height, 279: len(strip)} | ({338: 2} if channels in (2, 4) else {})
     directory.update(layout)
     directory.save(file)
     file.write(strip)
+    file.newFrame()
+
+
+def _companions(samples: Array, page: Page) -> Iterator[tuple[int, Array]]:
+    """A page's mask and its overviews, made anew, each with its kind."""
+    valid, empty = page.valid, page.empty
+    if valid is not None:
+        yield _MASK, valid[..., None]
+    for shape in page.overviews:
+        height, width = shape[:: -1 if page.orientation > 4 else 1]
+        weights = (
+            np.ones(samples.shape[:2], np.float32)
+            if empty is None
+            else _as_stored(~empty, page.orientation).astype(np.float32)
+        )
+        share = resize_area(weights, width, height)[..., None]
+        small = np.atleast_3d(resize_area(samples * weights[..., None], width, height)) / np.maximum(share, 1e-6)
+        yield _OVERVIEW, np.where(share > 0, np.rint(small), page.no_data or 0).astype(samples.dtype)
+        if valid is not None:
+            yield _OVERVIEW | _MASK, share > 0
 
 
 def _directory(page: Page) -> Any:
@@ -165,12 +217,14 @@ def _directory(page: Page) -> Any:
     if page.exif:
         (exif := Image.Exif()).load(page.exif)
         directory.update(_descriptive_tags(exif))
+    if page.dpi and 282 not in directory:
+        directory.update({282: page.dpi[0], 283: page.dpi[1], 296: 2})
     directory.update({tag: value for tag, value in ((XMP, page.xmp), (ICC, page.profile)) if value})
     return directory
 
 
 def _saved(samples: Array, kind: str, page: Page, **options: Any) -> bytes:
-    known = {"exif": page.exif, "icc_profile": page.profile}
+    known = {"exif": page.exif, "icc_profile": page.profile, "dpi": page.dpi}
     picture, file = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples), io.BytesIO()
     picture.save(file, kind, **{name: value for name, value in known.items() if value}, **options)
     return file.getvalue()
@@ -181,7 +235,8 @@ def _encoded(samples: Array, page: Page, suffix: str) -> bytes:
         return _saved(samples, "WEBP", page, lossless=True, exact=True, method=1, xmp=page.xmp)
     if suffix in (".jpg", ".jpeg"):
         xmp = b"\xff\xe1" + (len(XMP_MARK + page.xmp) + 2).to_bytes(2, "big") + XMP_MARK + page.xmp
-        return _saved(samples, "JPEG", page, quality=95, extra=xmp if page.xmp else b"")
+        segments = b"".join(block for block in page.blocks if block[0] == 0xFF)
+        return _saved(samples, "JPEG", page, quality=95, extra=xmp * bool(page.xmp) + segments)
     channels = {1: [0, 0, 0] if suffix == ".ppm" else [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}
     encoded = bytes(cv2.imencode(suffix, samples[..., channels[samples.shape[2]]])[1].tobytes())
     if suffix != ".png":
@@ -191,7 +246,10 @@ def _encoded(samples: Array, page: Page, suffix: str) -> bytes:
     if page.xmp:
         text.add_itxt("XML:com.adobe.xmp", page.xmp.decode(errors="replace"))
     carrier = _saved(np.zeros((1, 1, 3), np.uint8), "PNG", page, pnginfo=text)
-    return encoded[:PNG_HEADER] + carrier[PNG_HEADER : carrier.rindex(b"IDAT") - 4] + encoded[PNG_HEADER:]
+    chunks = carrier[PNG_HEADER : carrier.rindex(b"IDAT") - 4] + b"".join(
+        each for each in page.blocks if each[0] != 0xFF
+    )
+    return encoded[:PNG_HEADER] + chunks + encoded[PNG_HEADER:]
 
 
 def write_pages(path: Path, pages: list[Page]) -> list[str]:
@@ -204,6 +262,7 @@ def write_pages(path: Path, pages: list[Page]) -> list[str]:
         "transparency": first.alpha is not None,
         "16 bits": first.samples.dtype == np.uint16,
         "further pages": len(pages) > 1,
+        "its mask": first.valid is not None,
     }
 
     def stored(page: Page) -> Array:
@@ -213,19 +272,39 @@ def write_pages(path: Path, pages: list[Page]) -> list[str]:
             else page.samples
         )
         if samples.dtype == np.uint16 and "16 bits" not in holds:
-            samples = np.rint(samples / 257).astype(np.uint8)
+            samples = _eight_bits(samples, page)
         return _as_stored(samples, page.orientation if page.exif and "metadata" in holds else 1)
+
+    def renewed(page: Page) -> Page:
+        exif = page.exif and with_thumbnail(page.exif, _preview(page))
+        return replace(page, exif=exif, xmp=fresh_xmp(page.xmp, suffix in (".jpg", ".jpeg")))
 
     try:
         if "further pages" in holds:
             with contextlib.closing(TiffImagePlugin.AppendingTiffWriter(file)) as appender:
-                for page in pages:
-                    _tiff(stored(page), page, appender)
-                    appender.newFrame()
+                for page in map(renewed, pages):
+                    _tiff(stored(page), _directory(page), appender)
+                    for kind, samples in _companions(stored(page), page):
+                        (directory := TiffImagePlugin.ImageFileDirectory_v2())[_SUBFILE] = kind
+                        _tiff(samples, directory, appender)
                 data = file.getvalue()  # Pillow 9 closes the file with the appender
         else:
-            data = _encoded(stored(first), first, suffix)
+            data = _encoded(stored(first), renewed(first), suffix)
     except (OSError, ValueError, OverflowError, TypeError, cv2.error) as error:
         raise FrameError(f"can't write {path}: the picture doesn't fit that format ({error}); use .png") from error
     atomic.write_bytes(path, data)
-    return [what for what, there in had.items() if there and what not in holds] + [first.unread] * bool(first.unread)
+    excused = {*inventory(data, open_header(data)), *_IN_METADATA}  # which `had` answers for
+    missing = [what for what, there in had.items() if there and what not in holds]
+    return missing + [what for what in first.inventory if what not in excused] + [first.unread] * bool(first.unread)
+
+
+def _eight_bits(samples: Array, page: Page) -> Array:
+    """Transparency always spans all 16 bits."""
+    peaks = [page.peak or 65535] * page.samples.shape[2] + [65535]
+    return np.rint(samples * (255 / np.array(peaks[: samples.shape[2]]))).clip(0, 255).astype(np.uint8)
+
+
+def _preview(page: Page) -> Array:
+    step = max(1, max(page.samples.shape) // 640)
+    small = _as_stored(page.samples[::step, ::step], page.orientation)
+    return (small if small.dtype == np.uint8 else _eight_bits(small, page)).repeat(3 // small.shape[2], axis=2)

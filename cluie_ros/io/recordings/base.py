@@ -127,6 +127,8 @@ class Playback:
 
 class Recording(abc.ABC):
     stills = False  # whether its pictures have nothing to do with each other
+    timed = True  # whether its frames have times of their own
+    aspect = 1.0  # a pixel's width over its height, where a file states it
     one_picture = False  # whether a stereo pair would be side by side in each frame
 
     def __init__(self, path: Path) -> None:

@@ -26,10 +26,11 @@ class _OneTrack(Recording):
 class VideoRecording(_OneTrack):
     one_picture = True
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rate: float | None = None) -> None:
         super().__init__(path)
-        with contextlib.closing(VideoReader(path)) as video:
-            self._count, self._rate = video.count, video.rate
+        with contextlib.closing(VideoReader(path, rate)) as video:
+            self._count, self._rate, self._given = video.count, video.rate, rate
+            self.timed, self.aspect = video.timed, video.aspect
 
     def extent(self, track: str) -> tuple[int, float]:
         return self._count, self._count / self._rate
@@ -38,7 +39,7 @@ class VideoRecording(_OneTrack):
         return self._rate
 
     def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
-        with contextlib.closing(VideoReader(self.path)) as video:
+        with contextlib.closing(VideoReader(self.path, self._given)) as video:
             for time, frame in video.pictures(window.start, window.end):
                 yield time, frame if isinstance(frame, FrameError) else as_message(frame, time)
             self.losses += [loss for loss in video.losses if loss not in self.losses]
@@ -63,6 +64,7 @@ class FolderRecording(_OneTrack):
     def __init__(self, path: Path, rate: float | None, stereo: bool = False) -> None:
         super().__init__(path)
         self.stills, self._rate, self.one_picture = rate is None, rate or 1.0, not path.is_dir()
+        self.timed = False
         self._eyes = eye_folders(path) if stereo and path.is_dir() else {}
         self.files = next(iter(self._eyes.values()), list_pictures(path) if path.is_dir() else [path])
         if not self.files:

@@ -1,5 +1,6 @@
 """Tells what a path holds."""
 
+import logging
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,8 @@ from cluie_ros.io.picture_files import pictures
 from cluie_ros.io.recordings.base import Recording
 from cluie_ros.io.recordings.files import FolderRecording, VideoRecording
 from cluie_ros.io.video_files import videos
+
+log = logging.getLogger(__name__)
 
 
 def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
@@ -29,10 +32,14 @@ def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
 
 
 def open_recording(path: Path, rate: float | None = None, stereo: bool = False) -> Recording:
-    """`rate` makes a folder's pictures the frames of one camera."""
-    kind = kind_of(path)
-    if kind == "bag":
+    """`rate` makes a folder's pictures the frames of one camera, and times a bare stream."""
+    recording: Recording
+    if (kind := kind_of(path)) == "bag":
         from cluie_ros.io.recordings.bag import BagRecording
 
-        return BagRecording(path)
-    return VideoRecording(path) if kind == "video" else FolderRecording(path, rate, stereo)
+        recording = BagRecording(path)
+    else:
+        recording = VideoRecording(path, rate) if kind == "video" else FolderRecording(path, rate, stereo)
+    if rate and recording.timed:
+        log.warning("--fps is not used, since the frames of %s have times of their own", path.name)
+    return recording

@@ -18,14 +18,17 @@ REORDERING = 64  # packets, within which a packet's frame has come out if it eve
 FRUITLESS_READS = 100  # errors in a row, after which the file counts as ended
 LONGEST_DROPOUT = 3600.0  # seconds; a longer gap is a step of the recorder's clock
 NAMED_PLACES = 5
+_BARE = ("h264", "hevc")  # formats that give no frame a time
+_JOIN = 8  # pictures that may come between the last packet of one part and the first picture of the next
+_STEADY = 4  # equal gaps in a row that are the camera's rate, whatever the file states
 ATTACHED_PICTURE = 0x400  # AV_DISPOSITION_ATTACHED_PIC
 
 
-def open_video(path: Path) -> tuple[Any, Any]:
+def open_video(path: Path, **options: str) -> tuple[Any, Any]:
     """The container and its main video stream."""
     av = load_av()
     try:
-        container = open_input(str(path.resolve()), options={"max_pixels": str(MAX_PIXELS)})
+        container = open_input(str(path.resolve()), options={"max_pixels": str(MAX_PIXELS), **options})
     except (av.FFmpegError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is damaged, cut short, or no video"
         raise CluieError(f"can't read the video {path}: {reason}") from error
@@ -54,6 +57,16 @@ def packets_of(container: Any, streams: list[Any]) -> Iterator[Any]:
             if not failures:
                 yield None
             failures += 1
+
+
+def clock_jumps(step: float, rate: float, form: str) -> bool:
+    """Whether so many seconds between two frames are a step of the recorder's clock. AVI's times are out of order."""
+    return not (-1 if form == "avi" else -0.5 / rate) < step < LONGEST_DROPOUT
+
+
+def stated_rate(stream: Any) -> float:
+    rate = float(stream.guessed_rate or stream.average_rate or 0)
+    return rate if 0 < rate <= 1000 else 30.0
 
 
 def turned(frame: AnyFrame, quarters: int) -> AnyFrame:
@@ -93,7 +106,8 @@ class _Places:
 class AvReader:
     """For one pass through the file. Times are seconds from its first picture."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rate: float | None = None) -> None:
+        """`rate` is for a bare stream; `timed` says whether the file has times of its own."""
         self.losses: list[str] = []
         self.notes: list[str] = []
         self._name = path.name
@@ -101,13 +115,21 @@ class AvReader:
         self._codec = stream.codec_context
         check_frame_size(max(self._codec.width, 1), max(self._codec.height, 1))
         self._codec.thread_type = "SLICE"  # threading by frames loses the good ones that come out with an error
-        rate = float(stream.guessed_rate or stream.average_rate or 0)
-        self.rate = rate if 0 < rate <= 1000 else 30.0
+        self.timed, self.aspect = container.format.name not in _BARE, float(stream.sample_aspect_ratio or 1)
+        self.rate = stated_rate(stream) if self.timed or not rate else rate
+        if not (self.timed or rate):
+            again, probed = open_video(path, framerate="1")  # which FFmpeg takes only if the stream states none
+            with again:
+                if stated_rate(probed) != self.rate:
+                    self._note(f"it states no frame rate, so {self.rate:g} a second is a guess; --fps sets it")
         self._origin = float((stream.start_time or 0) * stream.time_base)
         self._promised_end = self._promise()
         seconds = self._promised_end - self._origin if self._promised_end else (container.duration or 0) / 1e6
         self.count = max(0, round(seconds * self.rate))
         self._lost, self._spoilt, self._missing = _Places(), _Places(), _Places()
+        # Packets that the container calls damaged, as MPEG-TS also does where two whole parts were joined.
+        self._suspects: list[tuple[float, int]] = []  # their time, and the pictures that had come by then
+        self._shown = 0
 
     def _promise(self) -> float:
         """When the header says that the file ends. Other formats only guess, from what is there."""
@@ -143,7 +165,7 @@ class AvReader:
             try:
                 pictures = self._codec.decode(packet)
                 if packet.is_corrupt:
-                    self._spoilt.add(place)
+                    self._suspects.append((place, self._shown))
             except av.FFmpegError:
                 pictures = []
                 awaited.update({packet.pts: True}) if tracked else self._lost.add(place)
@@ -166,14 +188,28 @@ class AvReader:
     def pictures(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, AnyFrame | FrameError]]:
         """Upright, as a player shows them."""
         interval, shift = 1 / self.rate, -self._origin
-        time, shape = -interval, None
+        time, shape, usual, gaps = -interval, None, interval, list[tuple[float, float]]()
+
+        def count_missing() -> None:
+            for since, gap in gaps:
+                self._missing.add(since + usual, round(gap / usual) - 1)
+            gaps.clear()
+
         for picture in self._decoded():
-            stated = time + interval if picture.pts is None else float(picture.pts * self._stream.time_base) + shift
-            if not -1 < stated - time < LONGEST_DROPOUT:
+            self._shown += 1
+            untimed = picture.pts is None or not self.timed
+            stated = time + interval if untimed else float(picture.pts * self._stream.time_base) + shift
+            if clock_jumps(stated - time, self.rate, self._container.format.name):
                 self._note(f"its clock jumps at {max(time, 0):.2f} s, which was closed up")
+                self._suspects = [each for each in self._suspects if each[1] < self._shown - _JOIN]
                 shift, stated = shift + time + interval - stated, time + interval
-            if time >= 0 and (absent := round((stated - time) / interval) - 1) > 0 and time >= start:
-                self._missing.add(time + interval, absent)
+            if (gap := stated - time) < 1.5 * usual or (gaps and abs(gap / gaps[-1][1] - 1) > 0.2):
+                count_missing()
+                usual = max(interval, min(usual, gap))
+            if gap >= 1.5 * usual and time >= start:
+                gaps.append((time, gap))
+            if len(gaps) == _STEADY:
+                usual, gaps[:] = gap, []
             time = stated if stated > time else time + interval
             if time >= end - 1e-6:
                 break
@@ -187,6 +223,9 @@ class AvReader:
                 yield max(time, start), turned(from_av(picture), quarter_turns(picture))
             except FrameError as error:
                 yield time, error
+        count_missing()
+        for place, _ in self._suspects:
+            self._spoilt.add(place)
         self.losses += self._lost.say(f"of {self._name} could not be decoded")
         self.losses += self._spoilt.say(f"of {self._name} came out damaged")
         if self._missing.count > self._lost.count:

@@ -34,8 +34,10 @@ def _why_no_pyav() -> str:
 class VideoReader:
     """For one pass through a file. `losses` and `notes` are whole once that has ended."""
 
-    def __init__(self, path: Path) -> None:
-        reader = OpenCvReader(path) if _why_no_pyav() else AvReader(path)
+    def __init__(self, path: Path, rate: float | None = None) -> None:
+        """`rate` is for a stream that isn't `timed`."""
+        reader = OpenCvReader(path) if _why_no_pyav() else AvReader(path, rate)
+        self.timed, self.aspect = (reader.timed, reader.aspect) if isinstance(reader, AvReader) else (True, 1.0)
         self.rate, self.count, self.losses, self.notes = reader.rate, reader.count, reader.losses, reader.notes
         self._reader = reader
 

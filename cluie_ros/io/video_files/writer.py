@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cluie_ros.base.frame import AnyFrame, Planes
+from cluie_ros.io.video_files.inventory import inventory
 from cluie_ros.io.video_files.pyav import FULL, LIMITED, SPACES, format_of, load_av, matrix_of, to_av, usual_space
 from cluie_ros.io.video_files.reader import open_video, packets_of, quarter_turns, turned
 from cluie_ros.io.video_files.tracks import Tracks
@@ -34,8 +35,8 @@ class Original(NamedTuple):
     same_layout: bool = True  # whether the pictures still have its shape, so that its aspect and rotation hold
 
 
-def _first_picture(path: Path) -> tuple[Any, Any, tuple[int, int]]:
-    """With its stream's pixel aspect, and its primaries and transfer curve."""
+def _first_picture(path: Path) -> tuple[Any, Any, tuple[int, int], list[str]]:
+    """With its stream's pixel aspect, its primaries and transfer curve, and the file's inventory."""
     container, stream = open_video(path)
     with container:
         for packet in filter(None, packets_of(container, [stream])):
@@ -45,7 +46,8 @@ def _first_picture(path: Path) -> tuple[Any, Any, tuple[int, int]]:
         else:
             pictures = stream.codec_context.decode(None)
         codec = stream.codec_context
-        return pictures[0], stream.sample_aspect_ratio, (codec.color_primaries, codec.color_trc)
+        colours = codec.color_primaries, codec.color_trc
+        return pictures[0], stream.sample_aspect_ratio, colours, inventory(path, container, stream, pictures[0])
 
 
 def _field_order(picture: Any) -> str:
@@ -74,7 +76,8 @@ class AvWriter:
         self._fields: Any = None
         self._turns, self._last = 0, -1
         model: Any
-        model, aspect, colours = _first_picture(source.path) if source else (None, None, None)
+        model, aspect, colours, self._held = _first_picture(source.path) if source else (None, None, None, [])
+        self._path, self._left_out = path, list[str]()
         stream = self._stream = self._add_stream(path.suffix.lower(), rate, first)
         if source and source.same_layout:
             self._turn_like(model)
@@ -103,7 +106,7 @@ class AvWriter:
         if chosen[7:] != own[7:]:
             log.warning("%s can't keep the video's depth here, so %s becomes %s", name, own, chosen)
         frequency = Fraction(rate).limit_denominator(1001)
-        stream = self._output.add_stream(name, frequency, dict(ENCODERS[name]))
+        stream = self._output.add_stream(name, frequency, ENCODERS[name] | ({"bf": "0"} if suffix == ".avi" else {}))
         stream.codec_context.pix_fmt = chosen
         self._tick = Fraction(1, TICKS) if name != "mpeg4" and suffix != ".avi" else 1 / frequency
         stream.codec_context.time_base = self._tick
@@ -135,11 +138,11 @@ class AvWriter:
             self._matrix = matrix_of(SPACES[codec.colorspace], False)
         if model is not None:
             if any(getattr(each, "type", each).name.startswith(HDR_METADATA) for each in model.side_data):
-                log.warning("the HDR mastering metadata describes the original's light levels, and is left out")
+                self._left_out.append("the HDR mastering metadata, which describes the original's light levels")
             if model.format.components[0].bits > 8 and not isinstance(first, Planes):
                 log.warning("the video's %d bits become 8", model.format.components[0].bits)
             if any(each.is_alpha for each in model.format.components) and "a" in model.format.name.replace("gray", ""):
-                log.warning("the video's transparency is left out")
+                self._left_out.append("the video's transparency")
 
     def _interlace(self, order: str) -> None:
         """A frame's field flags can be set only by a filter."""
@@ -176,6 +179,13 @@ class AvWriter:
         if self._tracks:
             self._tracks.finish()
         self._output.close()
+        if self._tracks:
+            kept = [
+                *(_first_picture(self._path)[3] if self._held else ()),
+                *["the chapters"] * self._tracks.chapters_trimmed,
+            ]
+            if missing := [*self._tracks.left_out, *self._left_out, *(name for name in self._held if name not in kept)]:
+                log.warning("left out of %s, which can't keep it: %s", self._path.name, ", ".join(missing))
 
     def close(self) -> None:
         with contextlib.suppress(self._av.FFmpegError):

@@ -1,0 +1,66 @@
+"""Lists what a video file holds beside its pictures and tracks, so that an output can be compared with its input."""
+
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+STALE_TAGS = re.compile(r"(?i)encoder|duration|bps|number_of_|_statistics_|(major|minor|compatible)_(brand|version)")
+
+_PLUMBING = re.compile(r"(?i)handler_name|vendor_id|software|variant_bitrate")
+_IN_TAGS = re.compile(rb"\xa9...|meta|loci|chpl|name|titl|auth|perf|gnre|dscp|albm|cprt|yrrc", re.DOTALL)
+_BOXES = (
+    b"ftyp",
+    b"mdat",
+    b"free",
+    b"skip",
+    b"wide",
+    b"moof",
+    b"mfra",
+    b"sidx",
+    b"styp",
+    b"mvhd",
+    b"trak",
+    b"mvex",
+    b"iods",
+)
+# What describes the old encoding, or is dealt with where it is read.
+_SIDE_DATA = re.compile(
+    r"SEI_UNREG|DISPLAYMATRIX|PANSCAN|AFD|QP_|ENC_PARAMS|FILM_GRAIN|TIMECODE|MASTERING|CONTENT_LIGHT|HDR|DOVI"
+)
+
+
+def _boxes(file: BinaryIO, start: int, end: int, inside: bytes = b"") -> Iterator[str]:
+    """MP4's boxes that FFmpeg passes over."""
+    while start + 8 <= end:
+        file.seek(start)
+        size, kind, large = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
+        head, size = (16, large) if size == 1 else (8, size or end - start)
+        if size < head or not re.fullmatch(rb"[ -~\xa9]{4}", kind) or (start + size > end and kind not in _BOXES):
+            yield "data after the video" * any(file.read(64) + kind)
+            return
+        if (inside, kind) in ((b"", b"moov"), (b"moov", b"udta")):
+            yield from _boxes(file, start + head, start + size, kind)
+        elif kind not in _BOXES and not _IN_TAGS.fullmatch(kind):
+            yield f"the box {kind.decode('latin-1')!a}"
+        start += size
+
+
+def _tags(holder: Any) -> Iterator[str]:
+    for key, value in holder.metadata.items():
+        if not (STALE_TAGS.match(key) or _PLUMBING.match(key)) and value and (key, value) != ("language", "und"):
+            yield f"the tag {re.sub(r'-[a-z]{3}$', '', key.lower())!a}"
+
+
+def inventory(path: Path, container: Any, stream: Any, picture: Any) -> list[str]:
+    """`picture` is the first of `stream`, the main one."""
+    names = [*_tags(container), *_tags(stream)]
+    kinds = (str(getattr(getattr(each, "type", each), "name", "")) for each in picture.side_data)
+    names += [f"its {kind.lower().replace('_', ' ')} data" for kind in kinds if kind and not _SIDE_DATA.search(kind)]
+    if hasattr(container, "chapters") and container.chapters():
+        names.append("the chapters")
+    if "mp4" in container.format.name:
+        with path.open("rb") as file:
+            names += _boxes(file, 0, path.stat().st_size)
+    return list(dict.fromkeys(filter(None, names)))
