@@ -18,6 +18,7 @@ class Mask:
         self._scene, self._boxes = scene, np.zeros((0, 4)) if boxes is None else boxes
         self.hidden = functools.lru_cache(8)(self._hidden)
         self.runs = functools.lru_cache(8)(self._runs)
+        self.touched = functools.lru_cache(8)(self._touched)
         self._stand_ins = functools.lru_cache(8)(self._find_stand_ins)
 
     def _hidden(self, shape: Shape) -> Array:
@@ -27,6 +28,12 @@ class Mask:
             rows, columns = (slice(int(a + 1e-6), int(np.ceil(a + n - 1e-6))) for a, n in ((y, height), (x, width)))
             hidden[rows, columns] = True
         return hidden
+
+    def _touched(self, shape: Shape, factor: int) -> tuple[Array, ...]:
+        """The rows and columns of the whole blocks of `factor` x `factor` pixels that hold a hidden one."""
+        rows, columns = (length // factor for length in shape)
+        blocks = self.hidden(shape)[: rows * factor, : columns * factor].reshape(rows, factor, columns, factor)
+        return np.nonzero(blocks.any(axis=(1, 3)))
 
     def _runs(self, shape: Shape, block: Shape = (1, 1), coarse: bool = False) -> Array:
         """The hidden pixels, as `keep_runs` in plugins/cpu/grid.h takes them, grown to whole blocks.

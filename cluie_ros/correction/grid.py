@@ -19,7 +19,7 @@ SWAPPED_TERMS = np.array([10, 9, 8, 11, 6, 5, 4, 7, 2, 1, 0, 3])  # the same map
 PIXELS_A_THREAD, MAX_THREADS = 2 << 20, 4  # 1080p takes one thread; more than four only wait for memory
 
 
-def _dense_rows(pixels: Array) -> Array:
+def dense_rows(pixels: Array) -> Array:
     dense = pixels.strides[1:] == ((3, 1) if pixels.ndim == 3 else (pixels.itemsize,))
     return pixels if dense and abs(pixels.strides[0]) < 2**31 else np.ascontiguousarray(pixels)
 
@@ -27,7 +27,7 @@ def _dense_rows(pixels: Array) -> Array:
 def _shrink_plane(plane: Array, side: int) -> Array:
     if plane.dtype != np.uint8:
         return resize_area(resize_area(plane, side, len(plane)), side, side)
-    plane, small = _dense_rows(plane), np.empty((side, side), np.uint8)
+    plane, small = dense_rows(plane), np.empty((side, side), np.uint8)
     call("cluie_shrink_plane", plane, *plane.shape, plane.strides[0], side, side, small)
     return small
 
@@ -46,7 +46,7 @@ def shrink(frame: AnyFrame, side: int) -> Picture:
         return known
     if isinstance(frame, Planes):
         return _remember(frame, frame.pixels_of([_shrink_plane(plane, side) for plane in frame.planes], "rgb"))
-    pixels, small = _dense_rows(frame.pixels), np.empty((side, side, 3), np.uint8)
+    pixels, small = dense_rows(frame.pixels), np.empty((side, side, 3), np.uint8)
     call("cluie_shrink", pixels, *pixels.shape[:2], pixels.strides[0], side, side, small)
     return _remember(frame, small if frame.order == "rgb" else swap_red_blue(small))
 
@@ -93,7 +93,7 @@ def threads_for(shape: tuple[int, int]) -> int:
 
 def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> Picture:
     """The corrected frame, in its own channel order. `out` must be dense, and apart from the frame."""
-    pixels = _dense_rows(frame.pixels)
+    pixels = dense_rows(frame.pixels)
     if out is None:
         out = np.empty(pixels.shape, np.uint8)
     elif out.shape != pixels.shape or out.dtype != np.uint8 or not out.flags.c_contiguous:
@@ -116,7 +116,7 @@ def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> P
 
 def apply_planes(frame: Planes, correction: Correction, out: Sequence[Array] | None = None) -> Planes:
     """The corrected planes, in their own matrix and range. `out` is planes of the same shapes, with dense rows."""
-    sources = [_dense_rows(plane) for plane in frame.planes]
+    sources = [dense_rows(plane) for plane in frame.planes]
     targets = tuple(out or (np.empty(plane.shape, plane.dtype) for plane in sources))
     for source, target in zip(sources, targets, strict=True):
         if (target.shape, target.dtype, target.strides[1]) != (source.shape, source.dtype, source.itemsize):

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import deque
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.frame import AnyFrame
@@ -29,6 +29,20 @@ class Controls:
     hold: bool = False
     max_age: float = 2.0  # seconds; an older correction gives way to the levels stretch
     contrast: float = 0.0
+    snow: float = 0.0
+    denoise: float = 0.0
+
+
+class Treatment(NamedTuple):
+    """What was done to a frame's colours."""
+
+    kind: Literal["network", "stretch", "held", "fading", "raw"] = "raw"
+    age: float = math.inf  # seconds since the frame that its correction was made from; infinite if there was none
+
+    @property
+    def whole(self) -> bool:
+        """Whether it carries the network's correction in full."""
+        return self.kind in ("network", "held")
 
 
 class _Answer(NamedTuple):
@@ -49,13 +63,15 @@ class Stream:
         self.cuts = CutDetector()
         self.cut: str | None = None  # why the latest frame didn't follow on from the one before, held or not
         self.fixed: Correction | None = None  # a map that was settled elsewhere, and is held whatever `hold` says
+        self.treatment = Treatment()  # of the latest frame
+        self._stretched = False  # whether the levels made `_current`, in whole or in part
         self._fade_in = fade_in
         self._passers = Passers()
         self._current: Correction | None = None
         self._target = self._levels = self._levels_target = IDENTITY
         self._stand_in = 0.0  # 1 where the levels have taken the correction's place
         self._settled = False  # whether a correction has been made since the last cut
-        self._made_at = self._shown_at = self._levels_at = -math.inf
+        self._made_at = self._held_from = self._shown_at = self._levels_at = -math.inf
         self._expected_at = math.inf
         self._intervals: deque[float] = deque(maxlen=5)
         self._looks: dict[int, Look] = {}  # by epoch
@@ -92,7 +108,7 @@ class Stream:
         elif controls.enabled and self.stale(time, controls) and not 0 <= time - self._levels_at < LEVELS_INTERVAL:
             self._renew_levels(frame, time, whole=self._stand_in == 0)
         if self._current is None and time - self._expected_at > controls.max_age:
-            self._current = self._target = self._renew_levels(frame, time, whole=True)
+            self._stretch(frame, time)
         self._looks[self.epoch] = self.cuts.look
         return reason
 
@@ -106,9 +122,13 @@ class Stream:
         self.served = bool(known)
         if known:
             self._current = self._target = known[-1].correction
-            self._made_at = known[-1].made_at
+            self._made_at, self._stretched = known[-1].made_at, False
         elif self._current is not None or self._answers:  # a stretch is nearer the truth than the raw picture
-            self._current = self._target = self._renew_levels(frame, time, whole=True)
+            self._stretch(frame, time)
+
+    def _stretch(self, frame: AnyFrame, time: float) -> None:
+        self._current = self._target = self._renew_levels(frame, time, whole=True)
+        self._stretched = True
 
     def _renew_levels(self, frame: AnyFrame, time: float, whole: bool) -> Correction:
         self._levels_target, self._levels_at = levels_correction(shrink(frame, LEVELS_SIZE)), time
@@ -133,9 +153,9 @@ class Stream:
         regridded = self._current is not None and len({1, len(correction), len(self._current)}) > 2
         if self.presence == 0:
             self._stand_in = 0.0
-        if not self._settled or self.presence == 0 or self._stand_in == 1 or regridded:
-            self._current = correction
-        self._target, self._made_at = correction, time
+        if not self._settled or self.presence == 0 or self._stand_in == 1 or regridded or self._stretched:
+            self._current, self._stretched = correction, False
+        self._target, self._made_at, self._held_from = correction, time, time
         self._settled = self.served = True
 
     def advance(self, time: float, controls: Controls, frame: AnyFrame | None = None) -> Correction:
@@ -148,7 +168,8 @@ class Stream:
             self._current, self._stand_in = self.fixed, 0.0
         if self._current is None:
             return IDENTITY
-        step = min(elapsed, FADE if self.interval >= SLOW else LONGEST_FADE_STEP) / FADE if self._fade_in else 1.0
+        fades = self._fade_in and (self.fixed is None or math.isfinite(elapsed))
+        step = min(elapsed, FADE if self.interval >= SLOW else LONGEST_FADE_STEP) / FADE if fades else 1.0
         self.presence = _toward(self.presence, controls.enabled, step)
         if self.held(controls):
             shown = self._hold(self._current, time)
@@ -160,13 +181,33 @@ class Stream:
             shown = blend(self._current, self._levels, self._stand_in)
             if frame and self.presence * controls.strength:
                 shown = with_contrast(shown, frame, controls.contrast)
+        self.treatment = self._treatment(time, controls)
         return blend(IDENTITY, shown, self.presence * controls.strength)
+
+    def _treatment(self, time: float, controls: Controls) -> Treatment:
+        if not self.presence * controls.strength:
+            return Treatment()
+        if self.presence < 1 or (0 < self._stand_in < 1 and not self._stretched):
+            return Treatment("fading", self.age(time))
+        if self._stretched or self._stand_in:
+            return Treatment("stretch", time - self._levels_at)
+        return (
+            Treatment("held", time - self._held_from) if self.held(controls) else Treatment("network", self.age(time))
+        )
+
+    def one_map(self) -> Correction | None:
+        """The correction in use as one map, at full strength. None while there is none, or a stretch stands in."""
+        current = self._current if self.fixed is None else self.fixed
+        return None if current is None or self._stretched or self._stand_in else self._flat(current)
+
+    def _flat(self, correction: Correction) -> Correction:
+        if len(correction) == 1:
+            return correction
+        return correction.mean((0, 1), keepdims=True) if self._small is None else flatten(correction, self._small)
 
     def _hold(self, current: Correction, time: float) -> Correction:
         """One map for the whole frame, since a grid would stay behind when the vehicle moves."""
-        current = blend(current, self._levels, self._stand_in)
-        if len(current) > 1:
-            current = current.mean((0, 1), keepdims=True) if self._small is None else flatten(current, self._small)
-        self._current = self._target = current
+        self._current = self._target = current = self._flat(blend(current, self._levels, self._stand_in))
+        self._stretched |= self._stand_in > 0
         self._made_at, self._stand_in = time, 0.0  # so that letting go doesn't begin with a fade
         return current

@@ -1,0 +1,174 @@
+// Finds specks of marine snow in a small grey copy, and takes them out of the full frame.
+//
+// A speck is a peak that a ring encloses, and that the last frame didn't show where the scene's motion would put it.
+// A rope, a net or a branch crosses every ring around it, and nothing is ever made darker than its ring's brightest
+// point, less a little. So whatever is longer than the widest ring stays, however it moves and whatever the flow says.
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "api.h"
+#include "simd.h"
+
+namespace cluie {
+namespace {
+
+constexpr int kRadii[] = {3, 5, 7};
+constexpr int kWidest = 7;
+constexpr int kLeast = 4;  // levels by which a speck stands above its ring
+constexpr int kGrain = 2;  // levels of a ring's brightest point that count as noise
+
+struct View {
+  const uint8_t *ground, *relief;  // the picture without its peaks, and how far the smoothed picture is above that
+};
+
+template <class Visit>
+CLUIE_INLINE void walk_ring(int radius, int width, Visit visit) {
+  for (int i = -radius; i < radius; ++i) {
+    visit(-radius * width + i), visit(i * width + radius), visit(radius * width - i), visit(-i * width - radius);
+  }
+}
+
+CLUIE_INLINE bool is_peak(const uint8_t* at, int width) {
+  const auto row = [](const uint8_t* p) { return std::max({p[-1], p[0], p[1]}); };
+  return *at >= std::max({row(at - width), row(at), row(at + width)});
+}
+
+// Whether the last frame had much the same peak at `was`.
+bool stood_there(const uint8_t* was, int width, int height_above, int floor) {
+  if (5 * (*was - floor) >= 4 * height_above) return true;
+  for (int dy = -1; dy <= 1; ++dy) {
+    for (const uint8_t* p = was + dy * width - 1; p <= was + dy * width + 1; ++p) {
+      if (2 * (*p - floor) >= height_above && is_peak(p, width)) return true;
+    }
+  }
+  return false;
+}
+
+// Lowers `ceilings` over the speck at (x, y), if there is one.
+void examine(View now, View past, int height, int width, int x, int y, const float* motion, uint8_t* ceilings) {
+  const int at = y * width + x, peak = now.relief[at];
+  int radius = 0, brightest = 255, mean = 0;
+  for (const int each : kRadii) {
+    if (std::min({x, y, width - 1 - x, height - 1 - y}) < each) break;
+    int most = 0, sum = 0;
+    walk_ring(each, width, [&](int i) { most = std::max<int>(most, now.relief[at + i]), sum += now.relief[at + i]; });
+    if (most < brightest) radius = each, brightest = most, mean = (sum + 4 * each) / (8 * each);
+  }
+  if (peak - brightest < kLeast) return;
+  const int from_x = x + std::lround(motion[0]), from_y = y + std::lround(motion[1]), was = from_y * width + from_x;
+  if (std::min({from_x, from_y, width - 1 - from_x, height - 1 - from_y}) < radius) return;
+  // What keeps its place in the frame, such as burnt-in text, is no snow either.
+  if (stood_there(past.relief + was, width, peak - mean, mean) || stood_there(past.relief + at, width, peak - mean, mean)) return;
+  int mismatch = 0;
+  walk_ring(radius, width, [&](int i) { mismatch += std::abs(now.ground[at + i] - past.ground[was + i]); });
+  if (mismatch > 2 * radius * (peak - brightest + 4)) return;  // the motion can't be trusted here
+  const int level = std::max(mean, brightest - kGrain);
+  for (int dy = 1 - radius; dy < radius; ++dy) {
+    for (int i = at + dy * width + 1 - radius; i < at + dy * width + radius; ++i) {
+      if (now.relief[i] > brightest) ceilings[i] = std::min<int>(ceilings[i], now.ground[i] + level);
+    }
+  }
+}
+
+template <class Sample, int kChannels>
+void lower(Sample* frame, int frame_width, int factor, int extra_bits, int x, int y, int ceiling, int share) {
+  for (ptrdiff_t row = y * factor; row < (y + 1) * factor; ++row) {
+    Sample* pixel = frame + (row * frame_width + x * factor) * kChannels;
+    for (int i = 0; i < factor; ++i, pixel += kChannels) {
+      const int light = (pixel[0] + 2 * pixel[kChannels / 2] + pixel[kChannels - 1] + 2) / 4;
+      const int excess = std::max(light - (ceiling << extra_bits), 0) * share / 256;
+      for (int c = 0; c < kChannels; ++c) pixel[c] = std::max(pixel[c] - excess, 0);
+    }
+  }
+}
+
+template <class Sample, int kChannels, int kFactor>
+void grey_rows(const Sample* frame, ptrdiff_t stride, int any_factor, int extra_bits, int height, int width, uint8_t* grey) {
+  const int factor = kFactor ? kFactor : any_factor, count = width * factor * kChannels;
+  std::vector<std::conditional_t<sizeof(Sample) == 1, uint16_t, uint32_t>> column_sums(count);
+  auto* __restrict sums = column_sums.data();
+  const float scale = 1.f / (4 * factor * factor << extra_bits);
+  for (ptrdiff_t y = 0; y < height; ++y) {
+    std::copy_n(frame + y * factor * stride, count, sums);
+    for (int r = 1; r < factor; ++r) {
+      const Sample* __restrict row = frame + (y * factor + r) * stride;
+      for (int i = 0; i < count; ++i) sums[i] += row[i];
+    }
+    uint8_t* __restrict out = grey + y * width;
+    for (int x = 0; x < width; ++x) {
+      int sum = 0;
+      for (int i = 0; i < factor; ++i) {
+        const auto* pixel = sums + (x * factor + i) * kChannels;
+        sum += pixel[0] + 2 * pixel[kChannels / 2] + pixel[kChannels - 1];
+      }
+      out[x] = std::min(int(sum * scale + 0.5f), 255);
+    }
+  }
+}
+
+template <class Sample, int kChannels>
+auto grey_for(int factor) {
+  return factor == 2 ? grey_rows<Sample, kChannels, 2> : factor == 3 ? grey_rows<Sample, kChannels, 3> : grey_rows<Sample, kChannels, 0>;
+}
+
+}  // namespace
+}  // namespace cluie
+
+// `grey` is (height, width), and each of its pixels is the mean light of `factor` x `factor` of the frame's.
+// The frame has one or three channels of bytes, or one of 16 bits; its rows start `stride` samples apart.
+CLUIE_API int cluie_grey(const void* frame, int stride, int channels, int extra_bits, int factor, int height, int width,
+                         uint8_t* grey) {
+  using namespace cluie;
+  return guarded([&] {
+    require(height > 0 && width > 0 && factor > 0 && factor < 256, "expected sizes above 0");
+    if (extra_bits) return grey_rows<uint16_t, 1, 0>(static_cast<const uint16_t*>(frame), stride, factor, extra_bits, height, width, grey);
+    const auto rows = channels == 3 ? grey_for<uint8_t, 3>(factor) : grey_for<uint8_t, 1>(factor);
+    rows(static_cast<const uint8_t*>(frame), stride, factor, 0, height, width, grey);
+  });
+}
+
+// `views` is the ground and the relief of the present and then of the past, each (height, width).
+// `flow` is (flow_height, flow_width, 2): how far each place was from where it is, in pixels of the views.
+// `ceilings` gets the most light that each pixel may keep: 255, except on a speck.
+CLUIE_API int cluie_find_snow(const uint8_t* const* views, int height, int width, const float* flow, int flow_height,
+                              int flow_width, uint8_t* ceilings) {
+  using namespace cluie;
+  return guarded([&] {
+    require(height > 2 * kWidest && width > 2 * kWidest && flow_height > 0 && flow_width > 0, "expected room for a ring");
+    const View now{views[0], views[1]}, past{views[2], views[3]};
+    std::fill_n(ceilings, height * width, 255);
+    std::vector<uint8_t> row_of_peaks(width + 8);
+    uint8_t* __restrict peaks = row_of_peaks.data();
+    for (int y = kRadii[0]; y < height - kRadii[0]; ++y) {
+      const uint8_t* __restrict r = now.relief + y * width;
+      for (int x = kRadii[0]; x < width - kRadii[0]; ++x) {
+        const auto three = [&](int i) { return std::max(std::max(r[i - 1], r[i]), r[i + 1]); };
+        peaks[x] = (r[x] > kLeast) & (r[x] >= std::max(std::max(three(x - width), three(x)), three(x + width)));
+      }
+      for (int first = 0; first < width; first += 8) {
+        for (uint64_t eight = load<uint64_t>(peaks + first); eight; eight &= eight - 1) {
+          const int x = first + __builtin_ctzll(eight) / 8;
+          examine(now, past, height, width, x, y, flow + 2 * (y * flow_height / height * flow_width + x * flow_width / width), ceilings);
+        }
+      }
+    }
+  });
+}
+
+// Takes `share` 256ths of the light above `ceilings` out of a dense frame, the same from each channel.
+CLUIE_API int cluie_remove_snow(void* frame, int frame_width, int channels, int extra_bits, int factor,
+                                const uint8_t* ceilings, int height, int width, int share) {
+  using namespace cluie;
+  return guarded([&] {
+    for (int at = 0, end = height * width; at < end; ++at) {
+      while (at + 8 < end && !~load<uint64_t>(ceilings + at)) at += 8;
+      if (ceilings[at] == 255) continue;
+      const auto on = [&](auto lowering, auto* samples) {
+        lowering(samples, frame_width, factor, extra_bits, at % width, at / width, ceilings[at], share);
+      };
+      if (extra_bits) on(lower<uint16_t, 1>, static_cast<uint16_t*>(frame));
+      else on(channels == 3 ? lower<uint8_t, 3> : lower<uint8_t, 1>, static_cast<uint8_t*>(frame));
+    }
+  });
+}
