@@ -1,6 +1,7 @@
 """Enhances still pictures."""
 
 import numbers
+import os
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from cluie_ros.backends import Backend, Size, open_backend
 from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
+from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, prepared
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE, check_picture
 from cluie_ros.base.schema import expect
+from cluie_ros.correction import maps
 from cluie_ros.correction.contrast import with_contrast
 from cluie_ros.correction.grid import (
     IDENTITY,
@@ -46,6 +49,7 @@ class Enhancer:
     video. `strength` goes from 0, the input, to 1. `mode="levels"` is a plain stretch that reads no weights.
     `contrast` adds local contrast, from 0 to 1. `mask` is what isn't the scene: a picture or an array that is white
     on the scene, or rectangles to leave out as (x, y, width, height) in shares of the frame.
+    `map` is a file from `save_map`. Every picture gets that colour map, and no network is loaded.
     Raises CluieError, with the remedy in its message.
     """
 
@@ -60,6 +64,7 @@ class Enhancer:
         threads: int | None = None,
         contrast: float = 0.0,
         mask: MaskLike | None = None,
+        map: PathLike | None = None,
     ) -> None:
         sized = size in (None, "auto") or (isinstance(size, numbers.Integral) and MIN_SIZE <= int(size) <= MAX_SIZE)
         expect(sized, "size", size, f"a whole number from {MIN_SIZE} to {MAX_SIZE}, or None for the picture's own")
@@ -73,10 +78,18 @@ class Enhancer:
         self.size: int | None = LEVELS_SIZE
         self.summary = "levels, with no network"
         self.weights: str | None = None  # which are in use, and their terms
-        if mode == "cluie":
+        self._unopened = (backend, weights, size, threads) if mode == "cluie" else None
+        if map:
+            self.held, self.summary = maps.load_map(map), f"the colour map {os.path.basename(map)}, with no network"
+        else:
+            self._open()
+
+    def _open(self) -> None:
+        if self._unopened:
+            backend, weights, size, threads = self._unopened
             loaded = load_weights(weights)
             opened = open_backend(backend, loaded, size, threads)
-            self.weights = describe_weights(weights, loaded)
+            self.weights, self._unopened = describe_weights(weights, loaded), None
             self.backend, self.size, self.summary = opened.backend, opened.size, opened.summary()
 
     @property
@@ -123,6 +136,7 @@ class Enhancer:
 
     def hold(self, pictures: Sequence[Picture] | None) -> None:
         """Gives every picture from now on one colour map, made from these: a survey, or both eyes. None lets go."""
+        self._open()
         if pictures is None:
             self.held = None
             return
@@ -130,6 +144,17 @@ class Enhancer:
         for picture in (chosen := spread(pictures)):
             check_picture(picture)
         self.held = self.one_map([Frame(picture, mask=self.mask) for picture in chosen])
+
+    def save_map(self, path: PathLike) -> None:
+        """Writes the held map. From then on it is applied exactly as whoever loads the file will apply it."""
+        if self.held is None:
+            raise CluieError("no colour map is held; call hold() with some pictures first")
+        maps.save_map(path, self.held)
+        self.load_map(path)
+
+    def load_map(self, path: PathLike) -> None:
+        """Gives every picture from now on the colour map in that file."""
+        self.held = maps.load_map(path)
 
     def close(self) -> None:
         if self.backend:

@@ -35,3 +35,11 @@
     bitrate: 10000000
     save_to: ""
     allow_origin: ""
+
+    snow: 0.0
+    denoise: 0.0
+
+    map: ""
+    fallback: show
+    lifecycle: false
+    # left.mask: left.png  # one camera's own mask, map, strength or hold

@@ -26,7 +26,7 @@ class _Camera:
     written: int = 0
 
     def record(self, sample: Sample, time: int) -> Record:
-        enhanced = self.replay.play(sample).packed()
+        enhanced = self.replay.play(sample, packed=True).packed()
         self.written += 1
         return Record(self.channel, time, serialize(self.channel, enhanced, sample.header, self.written))
 

@@ -1,10 +1,9 @@
 """Enhances pictures, each on its own."""
 
 import contextlib
-import dataclasses
+import itertools
 import logging
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -13,18 +12,21 @@ import numpy as np
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame, Frame, Planes, prepared
-from cluie_ros.correction.grid import LEVELS_SIZE, apply_planes, shrink
+from cluie_ros.base.mask import Mask
+from cluie_ros.batch.folders import contents
+from cluie_ros.correction.grid import LEVELS_SIZE, corrected, shrink
 from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.io.messages.samples import BitDepth
-from cluie_ros.io.picture_files.photographs import Page, read_pages, write_pages
-from cluie_ros.io.picture_files.pictures import SUFFIXES, check_suffix, list_files
+from cluie_ros.io.picture_files.page import Page
+from cluie_ros.io.picture_files.photographs import read_pages, write_pages
+from cluie_ros.io.picture_files.pictures import SUFFIXES, check_suffix
 from cluie_ros.io.picture_files.views import side_by_side
 from cluie_ros.io.recordings import Window
-from cluie_ros.io.recordings.files import passed_over
 
 log = logging.getLogger(__name__)
 
 DEEP_PEAK, DEEP_SUFFIXES = 65535, (".png", ".tif", ".tiff", ".ppm")
+_Play = Callable[[AnyFrame], AnyFrame]
 
 
 def plan(source: Path, target: Path, window: Window) -> dict[Path, Path]:
@@ -35,15 +37,7 @@ def plan(source: Path, target: Path, window: Window) -> dict[Path, Path]:
     else:
         if target.is_file():
             raise CluieError(f"{target} is a file; a folder of pictures needs a folder, or a video, as its output")
-        inside = source.resolve() in target.resolve().parents  # then what an earlier run left there is no input
-        found = [
-            f
-            for f in list_files(source, recursive=True)
-            if not (inside and target.resolve() in f.parent.resolve().joinpath(f.name).parents)
-        ]
-        files = [file for file in found if file.suffix.lower() in SUFFIXES and file.is_file()]
-        for line in passed_over(source, sorted(set(found) - set(files))):
-            log.warning("%s", line)
+        files = contents(source, target).pictures
         files = [file for number, file in enumerate(files) if window.start <= number < window.end][:: window.stride]
         jobs = {file: target / file.relative_to(source) for file in files}
         if not jobs:
@@ -56,34 +50,47 @@ def plan(source: Path, target: Path, window: Window) -> dict[Path, Path]:
 
 
 def _frame(page: Page, depth: BitDepth) -> AnyFrame:
-    """16-bit samples are scaled so that the bits they fill span the whole range."""
+    """16-bit samples keep their own scale: white is the most that the bits which they fill can hold."""
     samples, mono = page.samples, page.samples.shape[2] == 1
     if samples.dtype == np.uint8:
         return Frame(samples.repeat(3, axis=2) if mono else samples, "rgb", mono)
-    scale = DEEP_PEAK / (2 ** depth.judge(samples) - 1)
-    planes = [
-        np.minimum(np.rint(plane * np.float32(scale)), DEEP_PEAK).astype(np.uint16) for plane in cv2.split(samples)
-    ]
-    return Planes(tuple(planes * 3 if mono else planes), np.diag([DEEP_PEAK] * 3 + [1.0]), DEEP_PEAK, mono=mono)
+    peak = 2 ** depth.judge(samples) - 1
+    planes = cv2.split(samples)
+    return Planes(tuple([*planes] * 3 if mono else planes), np.diag([peak] * 3 + [1.0]), peak, mono=mono)
 
 
-def _enhanced(enhancer: Enhancer, page: Page, depth: BitDepth, compare: bool) -> Page:
-    frame = prepared(_frame(page, depth), enhancer.mask)
-    if isinstance(frame, Planes):
-        result: AnyFrame = apply_planes(frame, enhancer.shown(frame))
+def _scene_mask(enhancer: Enhancer, page: Page) -> Mask | None:
+    """A mosaic's empty border is no part of the scene."""
+    if (empty := page.empty) is None:
+        return enhancer.mask
+    return Mask(~(empty | enhancer.mask.hidden((empty.shape[0], empty.shape[1])) if enhancer.mask else empty))
+
+
+def _enhanced(enhancer: Enhancer, page: Page, depth: BitDepth, compare: bool, play: _Play | None) -> Page:
+    frame = prepared(_frame(page, depth), _scene_mask(enhancer, page))
+    if play:
+        result = play(frame)
+    elif isinstance(frame, Planes) or frame.mask is not enhancer.mask:
+        result = corrected(frame, enhancer.shown(frame))
     else:
         result = Frame(frame.from_rgb(enhancer.enhance(frame.pixels)))
     if compare:
         return Page(side_by_side(frame.packed().rgb(), result.packed().rgb()), profile=page.profile * (not frame.mono))
     samples = np.dstack(result.planes) if isinstance(result, Planes) else result.pixels
-    return dataclasses.replace(page, samples=samples[..., : page.samples.shape[2]])
+    peak = result.peak if isinstance(result, Planes) else 255
+    return page.showing(samples[..., : page.samples.shape[2]], peak)
+
+
+def hold_stills(enhancer: Enhancer, files: Sequence[Path], bit_depth: int) -> None:
+    _hold(enhancer, files, _common_depth(files, bit_depth))
 
 
 def _hold(enhancer: Enhancer, files: Sequence[Path], depth: BitDepth) -> None:
     smalls = []
     for file in spread(files):
         with contextlib.suppress(FrameError):  # it is named when its turn comes
-            frame = prepared(_frame(read_pages(file)[0], depth), enhancer.mask)
+            page = read_pages(file)[0]
+            frame = prepared(_frame(page, depth), _scene_mask(enhancer, page))
             smalls.append(Frame(shrink(frame, enhancer.size or LEVELS_SIZE)))
     enhancer.held = enhancer.one_map(smalls) if smalls else None
 
@@ -105,23 +112,28 @@ def enhance_stills(
     compare: bool,
     bit_depth: int = 0,
     groups: Sequence[Sequence[Path]] | None = None,
+    play: _Play | None = None,
 ) -> None:
-    """One bad picture doesn't stop the others. Each of `groups` shares one colour map."""
-    failed, depth, left_out = 0, _common_depth(list(jobs), bit_depth), Counter[str]()
+    """One bad picture doesn't stop the others. Each of `groups` shares one colour map.
+
+    With `play`, the pictures are the frames of one camera, and it enhances each in turn.
+    """
+    failed, depth, left_out = 0, _common_depth(list(jobs), bit_depth), list[list[str]]()
     leaders = {group[0]: group for group in groups or ()}
     order = [file for group in groups for file in group] if groups else list(jobs)
     for source in progress(order, unit="picture"):
         if source in leaders:
             _hold(enhancer, leaders[source], depth)
         try:
-            pages = [_enhanced(enhancer, page, depth, compare) for page in read_pages(source)]
-            left_out.update(write_pages(jobs[source], pages))
+            pages = [_enhanced(enhancer, page, depth, compare, play) for page in read_pages(source)]
+            left_out += filter(None, [write_pages(jobs[source], pages)])
         except FrameError as error:
             if len(jobs) == 1:
                 raise
             log.warning("%s", error)
             failed += 1
-    for what, count in left_out.items():
-        log.warning("left out of %d of the pictures, whose format or kind can't keep it: %s", count, what)
+    if left_out:
+        what = ", ".join(dict.fromkeys(itertools.chain(*left_out)))
+        log.warning("left out of %d of the pictures, which can't keep it: %s", len(left_out), what)
     if failed:
         raise CluieError(f"{failed} of {len(jobs)} pictures could not be enhanced; the others are written")

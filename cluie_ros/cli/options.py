@@ -43,6 +43,7 @@ _TYPED_OTHERWISE: dict[str, dict[str, Any]] = {
     "send_to": {"action": "append", "default": None, "metavar": "URL"},
     "allow_origin": {"action": "append", "default": None, "metavar": "ORIGIN"},
     "save_to": {"metavar": "FOLDER"},
+    "map": {"metavar": "FILE"},
     "bitrate": {"type": _bitrate, "metavar": "N"},
 }
 
@@ -94,6 +95,7 @@ def open_enhancer(arguments: argparse.Namespace, side: Size) -> Enhancer:
         threads=arguments.threads,
         contrast=getattr(arguments, "contrast", 0.0),
         mask=mask(arguments),
+        map=getattr(arguments, "map", None),
     )
 
 
@@ -112,8 +114,11 @@ def parameters(arguments: argparse.Namespace, **others: object) -> Parameters:
 
 
 def check_one_map(arguments: argparse.Namespace) -> None:
-    if arguments.contrast and (arguments.hold or arguments.stereo):
-        log.warning("--hold and --stereo give one colour map for the whole frame, so --contrast adds nothing")
+    one_map = arguments.hold or arguments.stereo or any(getattr(arguments, name, "") for name in ("map", "save_map"))
+    if arguments.contrast and one_map:
+        log.warning(
+            "--hold, --stereo and a saved map give one colour map for the whole frame, so --contrast adds nothing"
+        )
 
 
 def add_recording(parser: argparse.ArgumentParser) -> None:

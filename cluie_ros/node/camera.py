@@ -50,9 +50,10 @@ class Camera:
             self.pump = live.add_camera(self.topics.image, self.outputs, planar=bool(link))
         else:
             self.pump = Pump(self.topics.image, live, eye, self.outputs, parameters, planar=bool(link))
+        self.outputs.treatment = lambda: self.pump.treatment
         self.offer: Offer | None = None  # the camera's, as last seen
         self.missing_package = ""
-        self.resting = False  # lazy, and no one listens
+        self.resting = False  # not active; or lazy, and no one listens
         self.looking_since = time.monotonic()
         self._node, self._parameters = node, parameters
         self._subscriptions: dict[str, tuple[Offer, Any]] = {}
@@ -71,7 +72,7 @@ class Camera:
             return
         self._looked_at = now
         self.offer = None if self.sourced else find_camera(self._node, self.topics.image, parameters.transport)
-        self.resting = parameters.lazy and not self.outputs.heard()
+        self.resting = not self.outputs.active or (parameters.lazy and not self.outputs.heard())
         if self.offer or self.resting or self.sourced:
             self._seen_at = now
         if self.resting:

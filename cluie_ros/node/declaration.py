@@ -8,24 +8,31 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from cluie_ros.pilot.addresses import public, split_urls
-from cluie_ros.stream.parameters import ROS_OWNED, RULES, Parameters, is_ours, near_miss
+from cluie_ros.stream.parameters import ROS_OWNED, RULES, Parameters, is_a_cameras, is_ours, near_miss, row_of
 
 log = logging.getLogger(__name__)
 
 
 def _refused(name: str, own: Collection[str], shared: Collection[str], launched: bool) -> bool:
     """A launch file's SetParameter arrives as `-p`, and so does what a person types, which is meant for this node."""
-    return name in own or (name not in shared and not launched and bool(near_miss(name)))
+    return name in own or (name not in shared and not launched and bool(near_miss(name) or is_a_cameras(name)))
 
 
 def declare(node: Node, own: Collection[str] = (), shared: Collection[str] = (), launched: bool = False) -> Parameters:
     """The values given at start-up. `own` names are from files' sections for this node, and `shared` for many."""
     given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
-    for name in [name for name in given if not is_ours(name) and not _refused(name, own, shared, launched)]:
+    cameras = Parameters().changed({"cameras": given.get("cameras", ())})
+    known = [name for name in given if is_ours(name) or name in cameras.own_names()]
+    for name in [name for name in given if name not in known and not _refused(name, own, shared, launched)]:
         del given[name]
         if warning := near_miss(name):
             log.warning("%s", warning)
     parameters = Parameters().changed({name: value for name, value in given.items() if not name.startswith(ROS_OWNED)})
+    for name in parameters.own_names():
+        rule = RULES[row_of(name)]
+        about = f"{rule.description} For this camera alone; empty follows the node's."
+        descriptor = ParameterDescriptor(description=about, read_only=not rule.live, dynamic_typing=True)
+        node.declare_parameter(name, parameters.value(name), descriptor, ignore_override=True)
     for name, rule in RULES.items():
         value: Any = getattr(parameters, name)
         # Dynamic typing lets `strength: 1` through to our own check, which takes it as 1.0.

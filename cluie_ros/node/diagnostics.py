@@ -12,7 +12,7 @@ from rclpy.node import Node
 from cluie_ros.base.topic_names import UNREAD_TRANSPORTS
 from cluie_ros.node.camera import Camera
 from cluie_ros.node.middleware import Middleware
-from cluie_ros.node.topics import deaf_subscribers
+from cluie_ros.node.topics import deaf_subscribers, listeners
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.supervisor import Supervisor
 
@@ -28,9 +28,10 @@ def _status(node: Node, about: str, level: bytes, message: str, values: dict[str
     return DiagnosticStatus(name=name, level=level, message=message, hardware_id=source, values=pairs)
 
 
-def network_status(node: Node, supervisor: Supervisor | None) -> DiagnosticStatus:
+def network_status(node: Node, supervisor: Supervisor | None, idle: str = "levels mode") -> DiagnosticStatus:
+    """`idle` is why there is no supervisor, if there is none."""
     if not supervisor:
-        return _status(node, "network", DiagnosticStatus.OK, "levels mode, with no network", {"back end": "none"})
+        return _status(node, "network", DiagnosticStatus.OK, f"{idle}, with no network", {"back end": "none"})
     status = supervisor.status
     if status.fault:
         level, message = DiagnosticStatus.ERROR, f"{status.fault}; restarting it. If this lasts, run `cluie doctor`"
@@ -85,8 +86,20 @@ def _input_problems(node: Node, camera: Camera, parameters: Parameters) -> Itera
         yield "waiting for a key frame; if this lasts, have the encoder repeat its key frames and parameter sets"
 
 
+def _wrong_intrinsics(node: Node, camera: Camera) -> Iterator[str]:
+    """image_transport looks for a JPEG's CameraInfo beside the full-size picture."""
+    output, info = camera.topics.output, camera.topics.output_info
+    if camera.outputs.jpeg_scaled:
+        readers = listeners(node, f"{output}/compressed") & listeners(node, info)
+        for name in sorted(readers - listeners(node, output) - listeners(node, f"{output}/camera_info")):
+            remedy = f"remap its {info} to {output}/camera_info"
+            yield f"{name} reads the scaled JPEG with the full size's intrinsics; {remedy}"
+
+
 def _activity(camera: Camera) -> tuple[str, bool]:
     """What the camera's output is, and whether that is as it should be."""
+    if not camera.outputs.active:
+        return "idle: the node is not active", True
     if not camera.outputs.heard():
         return "idle: no one listens", True
     if not camera.pump.traffic.published.values():
@@ -96,7 +109,8 @@ def _activity(camera: Camera) -> tuple[str, bool]:
 
 def camera_status(node: Node, camera: Camera, parameters: Parameters) -> DiagnosticStatus:
     traffic, live = camera.pump.traffic, camera.pump.live
-    problems = list(_input_problems(node, camera, parameters))
+    problems = list(_input_problems(node, camera, parameters)) if camera.outputs.active else []
+    problems += _wrong_intrinsics(node, camera)
     for publisher in camera.outputs.pictures:
         problems += [
             f"QoS mismatch: {deaf}; change its QoS, or ours by qos_overrides"
@@ -104,6 +118,8 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
         ]
     if link := camera.link:
         problems += [*link.warnings(), *(link.logbook.troubles() if link.logbook else ())]
+    elif camera.pump.cleaner.notice:
+        problems.append(camera.pump.cleaner.notice)
     activity, fine = _activity(camera)
     if not fine:
         problems.insert(0, activity)
@@ -114,8 +130,9 @@ def camera_status(node: Node, camera: Camera, parameters: Parameters) -> Diagnos
         "output rate (Hz)": traffic.published.rate(),
         "correction rate (Hz)": live.corrections.rate(),
         "frames received": traffic.received.total,
-        "frames published": traffic.published.total,
+        "frames published": traffic.published.total - camera.outputs.withheld,
         "frames dropped": traffic.dropped.total,
+        "frames withheld": camera.outputs.withheld,
         "bad frames": traffic.bad.total,
         "corrections": live.corrections.total,
         "share lost in transport": traffic.lost_share(),

@@ -9,6 +9,7 @@ from typing import Any
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.schema import expect
+from cluie_ros.correction.maps import load_map
 from cluie_ros.correction.masks import open_mask
 from cluie_ros.node.bringup import Parent
 from cluie_ros.node.middleware import Middleware
@@ -88,9 +89,13 @@ def _config(text: str, configs: Path) -> Path:
 
 
 def _check_files(parameters: Parameters) -> None:
-    if parameters.mode == "cluie":
+    cameras = [parameters.of_camera(number) for number in range(max(1, len(parameters.cameras)))]
+    if parameters.mode == "cluie" and not all(each.map for each in cameras):
         load_weights(parameters.weights)
-    open_mask(parameters.mask)
+    for each in cameras:
+        open_mask(each.mask)
+        if each.map:
+            load_map(each.map)
     check_addresses(parameters)
 
 
@@ -166,7 +171,7 @@ def plan(
     config, namespace = _config(chosen["config"], configs), parent.node_namespace(chosen["namespace"])
     node = f"{namespace.rstrip('/')}/{chosen['name']}"
     try:
-        read = read_addressed(config, node)
+        read = read_addressed(config, node, chosen["cameras"])
     except CluieError as error:
         if "config" not in inherited:
             raise
@@ -181,9 +186,7 @@ def plan(
     parameters = Parameters().changed(values)
     _check_files(parameters)
 
-    settled = {
-        name: " ".join(parameters.cameras) if name == "cameras" else getattr(parameters, name) for name in values
-    }
+    settled = {name: " ".join(parameters.cameras) if name == "cameras" else parameters.value(name) for name in values}
     overrides = {name: settled[name] for name in given}
     if chosen["use_sim_time"]:
         overrides["use_sim_time"] = _switch("use_sim_time", chosen["use_sim_time"])

@@ -1,15 +1,17 @@
 """Finds the faults in a parameter file that ROS passes over in silence, or names only by an error code."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.stream.parameters import ROS_OWNED, is_ours
+from cluie_ros.stream.parameters import ROS_OWNED, Parameters, is_ours
 
 MAX_BYTES = 1 << 20
+_DEEPEST = 4  # levels of a parameter's name
 SECTION = "ros__parameters"
 LAYOUT = f"expected '/**:', below it '{SECTION}:', and below that the parameters, each level indented with spaces"
 
@@ -76,7 +78,16 @@ class Addressed(NamedTuple):
     foreign: list[str]  # names that are none of ours, from sections that many nodes share
 
 
-def read_addressed(path: Path, node: str) -> Addressed:
+def _dotted(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """ROS reads `front: {mask: ...}` as `front.mask`."""
+    for key, value in values.items():
+        if isinstance(value, dict) and not is_ours(name := f"{prefix}{key}") and name.count(".") < _DEEPEST:
+            yield from _dotted(value, f"{name}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def read_addressed(path: Path, node: str, cameras: object = ()) -> Addressed:
     """Raises if none of the file is for the node of that full name. Other nodes' sections may hold anything."""
     strays: list[str] = []
     sections = read_sections(path, strays)
@@ -87,9 +98,11 @@ def read_addressed(path: Path, node: str) -> Addressed:
     if not ours:
         raise CluieError(f"{path} is for {', '.join(sections) or 'no node'}, and this node is {node}; {LAYOUT}")
     found = Addressed({}, [])
+    cameras = cameras or next((values["cameras"] for values in reversed(ours.values()) if values.get("cameras")), ())
+    own = Parameters().changed({"cameras": cameras}).own_names()
     for pattern, values in ours.items():
-        for name, value in values.items():
-            if pattern.endswith("*") and not is_ours(name):
+        for name, value in _dotted(values):
+            if pattern.endswith("*") and not (is_ours(name) or name in own):
                 found.foreign.append(name)
             elif value is None:
                 raise CluieError(f"{path} gives {name} no value; give it one, or remove its line")

@@ -50,7 +50,14 @@ def create_node() -> Node:
     try:
         arguments = [sys.argv[0], *_find_room_for_logs(), *sys.argv[1:]]
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
-        return Node("enhancer")
+        node = Node("enhancer")
+        # Only a node can read its parameters, and a managed one offers its services as soon as it is made.
+        if getattr(node._parameter_overrides.get("lifecycle"), "value", None) is True:
+            from rclpy.lifecycle import LifecycleNode
+
+            node.destroy_node()
+            node = LifecycleNode("enhancer")
+        return node
     except Exception as error:
         for path in _parameter_files():  # ROS refuses a whole file for a fault in any node's section
             for pattern, values in read_sections(path).items():

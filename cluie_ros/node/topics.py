@@ -19,6 +19,7 @@ class Topics:
     output: str
     output_info: str
     split: str
+    status: str = ""
 
     @classmethod
     def resolve(cls, node: Node, namespace: str) -> "Topics":
@@ -37,6 +38,7 @@ class Topics:
             output,
             beside(output, "enhanced/camera_info"),
             beside(output, "enhanced/split"),
+            beside(output, "enhanced/status"),
         )
         if topics.image in (output, f"{output}/compressed") or topics.info == topics.output_info:
             raise CluieError(
@@ -104,3 +106,9 @@ def deaf_subscribers(node: Node, publisher: Any) -> list[str]:
         if verdict == QoSCompatibility.ERROR:
             deaf.append(f"{subscriber.node_name} can't hear {publisher.topic_name} ({reason.strip('; ')})")
     return deaf
+
+
+def listeners(node: Node, topic: str) -> set[str]:
+    """The nodes that subscribe to it."""
+    found = node.get_subscriptions_info_by_topic(topic)
+    return {f"{each.node_namespace.rstrip('/')}/{each.node_name}" for each in found}

@@ -50,6 +50,7 @@ class Link:
     def __init__(self, parameters: Callable[[], Parameters], steer: Steer, record: Path | None = None) -> None:
         self.source: Source | None = None
         self.logbook: Logbook | None = None
+        self.paused = self.always = False  # the second has frames corrected even while no one looks
         self._destinations: list[Destination] = []
         self._senders: list[Sender] = []
         self._outbox: Outbox | None = None
@@ -125,7 +126,8 @@ class Link:
         return bool(self.source) or self.wanted()
 
     def wanted(self) -> bool:
-        return bool(self._destinations or (self._outbox and self.logbook and self.logbook.on)) or self.watched
+        recording = self._outbox and self.logbook and self.logbook.on
+        return bool(self._destinations or recording or self.watched or self.always)
 
     @property
     def watched(self) -> bool:
@@ -169,6 +171,8 @@ class Link:
 
     def trouble(self) -> str:
         """What keeps the picture from coming, if anything does."""
+        if self.paused:
+            return "paused: the node is not active"
         if self.source and self.source.trouble:
             return self.source.trouble
         silence = self._pump.traffic.received.silence() if self._pump else None
@@ -182,6 +186,7 @@ class Link:
         found = [
             f"the link is losing packets, {lost} just now, which smears the picture" * bool(lost),
             self.source.notice() if self.source else "",
+            self._pump.cleaner.notice if self._pump else "",
             *(each.trouble for each in self._destinations),
         ]
         return list(filter(None, found))

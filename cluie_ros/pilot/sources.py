@@ -78,7 +78,7 @@ class BagSource(Source):
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
-        self._recording = open_recording(path, 30.0)
+        self._recording = open_recording(path, None if kind_of(path) == "bag" else 30.0)
         self._track = self._recording.tracks()[0]
 
     def _messages(self) -> Iterator[Any]:

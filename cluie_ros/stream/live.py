@@ -7,9 +7,9 @@ from collections import OrderedDict
 
 from cluie_ros.base.frame import AnyFrame
 from cluie_ros.base.mask import Mask
-from cluie_ros.correction.grid import LEVELS_SIZE, Correction, levels_correction
+from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, levels_correction
 from cluie_ros.stream.events import Events
-from cluie_ros.stream.stream import AGE_FRAMES, SLOW, Controls, Stream
+from cluie_ros.stream.stream import AGE_FRAMES, SLOW, Controls, Stream, Treatment
 from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus
 
 OWN_CORRECTION_WAIT = 0.008  # seconds; a frame of video waits only for a GPU that is usually quicker than this
@@ -33,6 +33,7 @@ class Live:
         self.frame_seconds = self.sending_seconds = 0.0  # that its driver usually spends on a frame, and its encoder
         self.stream = Stream()
         self.corrections = Events()
+        self.treatments = [Treatment(), Treatment()]  # of each eye's latest frame
         self._stereo = stereo
         self._changed = threading.Condition()
         self._due = self._leader_seen = self._asked = self._answered = -math.inf
@@ -40,12 +41,23 @@ class Live:
         self._leader = self._strangers = 0
         self._urgent_epoch: int | None = None  # of the request in line, if its scene can't do without it
         self._urgent = False
-        self._shown: OrderedDict[float, tuple[int, Correction]] = OrderedDict()
+        self._shown: OrderedDict[float, tuple[int, Correction, Treatment]] = OrderedDict()
 
     def configure(self, supervisor: Supervisor | None, controls: Controls, rate: float) -> None:
         """Between two frames."""
         with self._changed:
             self.supervisor, self.controls, self.rate = supervisor, controls, rate
+
+    def forget(self) -> None:
+        """Every correction, but a loaded map."""
+        with self._changed:
+            fixed, self.stream = self.stream.fixed, Stream()
+            self.stream.fixed, self._due = fixed, -math.inf
+            self._shown.clear()
+
+    def one_map(self) -> Correction | None:
+        with self._changed:
+            return self.stream.one_map()
 
     def correction(self, frame: AnyFrame, stamp: float, eye: int = 0) -> Correction:
         """The correction for this frame. Call `offer` once the frame is on its way."""
@@ -59,13 +71,17 @@ class Live:
                 self._observe(frame, stamp, now)
                 self._ask_ahead(frame, now, min(gap, self.stream.interval or gap))
             # Both eyes get the same map for one stamp, whichever comes first.
-            first_eye, correction = self._shown.pop(stamp, (eye, None))
-            if correction is None or first_eye == eye:
+            first_eye, correction, treatment = self._shown.pop(stamp, (eye, IDENTITY, Treatment()))
+            if first_eye == eye:
                 correction = self.stream.advance(time.monotonic(), self.controls, None if self._stereo else frame)
+                treatment = self.stream.treatment
+                if treatment.whole and not self.supervisor and self.stream.fixed is None:
+                    treatment = treatment._replace(kind="stretch")
                 if self._stereo:
-                    self._shown[stamp] = eye, correction
+                    self._shown[stamp] = eye, correction, treatment
                     if len(self._shown) > REMEMBERED_STAMPS:
                         self._shown.popitem(last=False)
+            self.treatments[eye] = treatment
             return correction
 
     def offer(self, frame: AnyFrame, eye: int = 0) -> None:

@@ -19,6 +19,8 @@ from cluie_ros.stream.supervisor import WorkerOptions
 
 ROS_OWNED = ("use_sim_time", "start_type_description_service", "qos_overrides")  # prefixes of parameters not ours
 MAX_CAMERAS = 16
+PER_CAMERA = ("mask", "map", "strength", "hold")
+_PER_CAMERA = "name it as `cameras` does, with dots for slashes. A stereo pair's second eye has only a mask of its own"
 BITRATE = 10_000_000
 NAMESPACE = re.compile(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", re.ASCII)
 
@@ -140,6 +142,17 @@ class Parameters:
     )
     allow_origin: str = _parameter("", "Sites that may frame the page and use its routes, split by commas.", "stream")
 
+    snow: float = _share(Controls.snow, "Takes out marine snow; 0 leaves it.", "video", "Snow")
+    denoise: float = _share(Controls.denoise, "Takes out the camera's noise; 0 leaves it.", "video", "Denoise")
+
+    map: str = _parameter("", "A saved colour map to give every frame; it needs no network.", "picture")
+    fallback: str = _parameter(
+        "show", "What becomes of a frame that lacks the network's whole correction.", live=True, of=("show", "drop")
+    )
+    lifecycle: bool = _parameter(False, "Makes it a managed node, which waits to be configured and activated.")
+
+    own: tuple[tuple[str, Any], ...] = ()  # what single cameras have in the place of the above, as (CAMERA.NAME, value)
+
     def __post_init__(self) -> None:
         expect(not 0 < self.size < MIN_SIZE, "parameter size", self.size, f"0, or {MIN_SIZE} to {MAX_SIZE}")
         expect(not 0 < self.bit_depth < 8, "parameter bit_depth", self.bit_depth, "0, or 8 to 16")
@@ -147,10 +160,40 @@ class Parameters:
         fit = all(map(NAMESPACE.fullmatch, names)) and len(set(names)) == len(names) <= MAX_CAMERAS
         expect(fit, "parameter cameras", names, f"up to {MAX_CAMERAS} different namespaces, such as [front, /rov/down]")
         expect(not self.stereo or len(names) >= 2, "parameter cameras", names, "[left, right], since stereo is true")
+        for name, _ in self.own:
+            if name not in self.own_names():
+                raise CluieError(f"parameter {name} is for no camera of {names}; {_PER_CAMERA}")
+        if self.fallback == "drop" and self.mode == "levels" and not self.map:
+            raise CluieError("fallback drop would publish nothing in mode levels, which has no network; change one")
+
+    def own_names(self) -> list[str]:
+        """Both eyes of a stereo pair go by the first one's, but for their masks."""
+        return [
+            f"{camera.strip('/').replace('/', '.')}.{name}"
+            for number, camera in enumerate(self.cameras)
+            for name in (["mask"] if self.stereo and number == 1 else PER_CAMERA)
+        ]
+
+    def own_name(self, number: int, name: str) -> str:
+        """The parameter that sets `name` for the camera of that place."""
+        number *= not (self.stereo and number == 1 and name != "mask")
+        own = f"{self.cameras[number].strip('/').replace('/', '.')}.{name}" if self.own else ""
+        return own if own in dict(self.own) else name
+
+    def of_camera(self, number: int) -> "Parameters":
+        values = {name: self.value(self.own_name(number, name)) for name in PER_CAMERA}
+        return dataclasses.replace(self, **values) if self.own else self
+
+    def value(self, name: str) -> Any:
+        """Empty for what a camera doesn't have of its own."""
+        return getattr(self, name) if name in RULES else dict(self.own).get(name, "")
 
     def changed(self, values: Mapping[str, object]) -> "Parameters":
         """A copy with these values, each checked."""
-        return dataclasses.replace(self, **{name: _checked(name, value) for name, value in values.items()})
+        own = dict(self.own) | {name: value for name, value in values.items() if is_a_cameras(name)}
+        checked = {name: _checked(name, value) for name, value in values.items() if name not in own}
+        kept = tuple((name, _checked(name, value)) for name, value in sorted(own.items()) if value != "")
+        return dataclasses.replace(self, **checked, own=kept)
 
     @property
     def linked(self) -> bool:
@@ -165,7 +208,17 @@ class Parameters:
         return WorkerOptions(self.backend, self.weights, self.size, self.threads, self.worker_timeout)
 
 
-RULES: dict[str, Rule] = {field.name: field.metadata["rule"] for field in dataclasses.fields(Parameters)}
+RULES: dict[str, Rule] = {
+    field.name: field.metadata["rule"] for field in dataclasses.fields(Parameters) if field.metadata
+}
+
+
+def is_a_cameras(name: str) -> bool:
+    return "." in name and name.rpartition(".")[2] in PER_CAMERA
+
+
+def row_of(name: str) -> str:
+    return name.rpartition(".")[2] if is_a_cameras(name) else name
 
 
 def is_ours(name: str) -> bool:
@@ -178,10 +231,10 @@ def near_miss(name: str) -> str:
     return f"there is no parameter '{name}', so it is passed over; did you mean '{close[0]}'?" if close else ""
 
 
-def _checked(name: str, value: Any) -> Any:
-    if name not in RULES:
+def _checked(given: str, value: Any) -> Any:
+    if (name := row_of(given)) not in RULES:
         raise CluieError(f"there is no parameter '{name}'; {suggestion(name, RULES)}")
-    rule, kind, where = RULES[name], type(getattr(Parameters, name)), f"parameter {name}"
+    rule, kind, where = RULES[name], type(getattr(Parameters, name)), f"parameter {given}"
     if kind is tuple:
         items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value or []
         expect(isinstance(items, list | tuple) and all(type(i) is str for i in items), where, value, "a list of names")

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Mapping
 
+from cluie_ros.correction.maps import load_map
 from cluie_ros.correction.masks import open_mask
 from cluie_ros.kernels.native.library import library
 from cluie_ros.stream.live import Live
@@ -26,7 +27,10 @@ class Pipeline:
         self.supervisor: Supervisor | None = None
         self.pumps: list[Pump] = []
         self.lock = threading.RLock()  # over every change of the settings
-        self._mask = open_mask(parameters.mask)
+        cameras = [parameters.of_camera(number) for number in range(max(1, len(parameters.cameras)))]
+        self._masks = {each.mask: open_mask(each.mask) for each in cameras}
+        self._maps = {each.map: load_map(each.map) if each.map else None for each in cameras}
+        self.mapped = "" not in self._maps  # whether every camera has a saved map, and so needs no network
         self._loaded = False
 
     def add_camera(self, topic: str, sink: Sink, planar: bool = False) -> Pump:
@@ -34,15 +38,27 @@ class Pipeline:
         number = len(self.pumps)
         paired = self.parameters.stereo and number < 2
         live = self.pumps[0].live if paired and number else Live(None, stereo=paired)
-        live.mask = self._mask
-        self.pumps.append(Pump(topic, live, number * paired, sink, lambda: self.parameters, planar))
-        return self.pumps[-1]
+        pump, own = Pump(topic, live, number * paired, sink, lambda: self.parameters, planar), self._own(number)
+        pump.mask, live.stream.fixed = self._masks[own.mask], self._maps[own.map]
+        self.pumps.append(pump)
+        return pump
+
+    def _own(self, number: int) -> Parameters:
+        return self.parameters.of_camera(number if self.parameters.cameras else 0)
 
     def load(self) -> None:
         """Starts the worker, if one is needed. Raw frames pass until it is ready."""
         with self.lock:
             self._loaded = True
             self.update({})
+
+    def unload(self) -> None:
+        """Ends the worker, and forgets its corrections."""
+        with self.lock:
+            self._loaded = False
+            self.update({})
+            for pump in self.pumps:
+                pump.live.forget()
 
     def await_network(self, stop: threading.Event) -> str:
         """Until the back end is ready or has failed, or `stop` is set. Gives the fault, if there is one."""
@@ -54,14 +70,14 @@ class Pipeline:
         """From any thread. If it raises CluieError, nothing has changed."""
         with self.lock:
             parameters = self.parameters.changed(changes)
-            before, needed = self.supervisor, self._loaded and parameters.mode == "cluie"
+            before, needed = self.supervisor, self._loaded and not self.mapped and parameters.mode == "cluie"
             if needed and not before:
                 # A bad file is refused here, and not retried for ever in the worker.
                 log.info("%s", describe_weights(parameters.weights, load_weights(parameters.weights)))
             self.supervisor = (before or Supervisor(parameters.worker_options())) if needed else None
             self.parameters = parameters
-            for pump in self.pumps:
-                pump.live.configure(self.supervisor, parameters.controls(), parameters.correction_rate)
+            for number, pump in enumerate(self.pumps):
+                pump.live.configure(self.supervisor, self._own(number).controls(), parameters.correction_rate)
             if before and not needed:
                 before.close()
 

@@ -10,10 +10,13 @@ from typing import Any, Protocol
 
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.frame import AnyFrame, prepared
+from cluie_ros.base.mask import Mask
 from cluie_ros.correction.grid import IDENTITY, Correction
 from cluie_ros.io.messages import Decoded, Decoder, Header, header_of, is_packet
+from cluie_ros.stream.cleaner import Cleaner
 from cluie_ros.stream.live import Live
 from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.stream import Treatment
 from cluie_ros.stream.traffic import Traffic
 
 log = logging.getLogger(__name__)
@@ -37,7 +40,9 @@ class Pump:
     ) -> None:
         self.traffic = Traffic()
         self.decoder = Decoder(parameters().bit_depth, planar)
-        self.live = live
+        self.live, self.cleaner = live, Cleaner()
+        self.mask: Mask | None = None  # in the place of the stream's, which a stereo pair shares
+        self.treatment = Treatment()  # of the frame that is being published
         self.on_published: Callable[[float], None] = self.traffic.published.add  # gets the seconds in the node
         self._topic, self._eye, self._sink, self._parameters = topic, eye, sink, parameters
         self._inbox: deque[tuple[Any, float]] = deque()
@@ -95,15 +100,23 @@ class Pump:
             except FrameError as error:
                 self._complain("frame skipped", error)
         if newest and self._sink.wanted():
-            frame = prepared(newest.frame(), self.live.mask)
+            frame = prepared(newest.frame(), self.mask or self.live.mask)
             try:
+                frame = self._cleaned(frame, newest.header.seconds)
                 correction = self.live.correction(frame, newest.header.seconds, self._eye)
+                self.treatment = self.live.treatments[self._eye]
             except Exception as error:
                 self._complain("frame passed through raw", error)
-                correction = IDENTITY
+                correction, self.treatment = IDENTITY, Treatment()
             self._sink.publish(frame, newest.header, correction, self._parameters())
             self.on_published(time.monotonic() - messages[-1][1])
             self.live.offer(frame, self._eye)
+
+    def _cleaned(self, frame: AnyFrame, stamp: float) -> AnyFrame:
+        controls = self.live.controls
+        if controls.snow or controls.denoise:
+            self.cleaner.pace(self.live.frame_seconds * self.traffic.received.rate(), time.monotonic())
+        return self.cleaner.clean(frame, stamp, controls)
 
     def _complain(self, outcome: str, error: Exception) -> None:
         reason = str(error) if isinstance(error, FrameError) else repr(error)

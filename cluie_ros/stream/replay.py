@@ -6,9 +6,10 @@ from collections import Counter
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.frame import AnyFrame, Frame, prepared
-from cluie_ros.correction.grid import LEVELS_SIZE, Correction, apply, corrected
+from cluie_ros.correction.grid import LEVELS_SIZE, Correction, corrected
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Sample
+from cluie_ros.stream.cleaner import Cleaner
 from cluie_ros.stream.stream import Controls, Stream
 
 KEYFRAME_INTERVAL = 0.2  # seconds
@@ -38,6 +39,7 @@ class Replay:
         self._controls = dataclasses.replace(controls or Controls(), **ours)
         self._stream = Stream(fade_in=False)
         self._stream.fixed = enhancer.held
+        self._cleaner = Cleaner()
         self._stamp: float | None = None
         self._time = 0.0  # runs evenly, whatever the stamps do
 
@@ -57,17 +59,27 @@ class Replay:
             stream.accept(made, stream.epoch, time, controls)
         return stream.advance(time, controls, frame if self._local else None)
 
+    @property
+    def cleans(self) -> bool:
+        return bool(self._controls.snow or self._controls.denoise)
+
+    @property
+    def notice(self) -> str:
+        """Why less was cleaned than was asked for."""
+        return self._cleaner.notice
+
     def enhance(self, frame: Frame, stamp: float) -> Picture:
         """In the frame's own channel order."""
-        if self._enhancer.whole_pictures and self._stream.fixed is None:
-            return frame.from_rgb(self._enhancer.enhance(frame.rgb()))
-        frame = prepared(frame, self._enhancer.mask)
-        return apply(frame, self.correction(frame, stamp))
+        return self._enhanced(frame, stamp, packed=True).packed().pixels
 
-    def play(self, sample: Sample) -> AnyFrame:
-        """The sample's frame, enhanced. Planes stay planes unless the network runs at native size."""
+    def play(self, sample: Sample, packed: bool = False) -> AnyFrame:
+        """The sample's frame, enhanced. Planes stay planes, unless they are wanted `packed` as the node packs them."""
+        return self._enhanced(sample.frame, sample.stamp, packed)
+
+    def _enhanced(self, frame: AnyFrame, stamp: float, packed: bool) -> AnyFrame:
+        frame = self._cleaner.clean(prepared(frame, self._enhancer.mask), stamp, self._controls)
         if self._enhancer.whole_pictures and self._stream.fixed is None:
-            packed = sample.frame.packed()
-            return Frame(self.enhance(packed, sample.stamp), packed.order)
-        frame = prepared(sample.frame, self._enhancer.mask)
-        return corrected(frame, self.correction(frame, sample.stamp))
+            frame = frame.packed()
+            return Frame(frame.from_rgb(self._enhancer.enhance(frame.rgb())), frame.order)
+        correction = self.correction(frame, stamp)
+        return corrected(frame.packed() if packed else frame, correction)

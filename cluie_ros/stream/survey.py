@@ -11,6 +11,7 @@ from cluie_ros.base.frame import AnyFrame, Frame, prepared
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, shrink
 from cluie_ros.enhancer import HELD_PICTURES, Enhancer
 from cluie_ros.io.recordings import Playback, Recording, Sample
+from cluie_ros.stream.cleaner import NO_VIDEO
 from cluie_ros.stream.replay import KEYFRAME_INTERVAL, Replay
 from cluie_ros.stream.stream import Controls
 
@@ -29,12 +30,12 @@ class SettledReplay(Replay):
         self._maps = maps  # by time, with each frame's stamp; at the enhancer's strength already
         self._controls = dataclasses.replace(self._controls, strength=1.0)
 
-    def play(self, sample: Sample) -> AnyFrame:
+    def play(self, sample: Sample, packed: bool = False) -> AnyFrame:
         place = bisect.bisect(self._maps, sample.time, key=lambda entry: entry[0])
         near = self._maps[max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
         nearest = min(near, key=lambda entry: (entry[1] != sample.header.nanoseconds, abs(entry[0] - sample.time)))
         self._stream.fixed = nearest[2]
-        return super().play(sample)
+        return super().play(sample, packed)
 
 
 def _samples(recording: Recording, track: str, playback: Playback, stride: int) -> Iterable[Sample]:
@@ -43,7 +44,8 @@ def _samples(recording: Recording, track: str, playback: Playback, stride: int) 
     return progress(samples, f"{track}, surveying", recording.expected(track, window))
 
 
-def _held(recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer) -> Correction:
+def survey_map(recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer) -> Correction | None:
+    """One for all these cameras, at full strength. None if no frame could be read."""
     smalls = []
     for track, playback in playbacks.items():
         stride = max(1, (recording.expected(track, playback.window) or 0) // (2 * HELD_PICTURES))
@@ -54,7 +56,7 @@ def _held(recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enh
             if len(kept) > 4 * HELD_PICTURES:  # it holds more than it promised
                 kept, every = kept[::2], 2 * every
         smalls += kept
-    return blend(IDENTITY, enhancer.one_map(smalls), enhancer.strength) if smalls else IDENTITY
+    return enhancer.one_map(smalls) if smalls else None
 
 
 def plan_replays(
@@ -74,6 +76,11 @@ def replays_for(
     """A replay for each camera. With `stereo` the first two are a pair; a lone video holds both eyes itself."""
     smoothing, interval = (0.0, 0.0) if recording.stills else (controls.smoothing, KEYFRAME_INTERVAL)
     tracks = list(playbacks)
+    if recording.stills and (controls.snow or controls.denoise):
+        recording.notes.append(f"{NO_VIDEO.capitalize()}; give --fps if they are one camera's frames.")
+        controls = dataclasses.replace(controls, snow=0.0, denoise=0.0)
+    if enhancer.held is not None:
+        return {track: Replay(enhancer, controls=controls) for track in tracks}
     if stereo and len(tracks) < 2 and not recording.one_picture:
         raise CluieError(f"--stereo needs two cameras, and there is only {tracks[0]}; name both with --topic")
     pair = tracks[:2] if stereo else []
@@ -82,7 +89,8 @@ def replays_for(
     replays: dict[str, Replay] = {}
     for group in filter(None, [pair, *([track] for track in tracks if track not in pair)]):
         if controls.hold:
-            maps = [(0.0, 0, _held(recording, {track: playbacks[track] for track in group}, enhancer))]
+            held = survey_map(recording, {track: playbacks[track] for track in group}, enhancer)
+            maps = [(0.0, 0, IDENTITY if held is None else blend(IDENTITY, held, enhancer.strength))]
         elif group is pair:
             leader, playback = Replay(enhancer, smoothing, interval, local=False), playbacks[pair[0]]
             maps = [
