@@ -9,6 +9,7 @@ PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile
 # In a network namespace with loopback alone, where the system allows one.
 ON_LOOPBACK = if unshare -n ip link set lo up 2>/dev/null; then isolated="unshare -n"; fi; \
 	$$isolated sh -c '[ -z "$$0" ] || ip link set lo up; exec "$$@"' "$$isolated"
+DEPENDENT = tests/io tests/batch tests/cli tests/pilot tests/correction tests/stream/test_cleaning.py tests/tools/test_report.py
 KERNEL_SOURCES = $(wildcard plugins/cpu/*)
 
 # A sourced ROS wins over the wheels, and its compiled modules need the NumPy that they were built for.
@@ -23,7 +24,7 @@ endif
 WHEELS = x86_64-linux-gnu.2.28+manylinux_2_28_x86_64 aarch64-linux-gnu.2.28+manylinux_2_28_aarch64 \
 	x86_64-windows-gnu+win_amd64 aarch64-macos.11.0+macosx_11_0_arm64 x86_64-macos.11.0+macosx_11_0_x86_64
 
-.PHONY: demo test test-kilted lint setup setup-kilted plugins gpu-check wheels
+.PHONY: demo test test-kilted test-oldest test-newest test-wheels lint setup setup-kilted plugins gpu-check wheels
 unexport INPUT
 
 demo: export CLUIE_DEMO_INPUT := $(value INPUT)
@@ -33,9 +34,18 @@ demo: $(VENV)/.package
 test: setup
 	@$(ON_LOOPBACK) $(VENV)/bin/python $(PYTEST) $(TESTS)
 
-# The node on Kilted's wheels, and both kinds of colcon build.
+# The node on Python 3.12 with Kilted's wheels, and both kinds of colcon build.
 test-kilted: $(VENV)/.package setup-kilted
 	@$(ON_LOOPBACK) env PYTHONPATH="$(CURDIR)" $(VENV)/kilted/bin/python $(PYTEST) tests/node tests/project/test_colcon.py
+
+# All that touches a dependency: on Python 3.10 with every lower bound, and on the newest of everything.
+test-oldest test-newest: test-%: $(VENV)/.package $(VENV)/%/.done
+	@$(ON_LOOPBACK) env PYTHONPATH="$(CURDIR)" $(VENV)/$*/bin/python $(PYTEST) $(DEPENDENT)
+
+# Windows' wheel under Wine, and Arm's under qemu-user.
+test-wheels: WHEELS := $(filter %win_amd64 %manylinux_2_28_aarch64,$(WHEELS))
+test-wheels: setup wheels $(VENV)/windows/.done
+	@$(ON_LOOPBACK) env CLUIE_TEST_WHEELS=1 $(VENV)/bin/python -m pytest tests/project/test_wheels.py
 
 lint: setup
 	$(VENV)/bin/ruff check .

@@ -79,7 +79,7 @@ setup(
     name="cluie_ros",
     version=re.findall(r'__version__ = "(.*)"', Path("cluie_ros/__init__.py").read_text())[0],
     description="Live underwater image enhancement for ROS 2, with CLUIE",
-    license="MIT, as are the open weights; the research weights are for non-commercial use only",
+    license="MIT, as are the open weights; the research and photo weights are for non-commercial use only",
     python_requires=">=3.10",
     packages=find_packages(include=["cluie_ros*"]),
     package_data={"": ["*.safetensors", "TERMS", "*.yaml", "*.xml", "*.jinja", "*.html", "py.typed"]},

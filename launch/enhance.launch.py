@@ -1,5 +1,6 @@
 """ros2 launch cluie_ros enhance.launch.py image:=/rov/cam/image_raw"""
 
+import inspect
 import os
 import traceback
 from pathlib import Path
@@ -20,7 +21,7 @@ CONFIG = Path(__file__).parent.parent / "config"
 
 def _node(context: LaunchContext) -> list[Any]:
     # The context doesn't say who included us, or with what. The calls that visit each entity in turn do.
-    enclosing = [frame.f_locals.get("entity") for frame, _ in traceback.walk_stack(None)]
+    enclosing = [frame.f_locals.get("entity") for frame, _ in traceback.walk_stack(inspect.currentframe())]
     given = context.launch_configurations
     parent = Parent.of(
         given, enclosing, lambda name: perform_substitutions(context, normalize_to_list_of_substitutions(name))

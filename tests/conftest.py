@@ -1,6 +1,8 @@
+import contextlib
 import json
 import logging
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -50,3 +52,22 @@ def evaluate(quick, tmp_path):
         return json.loads((tmp_path / "report" / "report.json").read_text())
 
     return evaluate
+
+
+@pytest.fixture
+def free_port():
+    """One whose neighbour is free too, for UDP and TCP."""
+
+    def find():
+        while True:
+            with (
+                contextlib.suppress(OSError),
+                socket.create_server(("127.0.0.1", 0)) as first,
+                contextlib.ExitStack() as held,
+            ):
+                port = first.getsockname()[1]
+                for each in (port, port + 1):
+                    held.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", each))
+                return port
+
+    return find

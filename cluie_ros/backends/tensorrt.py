@@ -1,8 +1,11 @@
 """A TensorRT engine with our plugins, as `python export/build_engine.py` stores it."""
 
+import os
+
 from cluie_ros.backends.base import Backend
 from cluie_ros.base.arrays import Floats, Picture
 from cluie_ros.base.errors import UnavailableError
+from cluie_ros.kernels.gpu.build import SEPARATE_LAUNCHES
 from cluie_ros.kernels.gpu.driver import find_gpu
 from cluie_ros.weights import Weights
 from cluie_ros.weights.settings import refuse_variants
@@ -24,6 +27,8 @@ class TensorRtBackend(Backend):
 
         version = load_tensorrt().__version__
         engine = find_engine(weights, version, gpu, size)
+        if engine.separate_launches:
+            os.environ[SEPARATE_LAUNCHES] = "1"
         self._runner = Runner(engine.plan, engine.library)
         self.detail = f"{engine.key.precision.upper()}, TensorRT {version} on {gpu}, {self._runner.launch_mode}"
 

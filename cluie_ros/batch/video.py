@@ -1,5 +1,9 @@
-"""Enhances one camera of a recording into a video."""
+"""Enhances one camera of a recording into a video. Reading and writing have threads of their own."""
 
+import contextlib
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from cluie_ros.base.console.progress import progress
@@ -10,17 +14,43 @@ from cluie_ros.io.video_files.videos import writing_video
 from cluie_ros.io.video_files.writer import Original
 from cluie_ros.stream.replay import Replay
 
+_AHEAD = 4  # frames that are read before their turn, and that wait to be written
+
+
+@contextlib.contextmanager
+def _thread() -> Iterator[ThreadPoolExecutor]:
+    thread = ThreadPoolExecutor(1)
+    try:
+        yield thread
+    finally:
+        thread.shutdown(cancel_futures=True)
+
 
 def enhance_to_video(
     recording: Recording, track: str, playback: Playback, replay: Replay, target: Path, compare: bool
 ) -> None:
     window = playback.window
     source = Original(recording.path, window.end, not compare) if isinstance(recording, VideoRecording) else None
-    with writing_video(target, recording.rate(track) / window.stride, source) as write:
-        for sample in progress(recording.samples(track, playback), total=recording.expected(track, window)):
-            enhanced = replay.play(sample)
-            write(
-                side_by_side(sample.frame.packed().bgr(), enhanced.packed().bgr()) if compare else enhanced, sample.time
-            )
+    samples = recording.samples(track, playback)
+    with (
+        writing_video(target, recording.rate(track) / window.stride, source) as write,
+        _thread() as reader,
+        _thread() as writer,
+    ):
+        try:
+            read, written = deque(reader.submit(next, samples, None) for _ in range(_AHEAD)), deque[Future[None]]()
+            for sample in progress(
+                iter(lambda: read.popleft().result(), None), total=recording.expected(track, window)
+            ):
+                read.append(reader.submit(next, samples, None))
+                enhanced = replay.play(sample)
+                shown = side_by_side(sample.frame.packed().bgr(), enhanced.packed().bgr()) if compare else enhanced
+                written.append(writer.submit(write, shown, sample.time))
+                if len(written) > _AHEAD:
+                    written.popleft().result()
+        finally:
+            reader.submit(samples.close).result()  # on the thread that opened it, as SQLite requires
+        for each in written:
+            each.result()
         if not playback.frames:
             raise recording.nothing_read(track, playback)

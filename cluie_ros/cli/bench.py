@@ -25,10 +25,11 @@ from cluie_ros.tools.bench.frames import SHAPES, measure_frames
 from cluie_ros.tools.bench.network import measure_network
 from cluie_ros.tools.bench.peers import PEERS
 from cluie_ros.tools.bench.stream import measure_stream, soak_stream
+from cluie_ros.tools.bench.transcode import measure_transcode
 from cluie_ros.weights import BUNDLED, load_weights
 
-PARTS = ("network", "frame", "node", "soak", "stream", "stream-soak", "kernels")
-USUAL = ("network", "frame", "node", "stream")
+PARTS = ("network", "frame", "node", "soak", "stream", "stream-soak", "kernels", "enhance")
+USUAL = ("network", "frame", "node", "stream", "enhance")
 RIVALS = (*(name for name in BACKENDS if name != "cpu"), *PEERS)
 
 
@@ -91,6 +92,9 @@ def run(arguments: argparse.Namespace) -> None:
     if "frame" in parts:
         report["frame"] = measure_frames(arguments.rounds)
         tables.show_frames(report["frame"])
+    if "enhance" in parts:
+        report["enhance"] = measure_transcode(parameters, min(arguments.rounds, 3), arguments.frame)
+        tables.show_transcode(report["enhance"], arguments.frame)
     if "network" in parts:
         report["network"] = measure_network(weights, sorted(set(arguments.sizes)), arguments.against, arguments.rounds)
         tables.show_network(report["network"])

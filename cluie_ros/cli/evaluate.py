@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     for loss in report["losses"]:
         log.warning("the input is incomplete, and was evaluated as far as it goes: %s", loss)
     for topic, camera in report["topics"].items():
-        print(f"{topic}: {camera['frames']} frames")
+        print(f"{topic}: {camera['frames']} frames. {camera['answer']}")
         for line in [*(f"{line['about']}: {line['text']}" for line in camera["verdict"]), *camera["notes"]]:
             print(f"  {line}")
     log.info("wrote %s", arguments.output / "report.html")

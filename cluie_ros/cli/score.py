@@ -3,11 +3,18 @@
 import argparse
 from pathlib import Path
 
+from cluie_ros.base import atomic
+from cluie_ros.base.console.arguments import ranged
 from cluie_ros.base.console.table import print_table, write_json
 from cluie_ros.base.errors import CluieError
-from cluie_ros.cli import options, score_vehicle
+from cluie_ros.cli import options, score_compare, score_paper, score_vehicle
+from cluie_ros.enhancer import Enhancer, spread
+from cluie_ros.io.picture_files.pictures import check_suffix, list_files
+from cluie_ros.io.video_files.videos import READABLE
 from cluie_ros.metrics import classical, learned, quality
-from cluie_ros.metrics.scoring import Items, Method, find_sets, score_set
+from cluie_ros.metrics.scoring import Items, Method, Results, Scored, find_sets, means, score_each
+from cluie_ros.weights import BUNDLED, load_weights
+from cluie_ros.weights.file import weights_label
 
 METHODS = ("raw", "stretch", "clahe", "cluie")
 VEHICLE_SIZE, UNSET = 128, 0
@@ -16,51 +23,140 @@ DIGITS = {"psnr": 2, "mse": 1}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folders", nargs="+", type=Path, help="of pictures, of pairs (input/ and reference/), or of such folders")
+    add(
+        "folders",
+        nargs="+",
+        type=Path,
+        help="of pictures, of pairs (input/ and reference/), or of such folders; or videos",
+    )
     add("--reference", type=Path, help="references of the same names, for one folder of pictures")
     add("--resize", type=options.size, default=256, help="side to resize pictures to first, or native (default: 256)")
-    add(
-        "--methods", nargs="+", choices=METHODS, default=["raw", "stretch", "cluie"], help="raw scores them as they are"
-    )
+    add("--methods", nargs="+", choices=METHODS, help="(default: raw, stretch and, with no --compare, cluie)")
+    add("--compare", nargs="+", action="extend", metavar="NAME=WEIGHTS_OR_FOLDER", help="several weights, or results")
+    add("--csv", type=Path, help="write a row for each picture here")
+    add("--sheet", type=Path, help="write a contact sheet here, as .jpg or .png")
+    add("--paper", action="store_true", help="the paper's Tables I and II, for whichever of its sets are there")
     add("--vehicle", action="store_true", help="measure what matters on a vehicle: fittings, lamps, water, markers")
     add("--learned", action="store_true", help="MUSIQ and NIMA too, through the 'learned' extra")
     add("--json", type=Path, help="write the scores here too")
     options.add_enhancer(parser, "native", f"by default native, the network alone, or {VEHICLE_SIZE} with --vehicle")
+    for name in ("snow", "denoise"):
+        add(f"--{name}", type=ranged(float, 0, 1), default=1.0, help="for --vehicle on a video (default: 1)")
     parser.set_defaults(size=UNSET)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _check(arguments: argparse.Namespace) -> None:
     if arguments.reference and len(arguments.folders) > 1:
         raise CluieError("--reference goes with one folder; put input/ and reference/ in each folder instead")
-    if arguments.vehicle and (arguments.reference or arguments.learned):
-        raise CluieError("--vehicle has measures of its own; leave out --reference and --learned")
+    if arguments.vehicle and any(
+        getattr(arguments, name) for name in ("reference", "learned", "csv", "sheet", "paper")
+    ):
+        raise CluieError(
+            "--vehicle has measures of its own; leave out --reference, --learned, --csv, --sheet and --paper"
+        )
+    if arguments.sheet:
+        check_suffix(arguments.sheet)
+    for output in filter(None, (arguments.csv, arguments.sheet, arguments.json)):
+        atomic.check_writable(output.parent)
+
+
+def _find(arguments: argparse.Namespace) -> tuple[dict[str, Items], list[Path]]:
+    """The sets of pictures, and the videos."""
     sets: dict[str, Items] = {}
-    for folder in arguments.folders:
-        if not (found := find_sets(folder, arguments.reference)):
-            raise CluieError(f"{folder} holds no pictures")
-        sets |= {f"{folder}: {name}" if name in sets else name: items for name, items in found.items()}
-    side = 256 if arguments.resize == "auto" else arguments.resize
-    available: dict[str, Method] = {
-        "raw": lambda rgb: rgb,
-        "stretch": classical.stretch,
-        "clahe": classical.stretch_and_clahe,
-    }
-    size = arguments.size if arguments.size != UNSET else VEHICLE_SIZE if arguments.vehicle else None
-    enhancer = options.open_enhancer(arguments, size) if "cluie" in arguments.methods else None
-    if enhancer:
-        available["cluie"] = enhancer.enhance
-    methods = {name: available[name] for name in arguments.methods}
-    report: dict[str, object] = {"version": 1, "enhancer": enhancer.summary if enhancer else None}
-    if arguments.vehicle:
-        scores = score_vehicle.score_sets(sets, methods)
-        score_vehicle.print_scores(sets, scores)
-    else:
-        models = learned.LearnedScores() if arguments.learned else None
-        scores = {name: score_set(name, items, methods, side, models) for name, items in sets.items()}
-        report |= {"resize": side, "variants": _print_scores(sets, scores, side)}
-    if arguments.json:
+    videos: list[Path] = []
+    for path in arguments.folders:
+        files = (list_files(path, recursive=True) if path.is_dir() else [path]) if arguments.vehicle else []
+        videos += (clips := [file for file in files if file.suffix.lower() in READABLE and file.is_file()])
+        if not (found := {} if clips and path.is_file() else find_sets(path, arguments.reference)) and not clips:
+            raise CluieError(f"{path} holds no pictures")
+        sets |= {f"{path}: {name}" if name in sets else name: items for name, items in found.items()}
+    if arguments.paper and not (sets := {name: items for name, items in sets.items() if score_paper.paper_name(name)}):
+        raise CluieError("no folder is named for a set of the paper's: UIEB, LSUI, EUVP, C60, Seathru or UCCS")
+    return sets, videos
+
+
+class _Contenders:
+    def __init__(self, arguments: argparse.Namespace, sets: dict[str, Items]) -> None:
+        plain: dict[str, Method] = {
+            "raw": lambda rgb: rgb,
+            "stretch": classical.stretch,
+            "clahe": classical.stretch_and_clahe,
+        }
+        names = arguments.methods or ["raw", "stretch", *["cluie"] * (not arguments.compare)]
+        self.compared = score_compare.entries(arguments.compare or (), names)
+        self.methods: dict[str, Method | Results] = {}
+        self.enhancers: dict[str, Enhancer] = {}
+        self.sources: dict[str, str] = {}  # what each of ours, or of the user's, stands for
+        size = arguments.size if arguments.size != UNSET else VEHICLE_SIZE if arguments.vehicle else None
+        for name, given in (dict.fromkeys(names, arguments.weights) | self.compared).items():
+            if name in plain and name not in self.compared:
+                self.methods[name] = plain[name]
+            elif name in self.compared and given.lower() not in BUNDLED and Path(given).expanduser().is_dir():
+                if arguments.vehicle:
+                    raise CluieError(f"--vehicle draws on each picture, so it can't score the finished ones in {given}")
+                self.methods[name], self.sources[name] = Results(Path(given).expanduser(), sets), f"the folder {given}"
+            else:
+                enhancer = options.open_enhancer(argparse.Namespace(**vars(arguments) | {"weights": given}), size)
+                self.enhancers[name], self.methods[name] = enhancer, enhancer.enhance
+                self.sources[name] = weights_label(given) if enhancer.backend else enhancer.summary
+
+
+def run(arguments: argparse.Namespace) -> None:
+    arguments = argparse.Namespace(**dict.fromkeys(("compare", "csv", "sheet", "paper")) | vars(arguments))
+    _check(arguments)
+    sets, videos = _find(arguments)
+    report: dict[str, object] = {"version": 1, "enhancer": None, "weights": {}, "sets": {}}
+    if sets:
+        contenders = _Contenders(arguments, sets)
+        scores = _score(arguments, sets, contenders, report)
+        for name, source in contenders.sources.items():
+            network = name in contenders.enhancers and contenders.enhancers[name].backend
+            print(f"{name} is {'the weights ' * bool(network)}{source}.")
+        report["enhancer"] = next((each.summary for each in contenders.enhancers.values()), None)
+        report["weights"] = {name: each.weights for name, each in contenders.enhancers.items()}
         report["sets"] = {name: {"pictures": len(sets[name]), "scores": each} for name, each in scores.items()}
+    if videos:
+        print("\n" * bool(sets), end="")
+        report["clips"] = score_vehicle.score_clips(videos, arguments.snow, arguments.denoise)
+    if arguments.json:
         write_json(arguments.json, report)
+
+
+def _score(
+    arguments: argparse.Namespace, sets: dict[str, Items], contenders: _Contenders, report: dict[str, object]
+) -> score_vehicle.Scores:
+    if arguments.vehicle:
+        scores = score_vehicle.score_sets(
+            sets, {name: each for name, each in contenders.methods.items() if callable(each)}
+        )
+        score_vehicle.print_scores(sets, scores)
+        return scores
+    side, models = (
+        256 if arguments.resize == "auto" else arguments.resize,
+        learned.LearnedScores() if arguments.learned else None,
+    )
+    rows: dict[str, list[Scored]] = {}
+    for name, items in sets.items():
+        shown = spread(range(len(items)), score_compare.SHEET_ROWS) if arguments.sheet else []
+        rows[name] = [
+            each._replace(pictures=score_compare.tiles(each.pictures) if number in shown else {})
+            for number, each in enumerate(score_each(name, items, contenders.methods, side, models))
+        ]
+    scores = {name: means([each.scores for each in scored]) for name, scored in rows.items()}
+    report |= {"resize": side, "variants": _print_scores(sets, scores, side)}
+    if contenders.compared:
+        report["differences"] = score_compare.differences(rows, list(contenders.compared))
+    if arguments.paper:
+        given = {"cluie": arguments.weights} | contenders.compared
+        networks = {
+            name: (each, load_weights(given[name])) for name, each in contenders.enhancers.items() if each.backend
+        }
+        report["costs"] = score_paper.print_tables(sets, scores, networks)
+    if arguments.csv:
+        score_compare.write_csv(arguments.csv, rows, contenders.sources)
+    if arguments.sheet:
+        score_compare.write_sheet(arguments.sheet, rows)
+    return scores
 
 
 def _print_scores(sets: dict[str, Items], scores: score_vehicle.Scores, side: int | None) -> dict[str, str]:

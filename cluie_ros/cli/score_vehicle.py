@@ -1,15 +1,22 @@
 """`cluie score --vehicle`: the measures of what a vehicle sees, on anyone's pictures."""
 
-from collections.abc import Mapping
+import contextlib
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from tqdm import tqdm
 
 from cluie_ros.base.console.table import print_table
+from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.io.picture_files.pairs import Pair
 from cluie_ros.io.picture_files.pictures import read_picture
+from cluie_ros.io.video_files.videos import VideoReader
+from cluie_ros.metrics import cleanliness
 from cluie_ros.metrics.scoring import Items, Method
 from cluie_ros.metrics.vehicle import HEIGHT, WIDTH, score_vehicle
+from cluie_ros.stream.cleaner import clean_clip
 
 COLUMNS = {  # title: (format, meaning)
     "intrusion": (
@@ -24,6 +31,19 @@ COLUMNS = {  # title: (format, meaning)
     ),
     "chart": ("{chart:.1f}", "CIEDE2000 of a colour chart that is laid into each picture"),
     "markers": ("{markers} of {markers_laid}", "AprilTags found, of those laid into the pictures"),
+    "rusty": ("{rusty:.0f}% of {rusty_pictures}", "of the pictures that hold nothing red, those that gain a red patch"),
+    "split": (
+        "{split:.1f}",
+        "a* of the darkest parts less the lighter half's, the median where the camera's red is dead",
+    ),
+    "cast": ("{cast:.1f} of {cast_pictures}", "the size of the mean a*, the median over the same pictures"),
+}
+CLIP_COLUMNS = {
+    "snow left": ("{snow_left:.2f}", "the share of the light of drawn, drifting specks that remains"),
+    "clean, snow": ("{clean_snow:.1f}", "dB of the clip itself through `snow`, against itself"),
+    "clean, denoise": ("{clean_denoise:.1f}", "the same through `denoise`"),
+    "rope": ("{rope:.2f}", "the share of its contrast that a faint, swaying line keeps in that snow, through both"),
+    "noise": ("{noise:.1f}", "dB gained on added noise of 4 levels"),
 }
 
 Scores = dict[str, dict[str, dict[str, float]]]  # by set, method and measure
@@ -39,9 +59,36 @@ def score_sets(sets: Mapping[str, Items], methods: Mapping[str, Method]) -> Scor
     return {name: {method: score(name, method) for method in methods} for name in sets}
 
 
+def _cell(shape: str, scores: Mapping[str, float]) -> str:
+    """Empty where no picture suited the measure."""
+    try:
+        return shape.format(**scores)
+    except KeyError:
+        return ""
+
+
+def score_clips(videos: Sequence[Path], snow: float, denoise: float) -> dict[str, dict[str, float]]:
+    """Prints them too. The colours are left alone."""
+    scores = {}
+    for video in tqdm(videos, "clips", leave=False, disable=None):
+        with contextlib.closing(VideoReader(video)) as reader:
+            frames = itertools.islice(reader.frames(), cleanliness.FRAMES)
+            clip = [resize_area(frame, cleanliness.WIDTH, cleanliness.HEIGHT) for _, frame in frames]
+        if len(clip) <= cleanliness.SETTLING:
+            raise CluieError(f"{video} has {len(clip)} frames, and the measures need over {cleanliness.SETTLING}")
+        name = video.name if video.name not in scores else str(video)
+        scores[name] = cleanliness.score_clip(clip, lambda frames, a, b: clean_clip(frames, a * snow, b * denoise))
+    rows = [[name, *(shape.format(**each) for shape, _ in CLIP_COLUMNS.values())] for name, each in scores.items()]
+    print_table(["clip", *CLIP_COLUMNS], rows)
+    print(f"\nThe first {cleanliness.FRAMES} frames at {WIDTH}x{HEIGHT}, with snow {snow:g} and denoise {denoise:g}.")
+    for title, (_, meaning) in CLIP_COLUMNS.items():
+        print(f"{title}: {meaning}")
+    return scores
+
+
 def print_scores(sets: Mapping[str, Items], scores: Scores) -> None:
     rows = [
-        [name, method, str(len(sets[name])), *(shape.format(**each) for shape, _ in COLUMNS.values())]
+        [name, method, str(len(sets[name])), *(_cell(shape, each) for shape, _ in COLUMNS.values())]
         for name, by_method in scores.items()
         for method, each in by_method.items()
     ]

@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the run's folder; a checkpoint there is resumed")
     add("--recipe", help="a YAML file or a name (default: finetune with --init, open with --scenes alone, or shipped)")
     add("--set", action="append", metavar="NAME=VALUE", help="change the recipe, as in network.order=raster")
-    add("--init", metavar="WEIGHTS", help="start from research, open or a weights file")
+    add("--init", metavar="WEIGHTS", help="start from open, research, photo or a weights file")
     add("--terms", default="", help="what your own pictures allow; the weights record it, beside any that they inherit")
     add("--val", action="append", type=Path, default=[], help="validation pairs (default: DATA/val, or 5%% held out)")
     add("--minutes", type=ranged(float, 0.001), help="shorten the schedule to fit this time")
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise CluieError("this recipe draws nothing from --scenes; give it a share, as in --set simulated=0.3")
     if not (arguments.data or arguments.scenes or recipe.simulated == 1):
         raise CluieError("there is nothing to train on; give folders of pairs, or pictures taken in air with --scenes")
-    start = load_weights(None if arguments.init == "shipped" else arguments.init) if arguments.init else None
+    start = load_weights(arguments.init) if arguments.init else None
     if start and dataclasses.replace(recipe.network, levels=None) not in (
         dataclasses.replace(start.settings, levels=None),
         Settings(),

@@ -60,9 +60,9 @@ class Flow:
 
 def find_snow(now: Sketch, past: Sketch, flow: Floats) -> Array:
     """The most light that each pixel of the sketch may keep: 255, except on a speck."""
-    views = np.array([each.ctypes.data for each in (now.ground, now.relief, past.ground, past.relief)], np.uintp)
+    views = now.ground, now.relief, past.ground, past.relief
     ceilings = np.empty_like(now.ground)
-    call("cluie_find_snow", views, *ceilings.shape, flow, *flow.shape[:2], ceilings)
+    call("cluie_find_snow", *views, *ceilings.shape, flow, *flow.shape[:2], ceilings)
     return ceilings
 
 

@@ -16,7 +16,7 @@ from cluie_ros.kernels.native.library import call
 IDENTITY: Correction = np.eye(3, 4, dtype=np.float32)[None, None]
 LEVELS_SIZE = 128
 SWAPPED_TERMS = np.array([10, 9, 8, 11, 6, 5, 4, 7, 2, 1, 0, 3])  # the same map, from BGR to BGR
-PIXELS_A_THREAD, MAX_THREADS = 2 << 20, 4  # 1080p takes one thread; more than four only wait for memory
+PIXELS_A_THREAD, MAX_THREADS = 1_000_000, 4  # 1080p takes two threads; more than four only wait for memory
 
 
 def dense_rows(pixels: Array) -> Array:
@@ -141,6 +141,7 @@ def _map_planes(planes: list[Array], maps: Floats, cells: int, frame: Planes) ->
     if not planes[1].shape == planes[2].shape == (-(-shape[0] // down), -(-shape[1] // across)):
         raise ValueError(f"the planes are {[plane.shape for plane in planes[:3]]}; expected 4:2:0, 4:2:2 or 4:4:4")
     layout = [*shape, across, down, planes[0].itemsize, frame.peak, cells, *(plane.strides[0] for plane in planes)]
+    layout.append(threads_for(frame.shape))
     kept = (frame.mask.runs(shape, (down, across), coarse) if frame.mask else None for coarse in (False, True))
     call("cluie_apply_planes", *planes, np.array(layout, np.int32), maps, *kept)
 

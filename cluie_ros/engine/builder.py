@@ -1,6 +1,5 @@
 """An ONNX file to a serialised engine."""
 
-import signal
 from typing import Any
 
 from tqdm import tqdm
@@ -14,7 +13,6 @@ def _progress_monitor(trt: Any) -> Any:
         def __init__(self) -> None:
             super().__init__()
             self.bars: dict[str, Any] = {}
-            self.interrupted = False
 
         def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
             self.bars[phase_name] = tqdm(desc=phase_name, total=num_steps, leave=False, disable=None)
@@ -26,7 +24,7 @@ def _progress_monitor(trt: Any) -> Any:
         def step_complete(self, phase_name: str, step: int) -> bool:
             if phase_name in self.bars:
                 self.bars[phase_name].update()
-            return not self.interrupted
+            return True
 
     return Bars()
 
@@ -43,19 +41,9 @@ def build_plan(model: bytes) -> bytes:
     config = builder.create_builder_config()
     if hasattr(trt.BuilderFlag, "TF32"):
         config.clear_flag(trt.BuilderFlag.TF32)  # FP32 should mean FP32
-    config.progress_monitor = monitor = _progress_monitor(trt)
-
-    def interrupt(*_: object) -> None:  # an exception would be lost in TensorRT's callback
-        monitor.interrupted = True
-
-    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        plan = builder.build_serialized_network(network, config)
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-    if monitor.interrupted:
-        raise KeyboardInterrupt
+    config.progress_monitor = monitor = _progress_monitor(trt)  # the name keeps it alive
+    plan = builder.build_serialized_network(network, config)
+    del monitor
     if plan is None:
         raise CluieError(
             "TensorRT can't build the engine, and its log above says why; free some memory, or try --precision fp32"

@@ -48,6 +48,7 @@ class Engine:
     key: Key
     plan: bytes
     library: Path
+    separate_launches: bool = False  # whether it was checked without cooperative launches
 
 
 def _digest(data: bytes) -> str:
@@ -58,6 +59,7 @@ def store_engine(engine: Engine) -> Path:
     """With a copy of the very plugin library that it was checked with."""
     library = engine.library.read_bytes()
     header = {"key": dataclasses.asdict(engine.key), "plan": _digest(engine.plan), "library": _digest(library)}
+    header["separate launches"] = "yes" * engine.separate_launches
     atomic.write_bytes(_library_path(_digest(library)), library)
     path = cache_folder() / f"{_digest(repr(engine.key).encode())[:16]}.engine"
     atomic.write_bytes(path, json.dumps(header).encode() + b"\n" + engine.plan)
@@ -72,7 +74,8 @@ def _header(path: Path) -> tuple[Key, dict[str, Any]] | None:
     try:
         with path.open("rb") as file:
             header = json.loads(file.readline(MAX_HEADER))
-        return Key(**header["key"]), {name: str(header[name]) for name in ("plan", "library")}
+        header.setdefault("separate launches", "")
+        return Key(**header["key"]), {name: str(header[name]) for name in ("plan", "library", "separate launches")}
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
@@ -100,4 +103,4 @@ def find_engine(weights: Weights, tensorrt: str, gpu: Gpu, size: int) -> Engine:
         raise UnavailableError(f"the engine {path} is cut short or damaged; rebuild it: {remedy}")
     if not library.is_file() or _digest(library.read_bytes()) != digests["library"]:
         raise UnavailableError(f"the engine's plugin library {library} is missing or changed; rebuild it: {remedy}")
-    return Engine(key, plan, library)
+    return Engine(key, plan, library, bool(digests["separate launches"]))

@@ -73,5 +73,5 @@ def check_top_k(levels: object, height: int, width: int) -> None:
     if isinstance(levels, Levels) and tail_count(levels, height * width) > MAX_TOP_K:
         raise CluieError(
             f"at {width}x{height} these weights' levels pass TensorRT's TopK limit of {MAX_TOP_K:,}; "
-            f"use a size of {math.isqrt(int(MAX_TOP_K / levels.tail))} or less, or the research or open weights"
+            f"use a size of {math.isqrt(int(MAX_TOP_K / levels.tail))} or less, or the open or research weights"
         )

@@ -2,9 +2,11 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from cluie_ros.base.arrays import Picture
@@ -16,6 +18,8 @@ from cluie_ros.metrics.quality import compare, uciqe, uiqm
 
 Items = Sequence[Pair | Path]
 Method = Callable[[Picture], Picture]
+
+FEWEST_PICTURES, _DRAWS = 5, 2000
 
 
 def find_sets(folder: Path, references: Path | None = None) -> dict[str, Items]:
@@ -37,6 +41,70 @@ def find_sets(folder: Path, references: Path | None = None) -> dict[str, Items]:
     return {inner if inner == child.name else f"{child.name}/{inner}": items for child, inner, items in found}
 
 
+def raw_path(item: Pair | Path) -> Path:
+    return item.raw if isinstance(item, Pair) else item
+
+
+class Results:
+    """Another method's pictures, named as the raw ones are: in `folder`, or in its subfolder of each set's name."""
+
+    def __init__(self, folder: Path, sets: Mapping[str, Items]) -> None:
+        self._files: dict[Path, Path] = {}
+        problems: list[str] = []
+        for name, items in sets.items():
+            own = folder / name if (folder / name).is_dir() else folder
+            if own == folder and len(sets) > 1:
+                raise CluieError(f"{folder} has no folder {name}; with several sets, it needs one for each")
+            found: dict[str, list[Path]] = defaultdict(list)
+            for file in list_pictures(own):
+                found[file.stem].append(file)
+            for raw in map(raw_path, items):
+                if len(files := found[raw.stem]) == 1:
+                    self._files[raw] = files[0]
+                else:
+                    problems.append(f"{raw} has {len(files) or 'no'} results in {own}")
+        if problems:
+            raise describe(problems, "give every picture one result of the same name")
+
+    def of(self, item: Pair | Path, raw: Picture) -> Picture:
+        """At the size of `raw`."""
+        return resize_area(read_picture(self._files[raw_path(item)]), raw.shape[1], raw.shape[0])
+
+
+class Scored(NamedTuple):
+    raw: Path
+    pictures: dict[str, Picture]  # by method, and the reference
+    scores: dict[str, dict[str, float]]  # by method and measure
+
+
+def score_each(
+    name: str,
+    items: Items,
+    methods: Mapping[str, Method | Results],
+    side: int | None,
+    learned: Callable[[Picture], dict[str, float]] | None = None,
+) -> Iterator[Scored]:
+    """With a `side`, pictures are first resized to that square by area."""
+    for item in tqdm(items, name, unit="picture", leave=False, disable=None):
+        pictures = item.read() if isinstance(item, Pair) else [read_picture(item)]
+        raw, *reference = (resize_area(picture, side, side) if side else picture for picture in pictures)
+        results = {key: each.of(item, raw) if isinstance(each, Results) else each(raw) for key, each in methods.items()}
+        scores = {
+            method: (compare(result, reference[0]) if reference else {})
+            | {"uciqe": uciqe(result), "uiqm": uiqm(result)}
+            | (learned(result) if learned else {})
+            for method, result in results.items()
+        }
+        yield Scored(raw_path(item), results | dict(zip(["reference"], reference, strict=False)), scores)
+
+
+def means(rows: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str, dict[str, float]]:
+    return {
+        method: {measure: statistics.fmean(row[method][measure] for row in rows) for measure in scores}
+        for method, scores in (rows[0] if rows else {}).items()
+    }
+
+
 def score_set(
     name: str,
     items: Items,
@@ -44,15 +112,16 @@ def score_set(
     side: int | None,
     learned: Callable[[Picture], dict[str, float]] | None = None,
 ) -> dict[str, dict[str, float]]:
-    """By method and measure. With a `side`, pictures are first resized to that square by area."""
-    values: dict[str, dict[str, list[float]]] = {method: defaultdict(list) for method in methods}
-    for item in tqdm(items, name, unit="picture", leave=False, disable=None):
-        pictures = item.read() if isinstance(item, Pair) else [read_picture(item)]
-        raw, *reference = (resize_area(picture, side, side) if side else picture for picture in pictures)
-        for method, enhance in methods.items():
-            result = enhance(raw)
-            scores = compare(result, reference[0]) if reference else {}
-            scores |= {"uciqe": uciqe(result), "uiqm": uiqm(result)} | (learned(result) if learned else {})
-            for measure, score in scores.items():
-                values[method][measure].append(score)
-    return {method: {key: statistics.fmean(each) for key, each in lists.items()} for method, lists in values.items()}
+    """The means of `score_each`, by method and measure."""
+    return means([each.scores for each in score_each(name, items, methods, side, learned)])
+
+
+def paired_interval(differences: Sequence[float]) -> tuple[float, float] | None:
+    """Where their mean lies, at 95%, by a bootstrap over the pictures. None for fewer than FEWEST_PICTURES."""
+    if len(differences) < FEWEST_PICTURES:
+        return None
+    rng = np.random.default_rng(0)
+    # One fewer than there are, or a small set would make the interval too narrow.
+    drawn = [rng.choice(differences, len(differences) - 1).mean() for _ in range(_DRAWS)]
+    low, high = np.quantile(drawn, [0.025, 0.975])
+    return float(low), float(high)

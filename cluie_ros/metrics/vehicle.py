@@ -10,6 +10,7 @@ import numpy as np
 
 from cluie_ros.base.arrays import LUMA, Array, Picture
 from cluie_ros.metrics import chart, markers
+from cluie_ros.metrics.false_red import FalseRed
 from cluie_ros.metrics.intruders import INTRUDERS, intrude
 
 Method = Callable[[Picture], Picture]
@@ -70,12 +71,13 @@ def water_scores(enhance: Method) -> dict[str, float]:
 
 def score_vehicle(pictures: Iterable[Picture], enhance: Method) -> dict[str, float]:
     """Each picture is WIDTH x HEIGHT."""
-    rows: list[Sequence[float]] = []
+    rows, false_red = list[Sequence[float]](), FalseRed()
     for number, rgb in enumerate(pictures):
         result, (marked, laid) = enhance(rgb), markers.lay_markers(rgb, number)
         found = len(markers.find_markers(enhance(marked), [markers.LAID_FAMILY]) & laid)
         chart_error = chart.chart_error(enhance(chart.lay_chart(rgb)))
         changes = intrusions(rgb, result, enhance)
+        false_red.add(rgb, result)
         rows.append([burnt(rgb, result), fall_off(rgb, result), chart_error, found, len(laid), *changes])
     burns, falls, charts, counts, totals, *by_intruder = np.array(rows).T
     return {
@@ -87,4 +89,5 @@ def score_vehicle(pictures: Iterable[Picture], enhance: Method) -> dict[str, flo
         "chart": float(charts.mean()),
         "markers": int(counts.sum()),
         "markers_laid": int(totals.sum()),
+        **false_red.scores(),
     }

@@ -21,6 +21,7 @@ from rclpy.parameter import Parameter
 from std_srvs.srv import SetBool, Trigger
 
 from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.base.console.outcome import Once
 from cluie_ros.base.errors import CluieError
 from cluie_ros.correction.maps import save_map, unused_name
 from cluie_ros.io.picture_files.stills import dated
@@ -42,6 +43,7 @@ class _RosLog(logging.Handler):
     def __init__(self, node: Node) -> None:
         super().__init__()
         self._logger = node.get_logger()
+        self.addFilter(Once())
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
@@ -86,6 +88,7 @@ class EnhancerNode:
             pipeline.load()
         node.add_on_set_parameters_callback(self._on_parameters)
         if self._link:
+            self._cameras[0].pump.decoder.jpeg_planes = bool(parameters.send_to or parameters.save_to)
             self._link.start(self._cameras[0].pump)
         node.create_service(SetBool, "~/enable", lambda request, reply: self._on_switch("enabled", request, reply))
         node.create_service(SetBool, "~/hold", lambda request, reply: self._on_switch("hold", request, reply))

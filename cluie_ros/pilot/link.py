@@ -192,7 +192,7 @@ class Link:
         return list(filter(None, found))
 
     def describe(self) -> dict[str, object]:
-        """For the page. docs/video-link.md lists the fields."""
+        """For the page. docs/streaming.md lists the fields."""
         pump, trouble, parameters = self._pump, self.trouble(), self._parameters()
         activity, fine = (trouble, False) if trouble or not pump else pump.live.state(plain=True)
         recording = self.logbook.status() if self.logbook else None

@@ -73,7 +73,8 @@ class Pipeline:
             before, needed = self.supervisor, self._loaded and not self.mapped and parameters.mode == "cluie"
             if needed and not before:
                 # A bad file is refused here, and not retried for ever in the worker.
-                log.info("%s", describe_weights(parameters.weights, load_weights(parameters.weights)))
+                described = describe_weights(parameters.weights, load_weights(parameters.weights))
+                log.info("%s", described, extra={"once": True})
             self.supervisor = (before or Supervisor(parameters.worker_options())) if needed else None
             self.parameters = parameters
             for number, pump in enumerate(self.pumps):

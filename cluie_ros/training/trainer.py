@@ -55,7 +55,11 @@ class Trainer:
         started_from = start.digest() if start else None
         if start:
             recipe = dataclasses.replace(recipe, network=_layout(recipe.network, start.settings))
-            if saved and saved.progress.started_from == FIRST_DIGEST and started_from == load_weights().digest():
+            if (
+                saved
+                and saved.progress.started_from == FIRST_DIGEST
+                and started_from == load_weights("research").digest()
+            ):
                 # The run began from the default weights of an earlier release, and its checkpoint has all it needs.
                 recipe, started_from = dataclasses.replace(recipe, network=saved.recipe.network), FIRST_DIGEST
             start = dataclasses.replace(start, settings=recipe.network)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -14,12 +15,15 @@ from cluie_ros.base import atomic, schema
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError
 from cluie_ros.weights.settings import Settings
-from cluie_ros.weights.terms import terms_of
+from cluie_ros.weights.terms import ANY_USE, UNSTATED, terms_of
+
+log = logging.getLogger(__name__)
 
 FORMAT = "cluie-weights"
 VERSION = 2  # adds the fenced levels; a file without them is still written as version 1
 SHIPPED = Path(__file__).with_name("cluie.safetensors")
-BUNDLED = {"research": SHIPPED, "open": SHIPPED.with_name("open.safetensors")}
+BUNDLED = {"research": SHIPPED, **{name: SHIPPED.with_name(f"{name}.safetensors") for name in ("open", "photo")}}
+DEFAULT = "open"
 MAX_BYTES = 1 << 30
 TYPES = {"F16": "<f2", "F32": "<f4"}
 
@@ -41,6 +45,10 @@ class Weights:
     @property
     def terms(self) -> str:
         return terms_of(self.training)
+
+    @property
+    def restricted(self) -> bool:
+        return self.terms not in (ANY_USE, UNSTATED)
 
 
 def _checksum(tensors: Mapping[str, Array]) -> str:
@@ -69,29 +77,38 @@ def save_weights(path: PathLike, weights: Weights, half: bool = False) -> None:
 
 
 def weights_path(name: PathLike | None = None) -> Path:
-    """The file that `research`, `open` or a path stands for. A file of such a name wins over ours."""
+    """The file that a name of BUNDLED, or a path, stands for. A file of such a name wins over ours."""
     path = Path(os.path.expanduser(name or ""))
-    ours = BUNDLED.get(os.fspath(name or "").strip().lower().replace("shipped", "research") or "research")
+    ours = BUNDLED.get(os.fspath(name or "").strip().lower().replace("shipped", "research") or DEFAULT)
     return ours if ours and not path.is_file() else path
+
+
+def weights_label(name: PathLike | None) -> str:
+    """Our name for them, or else their path."""
+    path = weights_path(name)
+    return next((known for known, file in BUNDLED.items() if file == path), str(path))
 
 
 def describe_weights(name: PathLike | None, weights: Weights) -> str:
     """Which they are, and their terms."""
-    path = weights_path(name)
-    label = next((known for known, file in BUNDLED.items() if file == path), path)
-    return f"weights {label} (terms: {weights.terms})"
+    return f"weights {weights_label(name)} (terms: {weights.terms})"
 
 
 def load_weights(path: PathLike | None = None) -> Weights:
-    """The weights of that name or at that path, or else `research`, checked from end to end."""
+    """The weights of that name or at that path, or else `open`, checked in full. Restricted terms are logged."""
     file = weights_path(path)
-    remedy = "install cluie_ros again" if file in BUNDLED.values() else "copy it again, or choose research or open"
+    remedy = (
+        "install cluie_ros again" if file in BUNDLED.values() else "copy it again, or choose open, research or photo"
+    )
     try:
-        return _read(file)
+        weights = _read(file)
     except CluieError as error:
         raise CluieError(f"weights file {file} {error}; {remedy}") from error
     except (OSError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise CluieError(f"weights file {file} is damaged or is not safetensors ({error}); {remedy}") from error
+    if weights.restricted:
+        log.info("%s", describe_weights(path, weights), extra={"once": True})
+    return weights
 
 
 def _read(file: Path) -> Weights:

@@ -82,7 +82,7 @@ CLUIE_API int cluie_apply_and_shrink(const uint8_t* frame, int height, int width
       shrinkers.emplace_back(Source{frame, height, width, 3, stride}, side, side, small, side * band / bands,
                              side * (band + 1) / bands);
     }
-    Pool(threads).run(bands, [&](int band, int) {
+    FramePool(threads)->run(bands, [&](int band, int) {
       float* row = &row_maps[band * grid.row_terms()];
       for (int y = top(band), count; y < top(band + 1); y += count) {
         count = height / cells >= kSharingHeight && y + 1 < height ? 2 : 1;

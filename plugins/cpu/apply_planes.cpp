@@ -1,6 +1,7 @@
 // Applies a grid of affine maps to three planes, such as YUV 4:2:0, with no conversion to RGB.
 #include "api.h"
 #include "grid.h"
+#include "pool.h"
 
 namespace cluie {
 namespace {
@@ -102,6 +103,7 @@ struct PlaneLayout {
   int32_t bytes, peak;      // of a sample
   int32_t cells;
   int32_t strides[2][3];    // in bytes, of the input's planes and the output's
+  int32_t threads;
 };
 
 }  // namespace cluie
@@ -114,22 +116,26 @@ CLUIE_API int cluie_apply_planes(const uint8_t* y, const uint8_t* u, const uint8
   using namespace cluie;
   return guarded([&] {
     const PlaneLayout l = *layout;
-    require(l.height > 0 && l.width > 0 && l.cells > 0, "expected sizes above 0");
+    require(l.height > 0 && l.width > 0 && l.cells > 0 && l.threads > 0, "expected sizes above 0");
     require(l.down >= 1 && l.down <= l.across && l.across <= 2 && (l.bytes == 1 || l.bytes == 2),
             "expected 4:2:0, 4:2:2 or 4:4:4, in one or two bytes");
     const Grid grid(maps, l.cells, ceil_div(l.width, l.across), 1);
     const auto map = l.bytes == 1 ? mapper<1>(l.across, l.down) : mapper<2>(l.across, l.down);
-    std::vector<float> row_maps(grid.row_terms());
-    for (ptrdiff_t row = 0, rows = ceil_div(l.height, l.down); row < rows; ++row) {
-      const ptrdiff_t lines[4] = {row * l.down, std::min<ptrdiff_t>((row + 1) * l.down, l.height) - 1, row, row};
-      Rows at{{y, y, u, v}, {out_y, out_y, out_u, out_v}};
-      for (int r = 0; r < 4; ++r) {
-        at.from[r] += lines[r] * l.strides[0][std::max(r - 1, 0)];
-        at.to[r] += lines[r] * l.strides[1][std::max(r - 1, 0)];
+    const ptrdiff_t rows = ceil_div(l.height, l.down), bands = l.threads == 1 ? 1 : 4 * l.threads;
+    std::vector<float> all_maps(bands * grid.row_terms());
+    FramePool(l.threads)->run(bands, [&](int band, int) {
+      float* row_maps = &all_maps[band * grid.row_terms()];
+      for (ptrdiff_t row = rows * band / bands; row < rows * (band + 1) / bands; ++row) {
+        const ptrdiff_t lines[4] = {row * l.down, std::min<ptrdiff_t>((row + 1) * l.down, l.height) - 1, row, row};
+        Rows at{{y, y, u, v}, {out_y, out_y, out_u, out_v}};
+        for (int r = 0; r < 4; ++r) {
+          at.from[r] += lines[r] * l.strides[0][std::max(r - 1, 0)];
+          at.to[r] += lines[r] * l.strides[1][std::max(r - 1, 0)];
+        }
+        grid.interpolate((row + 0.5) / rows, row_maps);
+        map(at, l.width, row_maps, grid, l.peak);
+        for (int r = 0; r < 4; ++r) keep_runs(r < 2 ? kept : kept_others, lines[r], l.bytes, at.from[r], at.to[r]);
       }
-      grid.interpolate((row + 0.5) / rows, row_maps.data());
-      map(at, l.width, row_maps.data(), grid, l.peak);
-      for (int r = 0; r < 4; ++r) keep_runs(r < 2 ? kept : kept_others, lines[r], l.bytes, at.from[r], at.to[r]);
-    }
+    });
   });
 }

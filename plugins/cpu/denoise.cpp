@@ -109,7 +109,7 @@ void denoise(const void* present, const void* past, void* out, const DenoiseLayo
   const Band<Sample> band{l, static_cast<const Sample*>(present), static_cast<const Sample*>(past), static_cast<Sample*>(out)};
   const int tiles = ceil_div(l.width, kTile), pitch = band.pitch();
   std::vector<typename Band<Sample>::Signed> scratch(size_t(l.threads) * (kTile + 2) * pitch);
-  Pool(l.threads).run(ceil_div(l.height, kTile), [&](int number, int thread) {
+  FramePool(l.threads)->run(ceil_div(l.height, kTile), [&](int number, int thread) {
     auto* first = &scratch[(size_t(thread) * (kTile + 2) + 1) * pitch + l.channels];
     const int top = number * kTile, rows = std::min(kTile, l.height - top);
     for (int r = -1; r <= rows; ++r) {

@@ -93,4 +93,13 @@ void Pool::serve(int thread) {
   }
 }
 
+FramePool::FramePool(int threads) {
+  constexpr int kMostThreads = 4;
+  static std::mutex borrowed;
+  static Pool* pools[kMostThreads + 1];  // never freed: Windows can't join a thread while it unloads a library
+  if (threads < 2 || !(lock_ = std::unique_lock<std::mutex>(borrowed, std::try_to_lock))) return;
+  Pool*& pool = pools[std::min(threads, kMostThreads)];
+  pool_ = pool ? pool : pool = new Pool(std::min(threads, kMostThreads));
+}
+
 }  // namespace cluie

@@ -55,4 +55,18 @@ class Pool {
   std::condition_variable changed_;
 };
 
+// A pool that outlives a frame, so that no frame waits for a helper to start or to end. While another thread has
+// borrowed it, the work runs on the caller alone.
+class FramePool {
+ public:
+  explicit FramePool(int threads);
+
+  Pool* operator->() const { return pool_; }
+
+ private:
+  Pool alone_;
+  Pool* pool_ = &alone_;
+  std::unique_lock<std::mutex> lock_;
+};
+
 }  // namespace cluie

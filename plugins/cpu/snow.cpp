@@ -128,15 +128,16 @@ CLUIE_API int cluie_grey(const void* frame, int stride, int channels, int extra_
   });
 }
 
-// `views` is the ground and the relief of the present and then of the past, each (height, width).
+// The grounds and the reliefs, of the present frame and of the last, are each (height, width).
 // `flow` is (flow_height, flow_width, 2): how far each place was from where it is, in pixels of the views.
 // `ceilings` gets the most light that each pixel may keep: 255, except on a speck.
-CLUIE_API int cluie_find_snow(const uint8_t* const* views, int height, int width, const float* flow, int flow_height,
+CLUIE_API int cluie_find_snow(const uint8_t* ground, const uint8_t* relief, const uint8_t* past_ground,
+                              const uint8_t* past_relief, int height, int width, const float* flow, int flow_height,
                               int flow_width, uint8_t* ceilings) {
   using namespace cluie;
   return guarded([&] {
     require(height > 2 * kWidest && width > 2 * kWidest && flow_height > 0 && flow_width > 0, "expected room for a ring");
-    const View now{views[0], views[1]}, past{views[2], views[3]};
+    const View now{ground, relief}, past{past_ground, past_relief};
     std::fill_n(ceilings, height * width, 255);
     std::vector<uint8_t> row_of_peaks(width + 8);
     uint8_t* __restrict peaks = row_of_peaks.data();

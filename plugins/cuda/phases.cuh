@@ -48,12 +48,15 @@ int resident_blocks(Kernel kernel, int threads) {
   return able ? processors * each : 0;
 }
 
+// Whether the driver took it. One under MPS, or with a part of a GPU, may refuse what the device says it can do.
 template <class Phases>
-void launch_together(void (*kernel)(Phases, int, int, int), int blocks, int threads, cudaStream_t stream, Phases phases,
+bool launch_together(void (*kernel)(Phases, int, int, int), int blocks, int threads, cudaStream_t stream, Phases phases,
                      int batch, int count) {
   int first = 0;
   void* arguments[] = {&phases, &batch, &first, &count};
-  cudaLaunchCooperativeKernel(reinterpret_cast<void*>(kernel), blocks, threads, arguments, 0, stream);
+  if (cudaLaunchCooperativeKernel(reinterpret_cast<void*>(kernel), blocks, threads, arguments, 0, stream) == cudaSuccess) return true;
+  cudaGetLastError();  // or the launches that take its place would be blamed
+  return false;
 }
 #endif
 
@@ -69,7 +72,8 @@ void launch_phases(const Phases& phases, int batch, cudaStream_t stream) {
   const int resident = std::getenv("CLUIE_SEPARATE_LAUNCHES") ? 0 : resident_blocks(kernel, kTokenThreads);
   if (resident) {
     const int wanted = blocks(Phases::kCount - 1);  // the last phase has a thread for every token
-    return launch_together(kernel, lesser(resident, wanted), kTokenThreads, stream, phases, batch, Phases::kCount);
+    if (launch_together(kernel, lesser(resident, wanted), kTokenThreads, stream, phases, batch, Phases::kCount)) return;
+    setenv("CLUIE_SEPARATE_LAUNCHES", "1", 1);  // for later launches, and for the engine's record
   }
   for (int phase = 0; phase < Phases::kCount; ++phase) {
     launch(kernel, blocks(phase), kTokenThreads, stream, phases, batch, phase, phase + 1);

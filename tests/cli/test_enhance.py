@@ -1,10 +1,12 @@
 """`cluie enhance` on pictures, folders and videos."""
 
+import os
 import sys
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from cluie_ros import Enhancer
 from cluie_ros.io.picture_files.pictures import read_alpha, read_picture, write_picture
@@ -13,6 +15,7 @@ from cluie_ros.io.video_files.videos import VideoReader, writing_video
 from support import tools
 from support.commands import cluie, without
 from support.pictures import gap, psnr, scene
+from support.videos import draw
 
 
 def video(path, count=12, width=96, height=64):
@@ -105,3 +108,33 @@ def test_the_demo_records_a_real_graph_or_says_that_it_has_none(ros, small_weigh
     raw, enhanced = np.split(frames_of(tmp_path / "demo.mp4")[-1], 2, axis=1)
     assert raw.shape == (540, 960, 3)
     assert enhanced[..., 0].mean() > raw[..., 0].mean() + 10
+
+
+def test_stills_come_from_a_video_or_a_bag_named_by_their_time(tmp_path):
+    options = "--mode", "levels", "--pictures", "jpg", "--stride", 4
+    cluie("enhance", draw(tmp_path / "dive.mp4", count=9), "-o", tmp_path / "a", *options, "--denoise", 1)
+    assert sorted(os.listdir(tmp_path / "a")) == [f"dive_00-00-00.{each}.jpg" for each in ("000", "133", "267")]
+    pytest.importorskip("rosbags")
+    from support import bags
+
+    cluie("enhance", bags.write(tmp_path / "bag", bags.dive(bags.frames(5))), "-o", tmp_path / "b", *options)
+    assert sorted(os.listdir(tmp_path / "b")) == ["1700000000.000000000.jpg", "1700000000.400000000.jpg"]
+    assert Image.open(max((tmp_path / "b").iterdir())).getexif().get_ifd(0x8769)[0x9003] == "2023:11:14 22:13:20"
+
+
+def test_a_folders_videos_are_enhanced_and_its_labels_copied(tmp_path):
+    source, labels = tmp_path / "in", ["labels/train/a.txt", "Annotations/a.xml", "annotations/all.json", "data.yaml"]
+    for name in ("images/train/a.jpg", "SegmentationClass/a.png"):
+        write_picture(source / name, scene())
+    for name in [*labels, "bad.mov"]:
+        (source / name).parent.mkdir(exist_ok=True, parents=True)
+        (source / name).write_text(name)
+    videos = [draw(source / name, count=3) for name in ("images/b.mp4", "images/b.ts", "c.ts")]
+    printed = cluie("enhance", source, "-o", out := tmp_path / "out", "--mode", "levels", status=1)
+    assert "bad.mov" in printed.splitlines()[-1]
+    for name in [*labels, "SegmentationClass/a.png"]:
+        assert (out / name).read_bytes() == (source / name).read_bytes()
+    written = [out / name for name in ("images/b.mp4", "images/b.ts.mp4", "c.mp4")]
+    assert [
+        frames_of(a)[0][..., 0].std() > 2 * frames_of(b)[0][..., 0].std() for a, b in zip(written, videos, strict=True)
+    ] == [True] * 3

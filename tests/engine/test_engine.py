@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import signal
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from cluie_ros import CluieError, Enhancer
 from cluie_ros.backends import open_backend
 from cluie_ros.cli.main import main_of
 from cluie_ros.engine import cache, libraries, runner
+from cluie_ros.kernels.gpu import build
 from cluie_ros.kernels.gpu.build import cache_folder
 from cluie_ros.kernels.gpu.driver import Gpu
 from cluie_ros.tools.deploy import workflow
@@ -196,3 +198,22 @@ def test_a_size_past_the_top_k_limit_is_refused_before_the_build(machine):
     machine.spoil = lambda model, output: pytest.fail("something was built")
     with pytest.raises(CluieError, match=r"TopK limit.*876 or less"):
         workflow.build_engine(WEIGHTS, 877, "fp16", library=machine.library)
+
+
+def test_an_engine_runs_with_the_launches_that_it_was_checked_with_and_its_build_can_be_killed(machine, monkeypatch):
+    handlers = []
+    machine.spoil = lambda model, output: handlers.append(signal.getsignal(signal.SIGINT)) or output
+    monkeypatch.setenv(build.SEPARATE_LAUNCHES, "1")
+    workflow.build_engine(WEIGHTS, SIZE, "fp32", library=machine.library)
+    assert (set(handlers), signal.getsignal(signal.SIGINT) != signal.SIG_DFL) == ({signal.SIG_DFL}, True)
+    monkeypatch.delenv(build.SEPARATE_LAUNCHES)
+    assert not build.separate_launches()
+    open_backend("tensorrt", WEIGHTS, SIZE).backend.close()
+    assert build.separate_launches()
+
+
+def test_a_card_that_is_newer_than_nvcc_gets_ptx():
+    assert build._architectures([87, 120], [80, 87, 90]) == [
+        "-gencode=arch=compute_87,code=sm_87",
+        "-gencode=arch=compute_90,code=compute_90",
+    ]

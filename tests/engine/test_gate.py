@@ -64,7 +64,15 @@ def plugins(fault):
 @pytest.mark.parametrize("fault", [None, "raster order", "no decay", "a wrong window", "an FP16 overflow"])
 def test_a_faulty_plugin_is_caught_alone(name, precision, side, fault):
     with pytest.raises(CluieError, match="nothing was stored") if fault else contextlib.nullcontext():
-        assert len(list(check_plugins(plugins(fault), load_weights(name).settings, side, precision))) == 5
+        assert len(list(check_plugins(plugins(fault), load_weights(name).settings, side, precision))) == 10
+
+
+def test_a_fault_that_only_wide_levels_have_is_caught():
+    def run_node(name, inputs, *more):
+        return plugins("raster order" if inputs[0].shape[-1] > 32 else None)(name, inputs, *more)
+
+    with pytest.raises(CluieError, match="nothing was stored"):
+        list(check_plugins(run_node, load_weights("open").settings, 128, "fp16"))
 
 
 @both_sets

@@ -192,3 +192,14 @@ def test_a_jpeg_with_stray_bytes_prints_nothing(capfd):
     message.data = message.data[:-2].replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1) + b"\x55" * 40 + b"\xff\xd9"
     assert gap(bar_colours(Decoder().decode(message)[0].frame().rgb()), COLOURS) <= 4
     assert capfd.readouterr().err == ""
+
+
+def test_a_jpeg_can_stay_yuv_and_what_cannot_is_decoded_as_before():
+    decoder = Decoder(planar=True)
+    decoder.jpeg_planes = True
+    whole = SimpleNamespace(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
+    frame = decoder.decode(whole)[0].frame()
+    assert (len(frame.planes), gap(bar_colours(frame.packed().rgb()), COLOURS) <= 3) == (3, True)
+    assert decoder.decode(changed(whole, format="rgb8; jpeg compressed rgb8"))[0].frame().order == "rgb"
+    with pytest.raises(FrameError, match="cut short"):
+        decoder.decode(changed(whole, data=whole.data[:-200]))[0].frame()

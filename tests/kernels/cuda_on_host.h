@@ -48,11 +48,13 @@ int resident_blocks(Kernel, int) { return 3; }
 
 // Every block ends a phase before any begins the next, as the barrier across a real grid sees to.
 template <class Phases>
-void launch_together(void (*kernel)(Phases, int, int, int), int blocks, int threads, cudaStream_t, Phases phases, int batch,
+bool launch_together(void (*kernel)(Phases, int, int, int), int blocks, int threads, cudaStream_t, Phases phases, int batch,
                      int count) {
+  if (std::getenv("CUDA_ON_HOST_REFUSE")) return false;
   enqueue([=] {
     for (int phase = 0; phase < count; ++phase) run_grid(blocks, threads, [&] { kernel(phases, batch, phase, phase + 1); });
   });
+  return true;
 }
 
 }  // namespace cluie

@@ -8,7 +8,7 @@ import pytest
 
 from cluie_ros.base.frame import BT709, Planes, prepared, yuv_matrix
 from cluie_ros.base.mask import Mask
-from cluie_ros.correction import contrast, fitting
+from cluie_ros.correction import cleaning, contrast, fitting
 from cluie_ros.correction import grid as correction
 from cluie_ros.kernels.native import library, network, operators
 from cluie_ros.weights import Levels
@@ -44,6 +44,14 @@ def results():
         weight = rng.normal(size=(11, window, window))
         found[f"dmlp {window}"] = operators.dmlp(x, weight, 0.7, 3)
         found |= {f"dmlp {window} {n}": g for n, g in enumerate(operators.dmlp_backward(x, weight, 0.7, x))}
+    for shape, extra_bits in (((49, 67, 3), 0), ((725, 721), 0), ((50, 53), 2)):
+        planes = (rng.integers(90, 99, (2, *shape)) + 70 * (rng.random((2, *shape)) < 0.01)) << extra_bits
+        planes = planes.astype(np.uint16 if extra_bits else np.uint8)
+        now, past = (cleaning.Sketch.of(each, extra_bits) for each in planes)
+        flow = rng.normal(0, 9, (*now.coarse.shape, 2)).astype(np.float32)
+        motions, ceilings = cleaning.tile_motions(flow, now, shape), cleaning.find_snow(now, past, flow)
+        found[f"cleaned {shape}"] = cleaned = cleaning.denoise(*planes, extra_bits, motions, (400, 200), None, 3)[0]
+        cleaning.remove_snow(cleaned, extra_bits, now.factor, ceilings, 1)
     small = noisy(scene(32, 32), 3)
     found["fit"] = correction.fit(small, np.sqrt(small / np.float32(255)))
     for width, height in ((1, 1), (7, 3), (131, 77), (43, 171)):
@@ -97,9 +105,13 @@ def test_a_build_in_another_process(name, tmp_path, monkeypatch):
     command = [compiler, "-std=c++17", "-pthread", "-fno-math-errno", "-ffp-contract=fast", "-Wno-psabi", *flags]
     sources = [*(tools.ROOT / "plugins/cpu").glob("*.cpp"), tools.ROOT / "tests/kernels/remote.cpp"]
     tools.run(*command, "-rdynamic", *tools.compile_each(command, sources, tmp_path), "-ldl", "-o", tmp_path / "remote")
+    in_another_process([*emulator, tmp_path / "remote"], monkeypatch)
+
+
+def in_another_process(command, monkeypatch):
     expected = results()
-    with contextlib.closing(RemoteKernels([*emulator, tmp_path / "remote"])) as remote:
-        for module in (network, operators, correction, contrast, fitting):
+    with contextlib.closing(RemoteKernels(command)) as remote:
+        for module in (network, operators, correction, contrast, fitting, cleaning):
             monkeypatch.setattr(module, "call", remote.call)
         monkeypatch.setattr(network, "library", lambda: remote)
         check(results(), expected)

@@ -53,7 +53,7 @@ def objects(tmp_path_factory):
     ],
 )
 def test_the_kernels_match_the_references(in_python, chosen, least, backwards):
-    env = {"CUDA_ON_HOST_REVERSE": "1", "CLUIE_SEPARATE_LAUNCHES": "1"} if backwards else {}
+    env = {"CUDA_ON_HOST_REVERSE": "1", "CUDA_ON_HOST_REFUSE": "1"} if backwards else {}
     assert f"{least} passed, 0 failed, 0 skipped" in in_python(PARITY, chosen, **env)
 
 

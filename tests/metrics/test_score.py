@@ -1,17 +1,23 @@
+import csv
 import json
 import math
+import re
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
+from skimage.color import rgb2lab
 
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.metrics.false_red import FalseRed
 from cluie_ros.metrics.quality import compare, uciqe, uiqm
 
 from support import tools
 from support.commands import cluie, without
 from support.pictures import dive, flat, noisy, scene
+from support.videos import draw
 
 
 def test_mse_is_the_true_one():
@@ -85,3 +91,57 @@ def test_the_vehicle_measures_beside_raw_and_a_stretch(tmp_path):
     assert scores["cluie"]["chart"] < scores["raw"]["chart"]
     assert 0 < scores["raw"]["markers"] <= scores["raw"]["markers_laid"] == 6
     assert "fall-off" in printed
+
+
+def test_several_weights_and_a_folder_of_results_in_one_table(small_weights, tmp_path):
+    for number in range(6):
+        name = f"={number}.png"
+        write_picture(tmp_path / "set/input" / name, scene(48, 48, number))
+        write_picture(tmp_path / "set/reference" / name, clear := dive(48, 48).clear(number))
+        write_picture(tmp_path / "theirs" / name, noisy(clear, 1 + number))
+    outputs = [each for kind in ("csv", "json") for each in (f"--{kind}", tmp_path / f"a.{kind}")]
+    entries = f"small={small_weights}", "research", "again=shipped", f"theirs={tmp_path / 'theirs'}"
+    options = "--resize", "native", "--sheet", tmp_path / "a.png", *outputs
+    printed = cluie("score", tmp_path / "set", "--compare", *entries, *options)
+    report, rows = json.loads((tmp_path / "a.json").read_text()), list(csv.reader((tmp_path / "a.csv").open()))
+    assert (printed.count("non-commercial"), "again is the weights research" in printed) == (1, True)
+    assert (report["weights"]["again"][:16], rows[1][:2], len(rows)) == ("weights research", ["set", "'=0.png"], 7)
+    column = {name: np.array([float(row[n]) for row in rows[1:]]) for n, name in enumerate(rows[0]) if "psnr" in name}
+    gains = column[f"theirs (the folder {tmp_path / 'theirs'}) psnr"] - column["raw psnr"]
+    found = {(each["method"], each["less"]): each for each in report["differences"] if each["measure"] == "psnr"}
+    assert found["theirs", "raw"]["mean"] == pytest.approx(gains.mean())
+    assert np.ptp(found["theirs", "raw"]["interval"]) == pytest.approx(2 * 1.96 * gains.std(ddof=1) / 6**0.5, rel=0.2)
+    assert (found["again", "research"]["interval"], Image.open(tmp_path / "a.png").size) == ([0, 0], (7 * 256, 6 * 192))
+    (tmp_path / "theirs/=3.png").unlink()
+    assert "=3.png has no results" in cluie("score", tmp_path / "set", "--compare", entries[-1], status=1)
+
+
+def test_the_papers_tables_stand_beside_ours(tmp_path):
+    for folder in ("UIEB-90/input", "UIEB-90/reference", "c60", "mine"):
+        write_picture(tmp_path / "sets" / folder / "a.png", scene(32, 32, len(folder)))
+    printed = cluie("score", tmp_path / "sets", "--paper", "--weights", "photo", "--resize", 32)
+    assert re.search(
+        r"Table I\n.*25\.53 +0\.921.*Table II\n.*0\.586 +2\.607.*\ncluie +4\.\d\d +\d+\.\d\d", printed, re.S
+    )
+    assert "mine" not in printed
+
+
+def test_false_red_is_told_from_a_neutral_result():
+    raw, scores = flat((5, 120, 90), 40, 40), {}
+    for name, rock in {"grey": (60, 60, 60), "crimson": (120, 30, 40)}.items():
+        result, measure = flat((150, 150, 150), 40, 40), FalseRed()
+        result[:8] = rock
+        measure.add(raw, result)
+        measure.add(flat((200, 90, 90), 40, 40), result)  # which suits none of the three
+        scores[name] = measure.scores()
+    redness = rgb2lab(np.uint8([[[120, 30, 40]]]))[0, 0, 1]
+    counts = {f"{name}_pictures": 1 for name in ("rusty", "split", "cast")}
+    assert scores["grey"] == pytest.approx({"rusty": 0, "split": 0, "cast": 0} | counts, abs=0.5)
+    assert scores["crimson"] == pytest.approx({"rusty": 100, "split": redness, "cast": redness / 5} | counts, abs=0.5)
+
+
+def test_a_video_gets_the_measures_of_snow_and_noise(tmp_path):
+    video = draw(tmp_path / "a.mp4", "-crf", 4, count=11)
+    cluie("score", video, "--vehicle", "--snow", 0, "--json", tmp_path / "a.json")
+    scores = json.loads((tmp_path / "a.json").read_text())["clips"]["a.mp4"]
+    assert (scores["snow_left"], scores["noise"] > 2) == (pytest.approx(1), True)

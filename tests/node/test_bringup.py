@@ -1,8 +1,10 @@
 """Our launch file inside a parent's, and each distribution's rules. No ROS is needed."""
 
+import runpy
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -124,3 +126,31 @@ def test_an_old_pyav_in_the_systems_python_gets_advice_that_works(monkeypatch):
     monkeypatch.setattr(errors.sys, "base_prefix", sys.prefix)
     with pytest.raises(CluieError, match=r"PyAV is 11\.0\.0.*PIP_BREAK_SYSTEM_PACKAGES=1"):
         load_av()
+
+
+@pytest.mark.parametrize("visited", [False, True])
+def test_the_launch_file_itself_whether_or_not_its_walk_of_the_stack_finds_a_parent(visited, monkeypatch):
+    """`launch` has no wheels, so its few names that the file uses are stand-ins here."""
+    fakes = {name: mock.MagicMock() for name in ("launch", "launch_ros")}
+    for name in ("actions", "logging", "utilities", "parameter_descriptions"):
+        fakes |= {f"{package}.{name}": getattr(fakes[package], name) for package in ("launch", "launch_ros")}
+    fakes["launch.utilities"].configure_mock(
+        normalize_to_list_of_substitutions=lambda name: name, perform_substitutions=lambda context, name: name
+    )
+    for name, fake in fakes.items():
+        monkeypatch.setitem(sys.modules, name, fake)
+    runpy.run_path(str(ROOT / "launch/enhance.launch.py"))["generate_launch_description"]()
+    given = {name: default for name, (default, _) in ARGUMENTS.items()} | {
+        "snow": "0.5",
+        "name": "a",
+        "mode": "transit",
+    }
+
+    def visit(entity):
+        function = fakes["launch.actions"].OpaqueFunction.call_args.kwargs["function"]
+        return function(SimpleNamespace(launch_configurations=given))
+
+    visit(Include(launch_arguments=[("snow", "0.5")]) if visited else None)
+    node, warnings = fakes["launch_ros.actions"].Node.call_args.kwargs, fakes["launch.logging"].get_logger().warning
+    assert (node["name"], node["parameters"][0]["snow"]) == ("enhancer" if visited else "a", 0.5)
+    assert "mode:=transit is passed over" in str(warnings.call_args_list)

@@ -37,7 +37,7 @@ def test_no_frame_goes_missing_when_the_worker_fails(start, fault, name, reason)
             with contextlib.suppress(psutil.NoSuchProcess):
                 worker.kill()
     shown += camera.show_until(lambda answer: gap(answer, shown[0]) <= 2, "the network's picture")
-    assert gap(shown[-1], shown[0]) <= 2
+    assert (gap(shown[0], levels) > 8, int(rig.figures("network")["worker failures"]) > 0) == (True, True)
     assert max(itertools.starmap(gap, itertools.pairwise(shown))) < 0.4 * gap(shown[0], levels)  # fades, no jumps
 
 

@@ -22,7 +22,7 @@ def launched(environment=None, **arguments):
 
 def test_the_default_file_lists_every_default():
     expected = dataclasses.asdict(Parameters())
-    del expected["cameras"]  # ROS can't type an empty list
+    del expected["cameras"], expected["own"]  # ROS can't type an empty list, and the other is no parameter
     assert read_parameter_file(CONFIG / "default.yaml", "/enhancer") == expected
 
 

@@ -1,5 +1,4 @@
 import contextlib
-import socket
 import subprocess
 import time
 import urllib.request
@@ -40,25 +39,6 @@ class Running:
     def close(self):
         self.process.kill()
         self.process.wait()
-
-
-@pytest.fixture
-def free_port():
-    """One whose neighbour is free too, for UDP and TCP."""
-
-    def find():
-        while True:
-            with (
-                contextlib.suppress(OSError),
-                socket.create_server(("127.0.0.1", 0)) as first,
-                contextlib.ExitStack() as held,
-            ):
-                port = first.getsockname()[1]
-                for each in (port, port + 1):
-                    held.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", each))
-                return port
-
-    return find
 
 
 @pytest.fixture

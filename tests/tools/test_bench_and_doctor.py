@@ -7,7 +7,7 @@ import pytest
 
 from cluie_ros.kernels.native.library import FOLDER, instruction_sets
 from cluie_ros.node.middleware import PROFILE_VARIABLES
-from cluie_ros.tools.bench import builds, frames, stream
+from cluie_ros.tools.bench import builds, frames, stream, transcode
 from cluie_ros.tools.bench.floor import flop_a_pixel
 from cluie_ros.tools.loopback.environment import PROFILE
 from cluie_ros.weights import Settings, load_weights
@@ -52,11 +52,13 @@ def test_another_build_of_the_kernels(small_weights, tmp_path, monkeypatch):
 
 def test_the_stream_and_its_soak(small_weights, tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "SHAPES", {"1080p": (320, 180), "720p": (256, 144)})
-    options = "--only", "stream", "stream-soak", "--seconds", 1, "--minutes", 0.1, "--weights", small_weights
+    monkeypatch.setattr(transcode, "SHAPES", stream.SHAPES)
+    options = "--only", "enhance", "stream", "stream-soak", "--seconds", 1, "--minutes", 0.1, "--weights", small_weights
     report = bench(tmp_path, *options)[1]
     (lap,), (relay_lap,) = report["stream_soak"]["laps"], report["stream_soak"]["relay_laps"]
     for each in (*report["stream"].values(), lap, relay_lap):
         assert 0 < each["shown"] <= each["sent"]
+    assert report["enhance"].keys() == {"a bare transcode", "cluie enhance"}
     assert (report["stream_soak"]["status"], report["stream_soak"]["recorded"] > 150) == (0, True)
 
 

@@ -1,4 +1,4 @@
-"""Both sets of weights on what a vehicle's camera sees, at the size that the node uses on a CPU."""
+"""The weights that are meant for a vehicle, on what its camera sees, at the size that the node uses on a CPU."""
 
 import cv2
 import numpy as np
@@ -9,7 +9,6 @@ from cluie_ros.base.arrays import LUMA
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.metrics import vehicle
-from cluie_ros.weights import BUNDLED
 
 from support import tools
 from support.pictures import dive, noisy, psnr, scene
@@ -17,7 +16,7 @@ from support.pictures import dive, noisy, psnr, scene
 ROWS, COLUMNS = np.mgrid[:360, :640]
 
 
-@pytest.fixture(scope="module", params=BUNDLED)
+@pytest.fixture(scope="module", params=["open", "research"])
 def enhance(request):
     return Enhancer("cpu", request.param, 128, threads=1).enhance
 

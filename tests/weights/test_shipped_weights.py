@@ -10,7 +10,6 @@ from cluie_ros import Enhancer
 from cluie_ros.base.arrays import LUMA
 from cluie_ros.base.frame import Frame
 from cluie_ros.stream.replay import Replay
-from cluie_ros.weights import BUNDLED
 
 from support.pictures import dive, flat, noisy, psnr, scene
 
@@ -18,7 +17,7 @@ opened = functools.cache(lambda weights, size: Enhancer("cpu", weights, size, th
 every_path = pytest.mark.parametrize("size", [64, 128, 256, None])
 
 
-@pytest.fixture(params=BUNDLED)
+@pytest.fixture(params=["open", "research"])
 def enhancer(request):
     return functools.partial(opened, request.param)
 

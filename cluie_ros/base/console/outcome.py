@@ -15,6 +15,21 @@ from cluie_ros.base.system import on_stop
 OUT_OF_MEMORY = r"Insufficient memory|bad_alloc|can't allocate memory|out of memory|can't start new thread"
 
 
+class Once(logging.Filter):
+    """Lets a record that is marked `once` through only the first time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not getattr(record, "once", False):
+            return True
+        new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return new
+
+
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
@@ -32,6 +47,7 @@ def conclude(command: Callable[[], int | None]) -> int:
     """Run a command. A request to end and a closed terminal unwind like Ctrl-C, so that partial outputs are removed."""
     logger = logging.getLogger("cluie_ros")
     logger.handlers = [_Messages()]
+    logger.handlers[0].addFilter(Once())
     logger.setLevel(logging.INFO)
     logger.propagate = False
     on_stop(signal.default_int_handler)

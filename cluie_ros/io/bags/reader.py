@@ -31,6 +31,7 @@ class Bag:
         self.notes: list[str] = []
         self.losses: list[str] = []
         self.survey = Survey()
+        self.listed: dict[str, str] = {}  # the type of each topic that metadata.yaml names
         self._scratch = tempfile.TemporaryDirectory(prefix="cluie-bag-")
         self._completed: dict[Channel, Channel] = {}
         self._damage: dict[str, str] = {}
@@ -79,6 +80,7 @@ class Bag:
             promised = int(promises["message_count"])
             topics = [entry["topic_metadata"] for entry in promises["topics_with_message_count"]]
             digests = {topic["name"]: str(topic.get("type_description_hash") or "") for topic in topics}
+            self.listed = {str(topic["name"]): str(topic.get("type")) for topic in topics}
         except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
             self.notes.append("There is no usable metadata.yaml, so the files were read as they are.")
             return

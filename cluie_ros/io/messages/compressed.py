@@ -8,11 +8,12 @@ import numpy as np
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import FrameError
-from cluie_ros.base.frame import Frame
+from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.base.pixels import swap_red_blue
 from cluie_ros.io.messages.raw import LAYOUTS
 from cluie_ros.io.messages.samples import BitDepth, to_frame
-from cluie_ros.io.picture_files.pictures import decode
+from cluie_ros.io.picture_files.pictures import decode, open_header
+from cluie_ros.io.video_files.pyav import from_av, load_av
 
 JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # with anything shorter, image_transport swaps red and blue
 
@@ -31,6 +32,21 @@ def decode_compressed(message: Any, depth: BitDepth) -> Frame:
     # RGB that was given to the encoder as if it were BGR, as image_transport does for every TIFF.
     swapped = (bool(match) or "tiff compressed" in spelling) and stored.startswith("rgb")
     return to_frame(samples, "rgb" if swapped else "bgr", depth, layout.mosaic if layout else None)
+
+
+def decode_as_yuv(message: Any) -> AnyFrame | None:
+    """A colour JPEG's own planes, with no conversion to RGB. None for whatever else `decode_compressed` must see to."""
+    data = bytes(message.data)
+    if not re.fullmatch(r"jpe?g|\w+; jpeg compressed bgr8|bgr8; jpeg", message.format.lower()):
+        return None
+    if (header := open_header(data)).format != "JPEG" or header.mode != "RGB" or b"\xff\xd9" not in data[-4096:]:
+        return None
+    av = load_av()
+    try:
+        pictures = av.CodecContext.create("mjpeg", "r").decode(av.Packet(data))
+    except av.FFmpegError:
+        return None
+    return from_av(pictures[0]) if pictures else None
 
 
 def lost_its_colour(message: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.frame import AnyFrame
-from cluie_ros.io.messages.compressed import decode_compressed, lost_its_colour
+from cluie_ros.io.messages.compressed import decode_as_yuv, decode_compressed, lost_its_colour
 from cluie_ros.io.messages.raw import decode_image
 from cluie_ros.io.messages.samples import BitDepth
 from cluie_ros.io.messages.video import VideoDecoder, codec_of
@@ -64,6 +64,7 @@ class Decoder:
 
     def __init__(self, bit_depth: int = 0, planar: bool = False) -> None:
         self.lost_colour = False  # whether the latest message was a grey JPEG of a colour camera
+        self.jpeg_planes = False  # whether a JPEG stays YUV too, which spares a video link two conversions
         self._planar = planar
         self._depth = BitDepth(bit_depth)
         self._video: VideoDecoder[Header] | None = None
@@ -86,6 +87,8 @@ class Decoder:
             return [Decoded(header, (lambda: stored) if self._planar else stored.packed)]
         if not is_packet(message):
             self._video, self.lost_colour = None, hasattr(message, "format") and lost_its_colour(message)
+            if self.jpeg_planes and not hasattr(message, "step"):
+                return [Decoded(header, lambda: decode_as_yuv(message) or decode_compressed(message, self._depth))]
             decode = decode_image if hasattr(message, "step") else decode_compressed
             return [Decoded(header, functools.partial(decode, message, self._depth))]
         context = getattr(message, "context", None)

@@ -77,6 +77,12 @@ class BagRecording(Recording):
         self.notes += [note for note in notes if note not in self.notes]
         return chosen
 
+    def empty_tracks(self) -> list[str]:
+        listed = self.bag.listed | {topic: kind for topic, (kind, _) in self.bag.topics().items()}
+        heard = set(map(base_topic, self._counts))
+        cameras = (topic for topic, kind in listed.items() if kind in IMAGE_TYPES and "/enhanced/" not in topic)
+        return sorted({base_topic(topic) for topic in cameras if "depth" not in topic.lower()} - heard)
+
     def _find(self, topic: str, pictures: list[str], depths: list[str]) -> str:
         for name in (lambda held: held, base_topic):
             if found := [held for held in pictures if name(held).strip("/") == topic.strip("/")]:

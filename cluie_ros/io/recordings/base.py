@@ -5,7 +5,7 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -92,6 +92,7 @@ class Playback:
             return self._samples(self._decoder.decode(message, header))
         except FrameError as error:
             if time >= self.window.start:
+                self._seen += 1  # so that later frames keep their numbers
                 self._count(error)
             return []
 
@@ -148,6 +149,10 @@ class Recording(abc.ABC):
     def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
         """Up to the window's end; video packets start early enough to include a key frame."""
 
+    def empty_tracks(self) -> list[str]:
+        """The cameras that it should hold, and has no frame of."""
+        return []
+
     def close(self) -> None:  # noqa: B027 - only a bag holds anything
         """Removes its temporary files."""
 
@@ -161,7 +166,7 @@ class Recording(abc.ABC):
         count, seconds = self.extent(track)
         return count / seconds if count > 1 and seconds else 30.0
 
-    def samples(self, track: str, playback: Playback) -> Iterator[Sample]:
+    def samples(self, track: str, playback: Playback) -> Generator[Sample, None, None]:
         for time, message in self.messages(track, playback.window):
             yield from playback.feed(time, message)
         yield from playback.finish()

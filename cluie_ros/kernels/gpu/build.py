@@ -16,10 +16,12 @@ from pathlib import Path
 from cluie_ros.base import atomic
 from cluie_ros.base.console.outcome import conclude
 from cluie_ros.base.errors import CluieError, UnavailableError
+from cluie_ros.base.system import glibc_function
 from cluie_ros.kernels.gpu.driver import find_gpu
 
 log = logging.getLogger("cluie_ros.kernels.gpu.build")  # also when it runs as __main__
 
+SEPARATE_LAUNCHES = "CLUIE_SEPARATE_LAUNCHES"
 MIN_TENSORRT = (10, 3)
 CAPABILITIES = (87, 90)  # Jetson Orin and H100: what is built where no GPU says otherwise
 FLAGS = ("-O3", "-std=c++17", "--threads", "0", "-Xcompiler", "-fPIC,-fvisibility=hidden")
@@ -91,8 +93,24 @@ def check_tensorrt_version(version: str) -> None:
         )
 
 
+def _architectures(capabilities: Sequence[int], known: Sequence[int]) -> list[str]:
+    """Code for each GPU that nvcc knows, and PTX, which the driver compiles for any newer one."""
+    nearest = [max((each for each in known if each <= number), default=number) for number in capabilities]
+    exact = [
+        f"-gencode=arch=compute_{n},code=sm_{n}" for n, near in zip(capabilities, nearest, strict=True) if n == near
+    ]
+    return [*exact, f"-gencode=arch=compute_{max(nearest)},code=compute_{max(nearest)}"]
+
+
+def separate_launches() -> bool:
+    """Whether the kernels have been told to do without cooperative launches, or have been refused one."""
+    getenv = glibc_function("getenv")  # which sees what the kernels have set, as os.environ doesn't
+    return bool(getenv and getenv(SEPARATE_LAUNCHES.encode()))
+
+
 def compile_sources(target: Path, sources: Sequence[Path], capabilities: Sequence[int], options: Sequence[str]) -> None:
-    architectures = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in capabilities]
+    listed = subprocess.run([cuda_tool("nvcc"), "--list-gpu-arch"], capture_output=True, text=True, check=False).stdout
+    architectures = _architectures(capabilities, list(map(int, re.findall(r"compute_(\d+)", listed))))
     with atomic.staged(target) as draft:
         command = [cuda_tool("nvcc"), *FLAGS, *architectures, *options, *map(str, sources), "-o", str(draft)]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)

@@ -45,7 +45,7 @@ def open_other(folder: Path) -> ctypes.CDLL:
         return open_build(instruction_set(), folder)
     except UnavailableError as error:
         raise CluieError(
-            f"{folder} has no {instruction_set()} kernels; give a built cluie_ros/kernels/native"
+            f"{folder} has no libcluie_{instruction_set()}; give a built cluie_ros/kernels/native"
         ) from error
 
 

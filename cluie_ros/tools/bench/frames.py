@@ -6,24 +6,30 @@ from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, cast
 
+import cv2
 import numpy as np
 
 from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.base.arrays import Array, to_floats
-from cluie_ros.base.frame import Frame, prepared
+from cluie_ros.base.frame import BT709, AnyFrame, Frame, Planes, prepared, yuv_matrix
 from cluie_ros.base.mask import Mask
+from cluie_ros.base.pixels import resize
 from cluie_ros.base.timing import Timing, interleave
-from cluie_ros.correction.grid import Correction, apply, fit, shrink
+from cluie_ros.correction.grid import Correction, apply, corrected, fit, shrink
 from cluie_ros.io.messages import Decoder
 from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
 from cluie_ros.io.recordings.base import as_message
 from cluie_ros.metrics.classical import stretch_and_clahe
+from cluie_ros.metrics.cleanliness import snowfall
+from cluie_ros.stream.cleaner import Cleaner
 from cluie_ros.stream.stream import Controls, Stream
 from cluie_ros.water.dive import Dive
 
 SHAPES = {"720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
 RING_BYTES = 300 << 20  # more than any last-level cache
 COPY, STREAM, CONTROLLED = "copy", "a stream's step", "with contrast and mask"
+CLEANED, JPEG, JPEG_PLANES = "with snow and denoise", "JPEG, decoded and corrected", "the same, as YUV"
+_CLIP = 4  # frames, played to and fro
 FITTINGS = [[0, 0, 1, 0.08], [0.3, 0.8, 0.4, 0.2]]  # a line of text, and a gripper
 
 
@@ -50,15 +56,34 @@ def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
     def both() -> None:
         apply(Frame(next(sources), copies={side: None}), correction, next(targets))
 
-    def streaming(contrast: float, mask: Mask | None) -> Callable[[], None]:
+    def jpeg_corrected(planes: bool) -> None:
+        decoder.jpeg_planes = planes
+        corrected(decoder.decode(jpeg)[0].frame(), correction)
+        decoder.jpeg_planes = False
+
+    def cleaning(planes: bool) -> Callable[[], None]:
+        """A stream's step on a moving dive with snow and noise in it, since a still one is less work."""
+        dive, rng, clip = Dive(width, height), np.random.default_rng(0), list[AnyFrame]()
+        for number, snow in enumerate(snowfall(_CLIP)):
+            added = resize(snow, width, height, cv2.INTER_LINEAR) + rng.normal(0, 3, (height, width))
+            frame = Frame((dive.frame(number / 30) + added[..., None]).clip(0, 255).astype(np.uint8))
+            clip.append(Planes.of(frame, yuv_matrix(BT709, False)) if planes else frame)
+        frames, cleaner, controls = itertools.cycle([*clip, *clip[-2:0:-1]]), Cleaner(), Controls(snow=1, denoise=1)
+        return streaming(0, None, lambda now: cleaner.clean(prepared(next(frames), None), now, controls))
+
+    def streaming(
+        contrast: float, mask: Mask | None, source: Callable[[float], AnyFrame] | None = None
+    ) -> Callable[[], None]:
         """All that a frame goes through when its correction is renewed each time, but for the network."""
         stream, controls, times = Stream(fade_in=False), Controls(contrast=contrast), itertools.count(step=1 / 30)
 
         def step() -> None:
-            frame, now = prepared(Frame(next(sources)), mask), next(times)
+            now = next(times)
+            frame = source(now) if source else prepared(Frame(next(sources)), mask)
             stream.observe(frame, now, now, controls)
             cast(dict[int, Any], frame.copies).setdefault(side, None)
-            apply(frame, stream.advance(now, controls, frame), next(targets))
+            shown = stream.advance(now, controls, frame)
+            apply(frame, shown, next(targets)) if isinstance(frame, Frame) else corrected(frame, shown)
             stream.scene(frame, side, now)
             stream.accept(correction, stream.epoch, now, controls)
 
@@ -70,11 +95,15 @@ def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
         "decode yuyv": lambda: decode("yuyv", 2),
         "decode Bayer": lambda: decode("bayer_rggb8", 1),
         "decode JPEG": lambda: decoder.decode(jpeg)[0].frame(),
+        JPEG: lambda: jpeg_corrected(False),
+        JPEG_PLANES: lambda: jpeg_corrected(True),
         "shrink": lambda: shrink(Frame(next(sources)), side),
         "apply": lambda: apply(Frame(next(sources)), correction, next(targets)),
         "shrink and apply": both,
         STREAM: streaming(0, None),
         CONTROLLED: streaming(1, Mask(boxes=np.array(FITTINGS))),
+        CLEANED: cleaning(False),
+        f"{CLEANED}, YUV": cleaning(True),
     }
     return interleave(jobs, rounds, repeats=4)
 

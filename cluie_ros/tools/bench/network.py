@@ -84,6 +84,8 @@ def measure_network(weights: Weights, sizes: Sequence[int], names: Sequence[str]
     jobs = {(0, name): job for name, job in (chains | products).items()}
     with contextlib.ExitStack() as stack:
         ours = [name for name, (_, _, integers) in VARIANTS.items() if has_integer_products() or not integers]
+        if weights.digest() == load_weights("open").digest():
+            ours = [name for name in ours if not VARIANTS[name][0]]
         contenders = dict.fromkeys([*ours, *names])
         for name, size in tqdm([(n, s) for n in contenders for s in sizes], "loading", leave=False, disable=None):
             try:

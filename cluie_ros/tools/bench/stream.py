@@ -58,7 +58,7 @@ def _showing(turns: Sequence[tuple[int, list[float]]], child: Child) -> Showing:
 @contextlib.contextmanager
 def _lane(packets: list[bytes], options: Mapping[str, object] | None) -> Iterator[tuple[Ends, Child]]:
     """The relay if there are no options. It is warm, and its back end has loaded."""
-    logging.getLogger("cluie_ros.pilot.sources").setLevel(logging.ERROR)  # the viewer's, which waits between turns
+    logging.getLogger("cluie_ros.pilot.source").setLevel(logging.ERROR)  # the viewer's, which waits between turns
     with contextlib.closing(Ends()) as ends:
         source, to = f"udp://{ends.source}", f"udp://{ends.destination}"
         flags = [f"--{name}={value}" for name, value in (options or {}).items() if value]

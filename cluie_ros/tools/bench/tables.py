@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.timing import Timing
 from cluie_ros.tools.bench.builds import Gain
-from cluie_ros.tools.bench.frames import CONTROLLED, COPY, STREAM
+from cluie_ros.tools.bench.frames import CLEANED, CONTROLLED, COPY, JPEG, JPEG_PLANES, STREAM
 from cluie_ros.tools.bench.network import FLOOR, ONE_THREAD, OPEN, NetworkFigures
 from cluie_ros.tools.bench.peers import PEERS
 from cluie_ros.tools.bench.stream import Showing, StreamSoak
@@ -37,7 +37,10 @@ def show_network(figures: NetworkFigures) -> None:
         rivals += sorted(times.keys() & PEERS.keys(), key=lambda name: times[name].median)[:1]
         if leads := [f"{times[name].median / times['cpu'].median:.2f} times as fast as {name}" for name in rivals]:
             print(f"At {size}, cpu is {', and '.join(leads)}.")
-        print(f"At {size}, the open weights run {times['cpu'].median / times[OPEN].median:.2f} times as fast as these.")
+        if OPEN in times:
+            print(
+                f"At {size}, open runs {times['cpu'].median / times[OPEN].median:.2f} times as fast as these weights."
+            )
     for small, large in itertools.pairwise(figures.times):
         growth = figures.times[large]["cpu"].median / figures.times[small]["cpu"].median
         print(f"{large} takes {growth:.2f} times as long as {small}, for {(large / small) ** 2:.2f} times the pixels.")
@@ -52,6 +55,14 @@ def show_frames(figures: dict[str, dict[str, Timing]]) -> None:
     _beside("a frame", figures, COPY)
     costs = (f"{times[CONTROLLED].median / times[STREAM].median - 1:.0%} at {name}" for name, times in figures.items())
     print(f"Contrast and a mask add {', '.join(costs)}.")
+    costs = (f"{times[CLEANED].median / times[STREAM].median:.2f} at {name}" for name, times in figures.items())
+    print(f"With snow and denoise, a step takes so many times as long: {', '.join(costs)}.")
+    gains = (f"{times[JPEG].median / times[JPEG_PLANES].median:.2f} at {name}" for name, times in figures.items())
+    print(f"As YUV, a JPEG camera's frame is so many times as fast: {', '.join(gains)}.")
+
+
+def show_transcode(figures: dict[str, Timing], frame: str) -> None:
+    _beside("a video file", {frame: figures}, next(iter(figures)))
 
 
 def show_builds(gains: dict[str, Gain]) -> None:

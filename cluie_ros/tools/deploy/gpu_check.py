@@ -60,7 +60,7 @@ def _gradients() -> str:
 
     from cluie_ros.model import Cluie, ops
 
-    network = Cluie.from_weights(load_weights()).cuda().train()
+    network = Cluie.from_weights(load_weights("research")).cuda().train()
     twin = copy.deepcopy(network)
     batch = (
         torch.stack([torch.from_numpy(to_floats(each)) for each in drawn_pictures(64, 64, 2)])

@@ -57,8 +57,17 @@ def _require_close(name: str, found: Array, expected: Array, precision: str) -> 
 
 
 def check_plugins(run_node: RunNode, settings: Settings, size: int, precision: str) -> Iterator[str]:
-    """At the size of the network's first block. A wrong order barely shows in a picture's PSNR, so this comes first."""
-    rng, kind, side, channels = np.random.default_rng(0), FLOATS[precision], -(-size // 8) * 8, settings.width
+    """At the network's narrowest level and at its widest, for which the kernels take another path.
+
+    A wrong order barely shows in a picture's PSNR, so this comes first.
+    """
+    side = -(-size // 8) * 8
+    for level in ((side, settings.width), (max(side // 8, 4), 8 * settings.width)):
+        yield from (f"{line}, on {level[1]} channels" for line in _check_level(run_node, settings, *level, precision))
+
+
+def _check_level(run_node: RunNode, settings: Settings, side: int, channels: int, precision: str) -> Iterator[str]:
+    rng, kind = np.random.default_rng(0), FLOATS[precision]
     k, v = rng.normal(0, [[[[3]]], [[[1]]]], (2, 1, side * side, channels)).astype(kind)
     w = (np.exp(np.linspace(-2, 5, channels)) / side**2).astype(np.float32)
     order = rng.permutation(side * side).astype(np.int32)[None]

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Sequence
+import signal
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
 from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
 from cluie_ros.engine.runner import Runner
-from cluie_ros.kernels.gpu.build import build_library, cache_folder, tensorrt_headers
+from cluie_ros.kernels.gpu.build import build_library, cache_folder, separate_launches, tensorrt_headers
 from cluie_ros.kernels.gpu.driver import Gpu, find_gpu
 from cluie_ros.tools.deploy.verification import CHECKED_PICTURES, GATE, REMEDY, check_plugins, require_match
 from cluie_ros.water.dive import drawn_pictures
@@ -62,6 +63,17 @@ def _check_engine(runner: Runner, judge: Backend, size: int, precision: str) -> 
     return f"{precision.upper()} at {size}x{size}: {speed}; against {judge.name}, {match}"
 
 
+@contextlib.contextmanager
+def _killable() -> Iterator[None]:
+    """Python runs no handler while TensorRT or the GPU hangs, so Ctrl-C must end the process outright."""
+    before = {number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 def build_engine(
     weights: Weights,
     size: int,
@@ -84,14 +96,14 @@ def build_engine(
     log.info("TensorRT %s on %s", version, gpu)
     library = library or _plugin_library(gpu, version)
     load_plugins(library)
-    for line in check_plugins(functools.partial(_run_node, library), weights.settings, size, precision):
-        log.info("%s", line)
-    log.info("building the engine, which takes minutes on a Jetson")
-    plan, running = _start(model or export_network(weights, size, size, precision).SerializeToString(), library)
-    with running as runner:
-        summary = _check_engine(runner, judge, size, precision)
+    with _killable():
+        for line in check_plugins(functools.partial(_run_node, library), weights.settings, size, precision):
+            log.info("%s", line)
+        log.info("building the engine, which takes minutes on a Jetson")
+        plan, running = _start(model or export_network(weights, size, size, precision).SerializeToString(), library)
+        with running as runner:
+            summary = _check_engine(runner, judge, size, precision)
     if store:
-        summary += (
-            f"; stored as {store_engine(Engine(Key.here(weights, version, gpu, size, precision), plan, library))}"
-        )
+        engine = Engine(Key.here(weights, version, gpu, size, precision), plan, library, separate_launches())
+        summary += f"; stored as {store_engine(engine)}"
     return summary

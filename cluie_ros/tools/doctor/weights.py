@@ -12,7 +12,8 @@ from cluie_ros.weights import describe_weights, load_weights, weights_path
 def check(setup: Setup) -> Iterator[Finding]:
     weights = load_weights(setup.weights)
     yield Finding("ok", f"{weights_path(setup.weights)} is whole ({weights.digest()[:16]})")
-    yield Finding("note", describe_weights(setup.weights, weights))
+    if not weights.restricted:  # or loading them has said it
+        yield Finding("note", describe_weights(setup.weights, weights))
     opened = open_first(list(BACKENDS) if setup.backend == "auto" else [setup.backend], weights, setup.size or "auto")
     with contextlib.closing(opened.backend) as backend:
         assert opened.size is not None

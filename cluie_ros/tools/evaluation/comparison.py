@@ -15,13 +15,13 @@ from cluie_ros.metrics.markers import MarkerCount
 from cluie_ros.metrics.quality import compare, uciqe, uiqm
 from cluie_ros.stream.replay import Replay
 from cluie_ros.tools.evaluation.references import Lookup
-from cluie_ros.tools.evaluation.series import Series, Spread, Worst, snapshot
+from cluie_ros.tools.evaluation.series import Gaps, Series, Spread, Worst, snapshot
 from cluie_ros.tools.evaluation.uncertainty import difference
 from cluie_ros.tools.evaluation.verdict import MEASURES, RIVALS
 
 METHODS = ("raw", "baseline", "cluie")
-WIDTH = 640  # frames are enhanced at full size, and measured at no more than this
-MARKER_WIDTH, MARKER_INTERVAL = 1280, 0.5  # pixels; seconds between the frames that are searched
+WIDTH = 640  # all but PSNR, SSIM and markers are measured at no more than this
+MARKER_WIDTH, MARKER_INTERVAL = 4096, 0.5  # pixels; seconds between the frames that are searched
 LEAST_CONTRAST = 0.5  # levels
 
 
@@ -31,8 +31,13 @@ def _by_method(frames: tuple[Frame, Frame], width: int) -> dict[str, Picture]:
 
 
 class Comparison:
-    def __init__(self, replay: Replay, references: Lookup | None, stills: bool) -> None:
-        self.unreferenced = 0
+    def __init__(
+        self, replay: Replay, references: Lookup | None, stills: bool, uncleaned: Replay | None = None
+    ) -> None:
+        """`uncleaned` is `replay` with snow and noise left in, if that takes any out."""
+        self.unreferenced = self.misfitting = 0  # frames with no usable reference; those whose own is another size
+        self._uncleaned, self._uncleaned_tracker, self._uncleaned_series = uncleaned, Tracker(), Series()
+        self._gaps = Gaps()
         self._replay, self._references, self._stills = replay, references, stills
         self._series = {method: Series() for method in METHODS}
         self._trackers = {method: Tracker() for method in METHODS}
@@ -46,7 +51,8 @@ class Comparison:
         pictures = _by_method(frames, WIDTH)
         raw, cluie = pictures["raw"], pictures["cluie"]
         scores = {method: {"uciqe": uciqe(picture), "uiqm": uiqm(picture)} for method, picture in pictures.items()}
-        self._add_fidelity(sample, pictures, scores)
+        self._add_fidelity(sample, frames, scores)
+        self._gaps.add(sample.time)
         if self._stills or not 0 <= sample.time - self._searched_at < MARKER_INTERVAL:
             self._searched_at = sample.time
             searched = pictures if frames[0].shape[1] <= WIDTH else _by_method(frames, MARKER_WIDTH)
@@ -54,13 +60,19 @@ class Comparison:
                 scores[method]["markers"] = count
         if not self._stills:
             cut = restarts != self._replay.restarts.total()
-            self._add_motion(
-                pictures, scores, bool(self._before) and not cut and self._before["raw"].shape == raw.shape
-            )
+            continues = bool(self._before) and not cut and self._before["raw"].shape == raw.shape
+            self._add_motion(pictures, scores, continues)
+            if self._uncleaned:
+                plain = self._uncleaned.play(sample).packed()
+                survivors = self._uncleaned_tracker.track(
+                    Frame(fit_width(plain.pixels, WIDTH), plain.order).rgb(), continues
+                )
+                self._uncleaned_series.add(sample.time, {"inliers": survivors} if "inliers" in scores["raw"] else {})
         for method in METHODS:
             self._series[method].add(sample.time, scores[method])
 
-        take = functools.partial(snapshot, sample.time, raw, cluie, baseline=pictures["baseline"])
+        name = sample.header.frame_id if self._stills else ""
+        take = functools.partial(snapshot, sample.time, raw, cluie, baseline=pictures["baseline"], name=name)
         self._spread.offer(take)
         judge = "psnr" if "psnr" in scores["raw"] else "uiqm"
         for worst, measure, sign in ((self._poorest, judge, -1), (self._shakiest, "flicker_at_equal_contrast", 1)):
@@ -69,15 +81,16 @@ class Comparison:
                 caption = f"{MEASURES[measure].title} {ours:.2f}, raw {theirs:.2f}"
                 worst.offer(sample.time, sign * (ours - theirs), functools.partial(take, caption))
 
-    def _add_fidelity(self, sample: Sample, pictures: dict[str, Picture], scores: dict[str, dict[str, float]]) -> None:
+    def _add_fidelity(self, sample: Sample, frames: tuple[Frame, Frame], scores: dict[str, dict[str, float]]) -> None:
         if not self._references:
             return
         reference = self._references(sample)
         if reference is None or reference.shape != (*sample.frame.shape, 3):
             self.unreferenced += 1
+            self.misfitting += reference is not None
             return
-        for method, picture in pictures.items():
-            scores[method] |= compare(picture, fit_width(reference, WIDTH))
+        for method, picture in _by_method(frames, sample.frame.shape[1]).items():
+            scores[method] |= compare(picture, reference)
 
     def _add_motion(self, pictures: dict[str, Picture], scores: dict[str, dict[str, float]], continues: bool) -> None:
         raw = pictures["raw"]
@@ -114,7 +127,17 @@ class Comparison:
             }
             for rival in RIVALS
         }
-        found = {"methods": methods, "differences": differences, "restarts": dict(self._replay.restarts)}
+        found: dict[str, Any] = {
+            "methods": methods,
+            "differences": differences,
+            "restarts": dict(self._replay.restarts),
+        }
+        found |= {
+            "seconds": None if self._stills else self._gaps.seconds(),
+            "dropouts": [] if self._stills else self._gaps.dropouts(),
+        }
+        if uncleaned := self._uncleaned_series.means():
+            found["without_cleaning"] = uncleaned | {"track_length": self._uncleaned_tracker.mean_length()}
         return found | {"series": series} | ({"different_markers": markers} if any(markers.values()) else {})
 
     def snapshots(self) -> dict[str, list[dict[str, Any]]]:

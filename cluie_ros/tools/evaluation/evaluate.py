@@ -17,8 +17,8 @@ from cluie_ros.stream.replay import Replay
 from cluie_ros.stream.survey import replays_for
 from cluie_ros.tools.evaluation.comparison import WIDTH, Comparison
 from cluie_ros.tools.evaluation.references import open_references, reference_topic
-from cluie_ros.tools.evaluation.timing import time_in_process, time_over_dds
-from cluie_ros.tools.evaluation.verdict import verdict
+from cluie_ros.tools.evaluation.timing import Messages, time_over_dds, time_together
+from cluie_ros.tools.evaluation.verdict import answer, verdict
 
 REPORT_VERSION = 1
 
@@ -34,40 +34,52 @@ class Assignment:
     stereo: bool = False
 
 
-def _timing(recording: Recording, track: str, request: Assignment) -> dict[str, Any]:
+def _timings(recording: Recording, tracks: list[str], request: Assignment) -> dict[str, dict[str, Any]]:
     """Of every frame, whatever the stride."""
     window = Window(request.window.start, min(request.window.duration, request.paced_seconds))
-    within = ((time, message) for time, message in recording.messages(track, window) if time >= window.start)
-    messages = progress(within, f"{track}, paced", recording.expected(track, window))
+
+    def messages(track: str) -> Messages:
+        within = ((time, message) for time, message in recording.messages(track, window) if time >= window.start)
+        return progress(within, f"{track}, paced", recording.expected(track, window))
+
     if request.live:
-        return time_over_dds(messages, request.parameters)
-    return time_in_process(messages, track, request.parameters)
+        timings = {track: time_over_dds(messages(track), request.parameters) for track in tracks}
+    else:
+        timings = time_together({track: messages(track) for track in tracks}, request.parameters)
+    return {track: timing | {"cameras": len(tracks)} for track, timing in timings.items()}
 
 
 def _camera(
-    recording: Recording, track: str, playback: Playback, replay: Replay, request: Assignment
+    recording: Recording, track: str, playback: Playback, replays: tuple[Replay, Replay | None], request: Assignment
 ) -> dict[str, Any] | CluieError:
-    notes = []
-    references = open_references(recording, request.reference, request.window) if request.reference else None
-    comparison = Comparison(replay, references, recording.stills)
+    (replay, uncleaned), unreadable = replays, list[str]()
+    references = (
+        open_references(recording, request.reference, request.window, track, unreadable) if request.reference else None
+    )
+    comparison = Comparison(replay, references, recording.stills, uncleaned)
     for sample in progress(recording.samples(track, playback), track, recording.expected(track, request.window)):
         comparison.add(sample)
     if not playback.frames:
         return recording.nothing_read(track, playback)
-    notes += [f"{complaint}." for complaint in playback.complaints()]
-    if comparison.unreferenced:
-        notes.append(f"{comparison.unreferenced} of {playback.frames} frames had no reference of their own size.")
-    timing = None
+    notes = [f"{complaint}." for complaint in filter(None, [*playback.complaints(), replay.notice])]
+    lacking = {
+        "had no reference": comparison.unreferenced - comparison.misfitting - len(unreadable),
+        "had a reference of another size": comparison.misfitting,
+        "had a reference that can't be read": len(unreadable),
+    }
+    notes += [f"{count} of {playback.frames} frames {why}." for why, count in lacking.items() if count]
     if recording.stills:
         notes.append("The pictures were taken as stills; give --fps to measure steadiness, tracking and time.")
     elif replay.native:
         notes.append("The node doesn't run at native size, so time was not measured.")
-    elif request.paced_seconds:
-        timing = _timing(recording, track, request)
-    figures = comparison.figures()
-    counts = {"frames": playback.frames, "bad_frames": playback.faults.total()}
-    summary = {"verdict": verdict(figures["methods"], timing, figures["differences"]), "notes": notes, "timing": timing}
-    return counts | summary | figures | {"snapshots": comparison.snapshots()}
+    counts = {"frames": playback.frames, "bad_frames": playback.faults.total(), "notes": notes, "timing": None}
+    return counts | comparison.figures() | {"snapshots": comparison.snapshots()}
+
+
+def _name(enhancer: Enhancer) -> str:
+    return (
+        "the saved colour map" if enhancer.held is not None else "CLUIE" if enhancer.backend else "the levels stretch"
+    )
 
 
 def evaluate(recording: Recording, enhancer: Enhancer, request: Assignment) -> dict[str, Any]:
@@ -76,29 +88,45 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: Assignment) -> d
     tracks = [track for track in recording.tracks(request.topics) if track != reference]
     if request.reference and len(tracks) != 1:
         raise CluieError(f"a reference goes with one other camera; choose with --topic from: {', '.join(tracks)}")
-    parameters = request.parameters
+    parameters, name = request.parameters, _name(enhancer)
     playbacks = {track: Playback(request.window, parameters.bit_depth, planar=True) for track in tracks}
-    replays = replays_for(recording, playbacks, enhancer, parameters.controls(), request.stereo)
-    results = {track: _camera(recording, track, playbacks[track], replays[track], request) for track in tracks}
+    replays, uncleaned = replays_for(recording, playbacks, enhancer, parameters.controls(), request.stereo), {}
+    if any(each.cleans for each in replays.values()):
+        controls = dataclasses.replace(parameters.controls(), snow=0.0, denoise=0.0)
+        uncleaned = replays_for(recording, playbacks, enhancer, controls, request.stereo)
+    results = {t: _camera(recording, t, playbacks[t], (replays[t], uncleaned.get(t)), request) for t in tracks}
     cameras = {track: result for track, result in results.items() if not isinstance(result, CluieError)}
-    failures = [str(result) for result in results.values() if isinstance(result, CluieError)]
+    failures = {track: str(result) for track, result in results.items() if isinstance(result, CluieError)}
     if not cameras:
-        raise CluieError("; ".join(failures))
+        raise CluieError("; ".join(failures.values()))
+    if not request.topics:
+        failures |= {track: f"the recording holds no frame of {track}" for track in recording.empty_tracks()}
+    timed = request.paced_seconds and not recording.stills and not any(each.native for each in replays.values())
+    timings = _timings(recording, list(cameras), request) if timed else {}
+    for track, camera in cameras.items():
+        camera["timing"] = timings.get(track)
+        camera["verdict"] = verdict(camera["methods"], camera["timing"], camera["differences"], name)
+        camera["answer"] = answer(camera["verdict"], name)
     window = {key: value if math.isfinite(value) else None for key, value in dataclasses.asdict(request.window).items()}
     return {
         "version": REPORT_VERSION,
         "cluie_ros": cluie_ros.__version__,
         "input": recording.path.resolve().name,
         "frames": sum(camera["frames"] for camera in cameras.values()),
-        "bad_frames": sum(camera["bad_frames"] for camera in cameras.values()),
+        "bad_frames": sum(playback.faults.total() for playback in playbacks.values()),
+        "unread_cameras": failures,
+        "name": name,
+        "stills": recording.stills,
         "truncated": bool(recording.losses),
         "losses": recording.losses,
-        "notes": recording.notes + failures,
+        "notes": [*recording.notes, *failures.values()],
         "window": window,
         "enhancer": enhancer.summary,
         "weights": enhancer.weights,
         "strength": enhancer.strength,
         "contrast": enhancer.contrast,
+        "snow": parameters.snow,
+        "denoise": parameters.denoise,
         "mask": enhancer.mask is not None,
         "hold": parameters.hold,
         "stereo": request.stereo,

@@ -24,26 +24,30 @@ def reference_topic(recording: Recording, name: str) -> str | None:
     return recording.tracks([name])[0]
 
 
-def open_references(recording: Recording, name: str, window: Window) -> Lookup:
-    topic = reference_topic(recording, name)
-    return (
-        _by_stamp(recording, topic, window)
-        if topic
-        else _from_folder(Path(name), isinstance(recording, FolderRecording))
-    )
-
-
-def _from_folder(folder: Path, by_name: bool) -> Lookup:
-    files = list_pictures(folder)
+def open_references(
+    recording: Recording, name: str, window: Window, track: str = "", unreadable: list[str] | None = None
+) -> Lookup:
+    """A folder's pictures go with a folder's by name, and else with `track`'s frames in order, from its very first."""
+    if topic := reference_topic(recording, name):
+        return _by_stamp(recording, topic, window)
+    files, by_name = list_pictures(Path(name)), isinstance(recording, FolderRecording)
     if not files:
-        raise CluieError(f"the reference folder {folder} holds no pictures")
-    keyed: dict[str | int, Path] = {file.stem if by_name else number: file for number, file in enumerate(files)}
+        raise CluieError(f"the reference folder {name} holds no pictures")
+    before = (
+        recording.messages(track or recording.tracks()[0], Window(0, window.start))
+        if window.start and not by_name
+        else ()
+    )
+    skipped = sum(time < window.start for time, _ in before)
+    keyed: dict[str | int, Path] = {file.stem if by_name else place - skipped: file for place, file in enumerate(files)}
 
     def find(sample: Sample) -> Picture | None:
         file = keyed.get(Path(sample.header.frame_id).stem if by_name else sample.number)
         try:
             return read_picture(file) if file else None
-        except FrameError:
+        except FrameError as error:
+            if unreadable is not None:
+                unreadable.append(str(error))
             return None
 
     return find

@@ -2,6 +2,7 @@
 
 import base64
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from cluie_ros.base.arrays import Array, Picture
 from cluie_ros.io.messages.compressed import encode_jpeg
 
 MAX_POINTS = 400
+_SHORTEST_DROPOUT = 0.25  # seconds
 SHOWN = 3  # pictures of each kind
 
 
@@ -63,12 +65,41 @@ class Series:
         }
 
 
+class Gaps:
+    """The times between frames: the usual one, and the longest."""
+
+    def __init__(self) -> None:
+        self._first = self._last = math.nan
+        self._usual: Counter[float] = Counter()
+        self._longest: list[tuple[float, float]] = []  # each with its start
+
+    def add(self, time: float) -> None:
+        if (gap := time - self._last) > 0:
+            self._usual[float(f"{gap:.3g}")] += 1
+            (heapq.heappush if len(self._longest) < MAX_POINTS else heapq.heappushpop)(self._longest, (gap, self._last))
+        self._first, self._last = (time, time) if math.isnan(self._first) else (self._first, max(time, self._last))
+
+    def _interval(self) -> float:
+        gaps = sorted(self._usual)
+        counts = np.cumsum([self._usual[gap] for gap in gaps])
+        return gaps[int(np.searchsorted(counts, counts[-1] / 2))] if gaps else 0.0
+
+    def seconds(self) -> float:
+        """From the first frame to the end of the last."""
+        return self._last - self._first + self._interval()
+
+    def dropouts(self) -> list[tuple[float, float]]:
+        """The times of the frames on each side."""
+        least = max(_SHORTEST_DROPOUT, 2.5 * self._interval())
+        return sorted((start, start + gap) for gap, start in self._longest if gap > least)
+
+
 def snapshot(
-    time: float, raw: Picture, enhanced: Picture, caption: str = "", baseline: Picture | None = None
+    time: float, raw: Picture, enhanced: Picture, caption: str = "", baseline: Picture | None = None, name: str = ""
 ) -> dict[str, Any]:
     pictures = {"raw": raw, "enhanced": enhanced} | ({} if baseline is None else {"baseline": baseline})
     encoded = {name: base64.b64encode(encode_jpeg(each, "rgb", 82)).decode() for name, each in pictures.items()}
-    return {"time": time, "caption": caption, **encoded}
+    return {"time": time, "caption": caption, "name": name, **encoded}
 
 
 class Spread:

@@ -1,11 +1,12 @@
 """The paced pass: does it keep up at the recording's own rate, on this machine?"""
 
 import contextlib
+import heapq
 import itertools
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,10 @@ def _summary(where: str, lags: list[float], latencies: list[float], dropped: int
 class _Stopwatch:
     """Stands where the node's publishers would."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.ages: list[float] = []
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, topic: str) -> None:
+        self.ages, self.latencies, self.lags = list[float](), list[float](), list[float]()
+        self.pump = pipeline.add_camera(topic, self)
+        self.pump.on_published = self.latencies.append
         self._canvas: Picture | None = None
 
     def heard(self) -> bool:
@@ -67,25 +69,35 @@ class _Stopwatch:
         frame = frame.packed()
         reusable = self._canvas is not None and self._canvas.shape == frame.pixels.shape
         self._canvas = apply(frame, correction, self._canvas if reusable else None)
-        self.ages.append(self._pipeline.pumps[0].live.stream.age(time.monotonic()))
+        self.ages.append(self.pump.live.stream.age(time.monotonic()))
 
 
 def time_in_process(messages: Messages, topic: str, parameters: Parameters) -> dict[str, Any]:
     """Through the node's own thread and worker, from a message's arrival to its enhanced frame."""
+    return time_together({topic: messages}, parameters)[topic]
+
+
+def time_together(cameras: Mapping[str, Messages], parameters: Parameters) -> dict[str, dict[str, Any]]:
+    """The same for several cameras at once, which share the worker and the cores."""
+
+    def tagged(watch: _Stopwatch, messages: Messages) -> Iterator[tuple[float, tuple[_Stopwatch, Any]]]:
+        return ((moment, (watch, message)) for moment, message in _whole(messages))
+
     with contextlib.closing(Pipeline(parameters)) as pipeline:
-        stopwatch = _Stopwatch(pipeline)
-        pump = pipeline.add_camera(topic, stopwatch)
+        watches = {topic: _Stopwatch(pipeline, topic) for topic in cameras}
         pipeline.load()
         if fault := pipeline.await_network(threading.Event()):
             raise CluieError(f"the paced pass can't start: {fault}")
-        latencies: list[float] = []
-        pump.on_published = latencies.append
-        lags = []
-        for lag, message in paced(_whole(messages)):
-            lags.append(lag)
-            pump.put(message)
+        feeds = map(tagged, watches.values(), cameras.values())
+        for lag, (watch, message) in paced(heapq.merge(*feeds, key=lambda each: each[0])):
+            watch.lags.append(lag)
+            watch.pump.put(message)
         time.sleep(DRAIN)
-        return _summary("in process", lags, latencies, pump.traffic.dropped.total, stopwatch.ages)
+        return {
+            topic: _summary("in process", each.lags, each.latencies, each.pump.traffic.dropped.total, each.ages)
+            | {"cameras_timed": len(watches)}
+            for topic, each in watches.items()
+        }
 
 
 def time_over_dds(messages: Messages, parameters: Parameters) -> dict[str, Any]:

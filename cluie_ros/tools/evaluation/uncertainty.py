@@ -10,6 +10,7 @@ Interval = tuple[float, float]
 DRAWS, CONFIDENCE = 2000, 0.95
 STRETCH = 2.0  # seconds; neighbouring frames are too alike to count as separate evidence
 FEWEST_STRETCHES, MOST_STRETCHES = 5, 50
+SHORTEST, FEWEST_STILLS = 5.0, 10  # seconds of video, and stills, that can tell anything
 
 
 def _resampled(series: Series, measure: str, parts: list[Array], draws: Array) -> Array:
@@ -20,7 +21,8 @@ def _resampled(series: Series, measure: str, parts: list[Array], draws: Array) -
         return sums, counts
 
     if measure == "track_length":
-        return np.asarray(1 + totals("inliers")[0] / np.maximum(totals("new_tracks")[0], 1))
+        (links, frames), tracks = totals("inliers"), totals("new_tracks")[0]
+        return np.where(links > 0, 1 + np.minimum(links / np.maximum(tracks, 1), frames), 0)
     sums, counts = totals(measure)
     return np.asarray(sums / np.maximum(counts, 1))
 
@@ -28,13 +30,19 @@ def _resampled(series: Series, measure: str, parts: list[Array], draws: Array) -
 def difference(ours: Series, theirs: Series, measure: str, stills: bool) -> Interval | None:
     """Where the mean of ours less theirs lies, at CONFIDENCE. None if the recording is too short to tell."""
     held = np.flatnonzero(ours.bins("inliers" if measure == "track_length" else measure)[1])
-    if len(held) < FEWEST_STRETCHES:
-        return None
     sums, counts = ours.bins("time")
-    wanted = len(held) if stills else np.ptp(sums / counts) / STRETCH
+    if len(held) < (FEWEST_STILLS if stills else FEWEST_STRETCHES):
+        return None
+    steps = np.diff((sums / counts)[held])
+    seconds = np.minimum(steps, STRETCH).sum() + np.median(steps)  # a dropout is no evidence
+    if seconds < 0.99 * SHORTEST and not stills:
+        return None
+    wanted = len(held) if stills else seconds / STRETCH
     parts = np.array_split(held, min(len(held), int(np.clip(wanted, FEWEST_STRETCHES, MOST_STRETCHES))))
     # One stretch fewer than there are, or so few of them would make the interval too narrow.
     draws = np.random.default_rng(0).integers(len(parts), size=(DRAWS, len(parts) - 1))
     differences = _resampled(ours, measure, parts, draws) - _resampled(theirs, measure, parts, draws)
     low, high = np.quantile(differences, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return float(low), float(high)
+    once = np.arange(len(parts))[None]
+    found = (_resampled(ours, measure, parts, once) - _resampled(theirs, measure, parts, once))[0]
+    return float(min(low, found)), float(max(high, found))

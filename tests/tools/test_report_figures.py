@@ -1,0 +1,162 @@
+"""Each figure of the dive report against a sum made here by other means, and what the page says of it."""
+
+import re
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+
+pytest.importorskip("rosbags")
+
+from skimage.metrics import structural_similarity
+
+from cluie_ros import Enhancer
+from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.metrics import markers
+from cluie_ros.tools.evaluation.verdict import answer, verdict
+
+from support import bags, messages, tools
+from support.bags import CAMERA
+from support.pictures import dive, noisy, psnr, scene
+from support.videos import draw
+
+needs_aruco = pytest.mark.skipif(not markers.aruco, reason="needs an OpenCV that has the marker detector")
+
+
+def page_of(tmp_path):
+    return (tmp_path / "report/report.html").read_text()
+
+
+def cells(page, title):
+    return [
+        float(each)
+        for each in re.findall(r">([\d.]+)</td>", re.search(rf"<tr><th>{title}</th>(.*?)</tr>", page, re.S)[1])
+    ]
+
+
+@pytest.mark.parametrize("size", [(256, 256), (1920, 1080)])
+def test_psnr_and_ssim_are_taken_at_full_size(size, evaluate, tmp_path):
+    raw, clear = noisy(scene(*size), 6), dive(*size).clear(0)
+    write_picture(tmp_path / "raw/wreck.png", raw)
+    write_picture(tmp_path / "clear/wreck.png", clear)
+    evaluate(tmp_path / "raw", "--reference", tmp_path / "clear", "--mode", "levels")
+    page, shown = page_of(tmp_path), (raw, Enhancer(mode="levels").enhance(raw))
+    assert cells(page, "PSNR")[::2] == pytest.approx([psnr(each, clear) for each in shown], abs=0.006)
+    assert cells(page, "SSIM")[::2] == pytest.approx(
+        [structural_similarity(each, clear, channel_axis=2) for each in shown], abs=6e-4
+    )
+    assert ("<figcaption>wreck.png" in page, "0.00 s" in page, "CLUIE" in page) == (True, False, False)
+
+
+@pytest.mark.parametrize("size", [(256, 256), (1920, 1080)])
+def test_the_steadiness_of_a_still_scene_whose_light_swings(size, evaluate, tmp_path):
+    texture = cv2.resize(dive(256, 256).clear(0) // 2, size)
+    for number in range(4):
+        write_picture(tmp_path / f"raw/{number}.png", texture + np.uint8(4 * (number % 2)))
+    evaluate(tmp_path / "raw", "--fps", 10, "--duration", 99, "--mode", "levels", "--strength", 0)
+    page = page_of(tmp_path)
+    for title in ("flicker", "pixel change", "flicker at equal contrast"):
+        assert cells(page, title)[::2] == pytest.approx([4, 4], abs=0.15)
+    assert ("4 frames judged, over 0.4 s" in page, 3 < cells(page, "track length")[0] <= 4) == (True, True)
+
+
+def test_references_follow_start_and_each_lack_has_its_reason(evaluate, tmp_path):
+    pictures = [noisy(scene(96, 64), 20, number) for number in range(12)]
+    video = draw(tmp_path / "in.mov", "-c:v", "png", pictures=pictures)
+    for number, picture in enumerate(pictures[:10]):
+        write_picture(tmp_path / f"clear/{number}.png", picture[:32] if number == 7 else picture)
+    (tmp_path / "clear/8.png").write_bytes(b"damaged")
+    (camera,) = evaluate(video, "--reference", tmp_path / "clear", "--start", 0.1)["topics"].values()
+    assert camera["methods"]["raw"]["psnr"] == 100
+    assert [note.replace(" of 9 frames had", "") for note in camera["notes"]] == [
+        "2 no reference.",
+        "1 a reference of another size.",
+        "1 a reference that can't be read.",
+    ]
+
+
+def marked(size, tags, side):
+    picture = noisy(scene(*size), 2)
+    for place, (family, number) in enumerate(tags):
+        code = np.pad(markers._codes(family)[number], 1).astype(np.uint8)
+        tag = np.pad(cv2.resize(code, (side, side), interpolation=cv2.INTER_NEAREST), side // 4, constant_values=1)
+        picture[40 : 40 + len(tag), 30 + 2 * side * place :][:, : len(tag)] = np.rot90(30 + 170 * tag, place)[..., None]
+    return cv2.GaussianBlur(picture, (0, 0), 0.6)
+
+
+@needs_aruco
+def test_every_clear_marker_counts_once(evaluate, tmp_path):
+    for number in range(6):
+        write_picture(
+            tmp_path / f"in/{number}.png", marked((320, 240), [("4X4_1000", 2 * number + n) for n in (0, 1)], 48)
+        )
+    (camera,) = evaluate(tmp_path / "in")["topics"].values()
+    assert (camera["methods"]["raw"]["markers"], camera["different_markers"]["raw"]) == (2, 12)
+    tags = [(family, 3) for family in markers.FAMILIES]
+    assert sorted(markers.read_markers(marked((3840, 2160), tags, 27))) == sorted(tags)
+    assert [markers.read_markers(noisy(dive(640, 360).clear(time), 9)) for time in range(4)] == [[]] * 4
+
+
+def test_every_camera_and_every_loss_is_at_the_top_and_a_dropout_is_a_gap(evaluate, tmp_path):
+    broken = vars(messages.image(scene(8, 8))) | {"data": b"x"}
+    ticks = [[*tick, ("/aft/image_raw", bags.IMAGE, broken)] for tick in bags.dive(bags.frames(20))]
+    bag = bags.write(tmp_path / "dive", [[] if 5 < number < 15 else tick for number, tick in enumerate(ticks)])
+    listing = yaml.safe_load((bag / "metadata.yaml").read_text())
+    lost = {"topic_metadata": {"name": "/down/image_raw", "type": bags.IMAGE}, "message_count": 9}
+    listing["rosbag2_bagfile_information"]["topics_with_message_count"].append(lost)
+    (bag / "metadata.yaml").write_text(yaml.safe_dump(listing))
+    report = evaluate(bag, "--denoise", 1)
+    top, rest = page_of(tmp_path).split("<section>")
+    assert (report["bad_frames"], sorted(report["unread_cameras"])) == (11, ["/aft/image_raw", "/down/image_raw"])
+    assert ("/aft/image_raw could" in top, "/down/image_raw could" in top, "from 0.5 to 1.5 s" in top) == (True,) * 3
+    assert (rest.split("</svg>")[0].count("<polyline"), "Taking out snow and noise moved" in rest) == (6, True)
+    assert {line["rating"] for line in report["topics"][CAMERA]["verdict"]} == {"unknown"}
+
+
+def test_cameras_are_timed_together(evaluate, tmp_path):
+    ticks = map(list.__add__, bags.dive(bags.frames(8)), bags.dive(bags.frames(8), "/aft/image_raw"))
+    report = evaluate(bags.write(tmp_path / "dive", ticks), "--paced-seconds", 5)
+    assert [(each["timing"]["frames_sent"], each["timing"]["cameras_timed"]) for each in report["topics"].values()] == [
+        (8, 2)
+    ] * 2
+
+
+def test_a_verdict_agrees_with_its_own_ranges_and_green_means_better_than_raw():
+    methods = {
+        "raw": {"uiqm": 2, "inliers": 500},
+        "baseline": {"uiqm": 4, "inliers": 90},
+        "cluie": {"uiqm": 3, "inliers": 490},
+    }
+    ranges = {
+        "raw": {"uiqm": (0.5, 1.5), "inliers": (-20, -0.3)},
+        "baseline": {"uiqm": (-2, -0.5), "inliers": (1, 900)},
+    }
+    timing = {"frames_sent": 9, "frames_dropped": 0, "frames_read_late": 0, "measured": "", "correction_age_ms": None}
+    picture, tracking, time = verdict(methods, timing | {"latency_ms": {"p50": 1, "p99": 2}}, ranges)
+    assert [line["rating"] for line in (picture, tracking, time)] == ["better", "same", "unknown"]
+    assert "-20 to +0" in tracking["figures"]
+    ranges["raw"]["inliers"] = -20, -2
+    assert (
+        answer(verdict(methods, None, ranges), "CLUIE")
+        == "CLUIE makes the picture better, but tracking worse than raw."
+    )
+
+
+def test_on_a_tablet_and_in_print(evaluate, tmp_path):
+    playwright, browser = pytest.importorskip("playwright.sync_api"), tools.program("chromium")
+    for number, picture in enumerate(bags.frames(12, 320, 180)):
+        write_picture(tmp_path / f"in/{number}.png", picture)
+    evaluate(tmp_path / "in")
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=browser).new_page(has_touch=True)
+        page.goto((tmp_path / "report/report.html").as_uri())
+        slider, share = page.locator(".slider").first, page.locator(".slider input").first
+        slider.tap(position={"x": slider.bounding_box()["width"] - 9, "y": 50})
+        assert (share.input_value(), slider.locator(".tag").all_inner_texts()) == ("25", ["CLUIE", "raw"])
+        slider.locator(".handle").drag_to(slider)
+        assert int(share.input_value()) == pytest.approx(50, abs=2)
+        page.emulate_media(media="print")
+        printed = page.locator(".three").first.locator(".tag:visible").all_inner_texts()
+        assert (printed, re.findall("--|driver|back end", page.inner_text("body"))) == (["raw", "CLUIE"], [])
+        assert 2 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 3
