@@ -4,6 +4,7 @@ import functools
 import re
 import statistics
 from collections.abc import Mapping
+from typing import Any
 
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.timing import interleave
@@ -16,7 +17,8 @@ from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import Weights
 
 SIDE = 256
-_TABLES = {  # its title: its measures with their digits, and by set the pictures and CLUIE's printed figures
+# By title: its measures with their digits; and by set, the pictures where it gives their number, and CLUIE's figures.
+_TABLES: dict[str, tuple[dict[str, int], dict[str, tuple[Any, ...]]]] = {
     "Table I": (
         {"psnr": 2, "ssim": 3, "mse": 2},
         {"UIEB": (90, 25.53, 0.921, 67.87), "LSUI": (400, 29.60, 0.902, 45.16), "EUVP": (481, 30.74, 0.903, 35.09)},

@@ -35,7 +35,7 @@ class _Stored:
 
 
 class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[object, object]:  # type: ignore[override]
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[object, object]:
         mapping = super().construct_mapping(node, deep)
         if len(mapping) < len(node.value):
             raise CluieError("a line's name stands twice in it")
@@ -74,7 +74,8 @@ def load_map(path: str | os.PathLike[str]) -> Correction:
     except (CluieError, yaml.YAMLError, RecursionError, ValueError) as error:
         raise CluieError(f"can't use the colour map {path}: {' '.join(str(error).split())}") from error
     terms = np.array([[[getattr(stored, name) for name in _CHANNELS]]])
-    return (np.rint(terms * _STEPS) / _STEPS).astype(np.float32)
+    correction: Correction = (np.rint(terms * _STEPS) / _STEPS).astype(np.float32)
+    return correction
 
 
 def unused_name(path: Path) -> Path:

@@ -49,7 +49,7 @@ def _parts(text: str) -> tuple[list[str], str]:
     """The pictures and the rectangles, which may be given together. A file's name may hold spaces."""
     if os.path.exists(os.path.expanduser(text)):
         return [text], ""
-    files, numbers, name = [], [], ""
+    files, numbers, name = list[str](), list[str](), ""
     for word in text.split(" "):
         if not name and re.fullmatch(r"[\d\s,;()\[\].eE+-]*", word):
             numbers.append(word)

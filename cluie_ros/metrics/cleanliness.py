@@ -38,7 +38,8 @@ def rope(number: int) -> Array:
 
 
 def _plus(picture: Array, light: Array) -> Picture:
-    return np.clip(np.rint(picture + np.atleast_3d(light)), 0, 255).astype(np.uint8)
+    lit: Picture = np.clip(np.rint(picture + np.atleast_3d(light)), 0, 255).astype(np.uint8)
+    return lit
 
 
 def _settled(clip: Sequence[Picture]) -> Array:

@@ -73,7 +73,7 @@ class Link:
                 self._server = self._own(
                     ViewServer(address, self._screen, self.describe, steer, False, allowed, actions)
                 )
-            outputs = [each.put for each in self._destinations]
+            outputs: list[Callable[[Coded], None]] = [each.put for each in self._destinations]
             if record or given.save_to:
                 self.logbook = self._own(Logbook(record, Path(given.save_to).expanduser() if given.save_to else None))
             if self.logbook and given.save_to:

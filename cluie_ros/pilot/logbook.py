@@ -66,7 +66,7 @@ class Logbook:
     def status(self) -> RecordingStatus:
         """Of the file that fares worst, with the size and the losses of all."""
         running = [each.status() for each in (*self._raw, *self._enhanced)]
-        lost = sum(each.lost for each in (*running, *self._stopped))
+        lost = sum(each.lost for each in (*self._raw, *self._enhanced, *self._stopped))
         worst = min(running, key=lambda each: _WORST_FIRST.index(each.state), default=RecordingStatus("off"))
         return worst._replace(bytes=sum(each.bytes for each in running), lost=lost)
 

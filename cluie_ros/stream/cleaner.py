@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluie_ros.base.arrays import Array, Picture
-from cluie_ros.base.frame import AnyFrame, Frame
+from cluie_ros.base.frame import AnyFrame, Copies, Frame
 from cluie_ros.correction import cleaning
 from cluie_ros.correction.grid import dense_rows, threads_for
 from cluie_ros.stream.cuts import CutDetector
@@ -85,7 +85,7 @@ class Cleaner:
                 ceilings[frame.mask.touched(frame.shape, sketch.factor)] = 255
             cleaning.remove_snow(shown[0], extra_bits, sketch.factor, ceilings, snow)
         self._past = _Past(sketch, shown, stamp)
-        fresh = None if frame.copies is None else {}
+        fresh: Copies | None = None if frame.copies is None else {}
         if isinstance(frame, Frame):
             return dataclasses.replace(frame, pixels=shown[0], copies=fresh, uncleaned=frame)
         return dataclasses.replace(frame, planes=tuple(shown), copies=fresh, uncleaned=frame)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
+from typing import Any
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.frame import AnyFrame, Frame, prepared
@@ -30,7 +31,7 @@ class Replay:
         self.restarts: Counter[str] = Counter()
         self.native = enhancer.size is None
         self._enhancer, self._interval, self._local = enhancer, interval, local
-        ours = {
+        ours: dict[str, Any] = {
             "strength": enhancer.strength,
             "contrast": enhancer.contrast,
             "smoothing": smoothing,

@@ -1,4 +1,4 @@
-"""The wheels of `make wheels`: Windows' under Wine, and the kernels of Arm's under qemu-user. Neither is the real thing."""
+"""The wheels: Windows' under Wine, and the kernels of Arm's under qemu-user. Neither is the real thing."""
 
 import contextlib
 import json

@@ -141,7 +141,7 @@ def _pages(data: bytes) -> list[Page]:
     image: Any = open_header(data)
     pages, pixels, deep = list[Page](), 0, list[Array]()
     try:
-        held = {"inventory": inventory(data, image), "blocks": _blocks(data, image.format)}
+        held: dict[str, Any] = {"inventory": inventory(data, image), "blocks": _blocks(data, image.format)}
         kinds = []
         for number in range(image.n_frames if image.format == "TIFF" else 1):
             image.seek(number)
@@ -301,7 +301,8 @@ def write_pages(path: Path, pages: list[Page]) -> list[str]:
 def _eight_bits(samples: Array, page: Page) -> Array:
     """Transparency always spans all 16 bits."""
     peaks = [page.peak or 65535] * page.samples.shape[2] + [65535]
-    return np.rint(samples * (255 / np.array(peaks[: samples.shape[2]]))).clip(0, 255).astype(np.uint8)
+    scaled: Array = np.rint(samples * (255 / np.array(peaks[: samples.shape[2]])))
+    return scaled.clip(0, 255).astype(np.uint8)
 
 
 def _preview(page: Page) -> Array:

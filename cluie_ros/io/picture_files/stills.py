@@ -2,6 +2,7 @@
 
 import datetime
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -22,6 +23,6 @@ def write_still(path: Path, rgb: Picture, when: datetime.datetime | None = None,
     if when:
         fraction = f"{when.microsecond // 1000:03}"
         exif[_EXIF_IFD] = {_TAKEN: f"{when:%Y:%m:%d %H:%M:%S}", _ZONE: when.isoformat()[-6:], _FRACTION: fraction}
-    density = {"dpi": (300, round(300 * aspect))} if aspect != 1 else {}
+    density: dict[str, Any] = {"dpi": (300, round(300 * aspect))} if aspect != 1 else {}
     with atomic.staged(path) as draft:
         Image.fromarray(rgb).save(draft, quality=95, subsampling=0, compress_level=3, exif=exif.tobytes(), **density)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from cluie_ros.base.errors import CluieError, UnavailableError
+from cluie_ros.base.system import available_cores
 from cluie_ros.correction.grid import threads_for
 from cluie_ros.kernels.native.library import (
     available_cores,

@@ -13,7 +13,8 @@ from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.io.video_files.pyav import load_av, views_of
 from cluie_ros.pilot.addresses import LOOPBACK, Address
 from cluie_ros.pilot.sender import Sender
-from cluie_ros.pilot.sources import Coded, RtpSource
+from cluie_ros.pilot.source import Coded
+from cluie_ros.pilot.udp_source import RtpSource
 from cluie_ros.stream.parameters import BITRATE
 from cluie_ros.water.dive import Dive
 

@@ -6,7 +6,8 @@ from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.io.video_files.pyav import LIMITED, load_av, usual_space
 from cluie_ros.pilot.addresses import udp_address
 from cluie_ros.pilot.sender import Sender
-from cluie_ros.pilot.sources import Coded, RtpSource
+from cluie_ros.pilot.source import Coded
+from cluie_ros.pilot.udp_source import RtpSource
 from cluie_ros.stream.parameters import BITRATE
 
 
