@@ -45,7 +45,7 @@ test-oldest test-newest: test-%: $(VENV)/.package $(VENV)/%/.done
 # Windows' wheel under Wine, and Arm's under qemu-user.
 test-wheels: WHEELS := $(filter %win_amd64 %manylinux_2_28_aarch64,$(WHEELS))
 test-wheels: setup wheels $(VENV)/windows/.done
-	@$(ON_LOOPBACK) env CLUIE_TEST_WHEELS=1 $(VENV)/bin/python -m pytest tests/project/test_wheels.py
+	@$(ON_LOOPBACK) env CLUIE_TEST_WHEELS=1 $(VENV)/bin/python -m pytest tests/project/test_wheels.py $(TESTS)
 
 lint: setup
 	$(VENV)/bin/ruff check .
