@@ -1,6 +1,7 @@
 """Records coded frames, on threads of its own, in files that play however they were cut off."""
 
 import contextlib
+import errno
 import itertools
 import logging
 import math
@@ -43,6 +44,14 @@ class RecordingStatus(NamedTuple):
     lost: int = 0  # frames
 
 
+def _sync(file: BinaryIO) -> None:
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # which a network share may say of any sync
+            raise
+
+
 class _Part:
     """One file. Its syncs have a thread of their own, so that a slow one holds up no frame."""
 
@@ -77,8 +86,8 @@ class _Part:
             last = self._closing.wait(SYNC_INTERVAL)
             try:
                 self.syncing_since = time.monotonic()
-                os.fsync(self.file.fileno())
-                self.deleted = not os.fstat(self.file.fileno()).st_nlink
+                _sync(self.file)
+                self.deleted = not (os.fstat(self.file.fileno()).st_nlink or self.path.exists())
                 self.fault = OSError(0, "the file was deleted") if self.deleted else None
             except OSError as error:
                 self.fault = error
@@ -160,7 +169,7 @@ class Recorder:
         return (cause := self._cause()) and f"the recording to {self.path.name} has stopped: {cause}"
 
     def status(self) -> RecordingStatus:
-        cause, flowing = self._cause(), time.monotonic() - self._written_at < _IDLE or self._stall() > 0
+        cause, flowing = self._cause(), time.monotonic() - self._written_at < _IDLE or self._busy_since < math.inf
         state = "stopped" if cause else "off" if self._closed else "recording" if flowing and self._bytes else "waiting"
         return RecordingStatus(state, cause, self._seconds, self._bytes, self.lost)
 

@@ -18,7 +18,7 @@ from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.io.messages import nal
 from cluie_ros.io.messages.video import VideoDecoder
 from cluie_ros.io.video_files.pyav import views_of
-from cluie_ros.pilot import sender, server, v4l2
+from cluie_ros.pilot import screen, sender, server, v4l2
 from cluie_ros.pilot.addresses import Address, public, view_address
 from cluie_ros.pilot.outbox import Outbox
 from cluie_ros.pilot.screen import Screen
@@ -193,3 +193,13 @@ def test_viewers_are_limited_and_one_that_stalls_holds_up_no_other(page):
             stalled.enter_context(socket.create_connection(page.address)).sendall(b"GET /sta")
         with socket.create_connection(page.address, 20) as late:
             assert b"503" in late.recv(99)
+
+
+def test_an_old_frame_is_never_served_as_the_present_one(monkeypatch):
+    monkeypatch.setattr(screen, "_LIVE", 0.2)
+    shown = Screen()
+    assert shown.jpeg("raw", 0, 0) is None
+    shown.show(Frame(CLIP[0]), IDENTITY)
+    assert shown.jpeg("raw", 0, 0)[0] == 1
+    time.sleep(0.25)
+    assert shown.jpeg("split", 0, 0) is None

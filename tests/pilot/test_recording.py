@@ -11,15 +11,22 @@ import time
 import numpy as np
 import pytest
 
+from cluie_ros.base.frame import Frame
+from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.io.messages import nal
+from cluie_ros.io.picture_files.pictures import read_picture
 from cluie_ros.pilot import recorder
+from cluie_ros.pilot.addresses import Address
 from cluie_ros.pilot.clock import CameraClock
+from cluie_ros.pilot.logbook import Logbook
 from cluie_ros.pilot.recorder import Recorder
 from cluie_ros.pilot.source import Coded
+from cluie_ros.pilot.udp_source import RtpSource
 from cluie_ros.tools.loopback.waiting import wait_until
 
 from support import rtp
 from support.commands import cluie
+from support.pictures import flat
 from support.videos import draw, probe
 
 
@@ -172,3 +179,26 @@ def test_b_frames_at_5_hz_are_recorded_at_their_own_times(suffix, tmp_path):
     record(tmp_path / f"dive{suffix}", frames)
     times = [float(each["pts_time"]) for each in probe(tmp_path / f"dive{suffix}", "frames")]
     assert np.diff(times) == pytest.approx([0.2] * 20, abs=0.002)
+
+
+def test_a_raw_still_is_the_cameras_own_and_a_second_start_overwrites_nothing(tmp_path):
+    cleaned = Frame(flat(90, 32, 16), uncleaned=Frame(flat(200, 32, 16)))
+    with contextlib.closing(Logbook(None, tmp_path)) as logbook:
+        name = logbook.save_still(cleaned, IDENTITY, 1.7e9, 1)
+        for on in (True, False, True):
+            logbook.switch(on)
+            for frame in coded()[:10]:
+                logbook.put_raw(frame)
+    assert [read_picture(tmp_path / f"{name}_{kind}.jpg").mean() for kind in ("raw", "enhanced")] == [200, 90]
+    assert list(playable(tmp_path, "*.mkv").values()) == [10, 10]
+
+
+def test_a_key_frame_that_lost_its_parameter_sets_can_still_begin_a_recording(free_port, tmp_path):
+    with contextlib.closing(RtpSource(Address("127.0.0.1", free_port()))) as source:
+        sent = [
+            [unit for unit in units if not number or unit[0] & 0x1F not in (7, 8)]
+            for number, units in enumerate(rtp.frames("h264"))
+        ]
+        frames = [source._coded("h264", nal.annex_b(units), number / 30) for number, units in enumerate(sent)]
+    record(tmp_path / "dive.mkv", frames[5:])
+    assert playable(tmp_path) == {"dive.mkv": 50}

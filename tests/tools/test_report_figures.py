@@ -160,3 +160,10 @@ def test_on_a_tablet_and_in_print(evaluate, tmp_path):
         printed = page.locator(".three").first.locator(".tag:visible").all_inner_texts()
         assert (printed, re.findall("--|driver|back end", page.inner_text("body"))) == (["raw", "CLUIE"], [])
         assert 2 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 3
+
+
+def test_cuts_are_counted_under_hold_too(evaluate, tmp_path):
+    bag = bags.write(tmp_path / "dive", bags.dive([*bags.frames(2), *(255 - each for each in bags.frames(2))]))
+    assert [evaluate(bag, *options)["topics"][CAMERA]["restarts"] for options in ((), ("--hold",))] == [
+        {"scene cut": 1}
+    ] * 2

@@ -15,7 +15,6 @@ from cluie_ros.base.errors import CluieError, UnavailableError
 from cluie_ros.base.system import available_cores
 from cluie_ros.correction.grid import threads_for
 from cluie_ros.kernels.native.library import (
-    available_cores,
     call_in,
     has_integer_products,
     instruction_set,

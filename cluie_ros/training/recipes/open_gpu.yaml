@@ -1,4 +1,4 @@
-# The second part of the `open` weights' recipe, made for a GPU; it starts from the result of `open`, given with --init.
+# The `open_more` recipe, made for a GPU. It starts from the result of `open`, given with --init.
 optimizer: muon
 muon_gain: 4
 weight_decay: 0.03

@@ -1,4 +1,4 @@
-# The `photo` weights, made for a GPU: real pairs alone. It starts from the result of `finish`, given with --init.
+# The `photo` recipe, made for a GPU: real pairs alone. It starts from the result of `finish`, given with --init.
 optimizer: muon
 muon_gain: 4
 weight_decay: 0.05

@@ -1,0 +1,17 @@
+# The `photo` weights: real pairs alone. It starts from the result of `finish`, given with --init.
+optimizer: muon
+muon_gain: 4
+weight_decay: 0.05
+warmup_steps: 40
+average: 0.99
+seed: 3
+loss: rms
+ssim_weight: 0.25
+sources:
+  uieb: {share: 0.3, crop: 0.7, degrade: 0.5}
+  lsui: {crop: 0.85}
+validate_every: 250
+stages:
+  - batches: ["1@256 + 4@128", "8@128"]
+    steps: 4000
+    rate: [2.0e-4, 1.0e-5]
