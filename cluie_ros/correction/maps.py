@@ -65,9 +65,10 @@ def load_map(path: str | os.PathLike[str]) -> Correction:
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(data)):
             raise CluieError("it uses a YAML alias; write each number out")
         found = yaml.load(data, _Loader)
-        if not isinstance(found, dict) or found.get("format") != MAP_FORMAT:
+        if not isinstance(found, dict) or "format" not in found:
             raise CluieError(f"it lacks the line 'format: {MAP_FORMAT}'; make one with --save-map")
-        expect(found.get("version") == MAP_VERSION, "its version", found.get("version"), f"{MAP_VERSION}")
+        expect(found["format"] == MAP_FORMAT, "its format", found["format"], repr(MAP_FORMAT))
+        expect(found.get("version") == MAP_VERSION, "its version", found.get("version"), f"the number {MAP_VERSION}")
         stored = build(_Stored, found, "it")
     except OSError as error:
         raise CluieError(f"can't read the colour map {path}: {error.strerror}") from error

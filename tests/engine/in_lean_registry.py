@@ -23,7 +23,7 @@ def create(kind, attributes):
 
 sys.modules["tensorrt"] = trt
 load_plugins(Path(sys.argv[1]))
-graph = export_network(load_weights(), 32, 32, "fp16").graph
+graph = export_network(load_weights("research"), 32, 32, "fp16").graph
 nodes = [(n.op_type, {a.name: get_attribute_value(a) for a in n.attribute}) for n in graph.node if n.domain]
 print(f"created {sum(create(*node) is not None for node in nodes)} plugins")
 reorder = dict(nodes)["CluieReorder"]

@@ -21,11 +21,11 @@ from cluie_ros.weights import BUNDLED, load_weights
 
 from support.pictures import noisy
 
-both_sets = pytest.mark.parametrize("name", BUNDLED)
+each_set = pytest.mark.parametrize("name", BUNDLED)
 views = functools.cache(lambda side: drawn_pictures(side, side, CHECKED_PICTURES))
 
 
-@both_sets
+@each_set
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize(("side", "seeds"), [(16, 4), (48, 2), (128, 1)])
 def test_a_correct_engine_passes(name, precision, side, seeds):
@@ -58,7 +58,7 @@ def plugins(fault):
     return run_node
 
 
-@both_sets
+@each_set
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("side", [16, 128])
 @pytest.mark.parametrize("fault", [None, "raster order", "no decay", "a wrong window", "an FP16 overflow"])
@@ -75,7 +75,7 @@ def test_a_fault_that_only_wide_levels_have_is_caught():
         list(check_plugins(run_node, load_weights("open").settings, 128, "fp16"))
 
 
-@both_sets
+@each_set
 @pytest.mark.parametrize("fault", ["swapped at the input", "swapped at the output", "NaN in one picture", "no network"])
 def test_a_faulty_graph_is_caught_by_the_laxer_gate(name, fault):
     cpu, pictures = open_backend("cpu", load_weights(name), threads=1).backend, views(64)

@@ -202,4 +202,4 @@ def test_a_jpeg_can_stay_yuv_and_what_cannot_is_decoded_as_before():
     assert (len(frame.planes), gap(bar_colours(frame.packed().rgb()), COLOURS) <= 3) == (3, True)
     assert decoder.decode(changed(whole, format="rgb8; jpeg compressed rgb8"))[0].frame().order == "rgb"
     with pytest.raises(FrameError, match="cut short"):
-        decoder.decode(changed(whole, data=whole.data[:-200]))[0].frame()
+        decoder.decode(changed(whole, data=whole.data[:-20]))[0].frame()

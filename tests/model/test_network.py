@@ -67,7 +67,7 @@ def test_the_shipped_weights_on_cpu_and_reference(weights):
 
 
 def test_the_shipped_weights_on_cpu_and_reference_on_real_pictures():
-    cpu, plain = (backend(name, load_weights()) for name in ("cpu", "reference"))
+    cpu, plain = (backend(name, load_weights("research")) for name in ("cpu", "reference"))
     pictures = [read_picture(path) for path in list_pictures(tools.data("val/uieb/input"))[:3]]
     require_match("cpu", pictures, cpu.run, plain.run, "fp32")
 

@@ -15,7 +15,6 @@ from cluie_ros.metrics import markers, vehicle
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.stream.replay import Replay
 from cluie_ros.stream.stream import Controls, Stream
-from cluie_ros.weights import BUNDLED
 
 from support import bags
 from support.commands import cluie
@@ -87,7 +86,7 @@ def test_a_copy_made_in_passing_is_the_usual_one(shape):
     assert np.array_equal(frame.copies[48], shrink(Frame(frame.pixels, "bgr"), 48))
 
 
-@pytest.mark.parametrize("weights", BUNDLED)
+@pytest.mark.parametrize("weights", ["open", "research"])
 def test_contrast_finds_more_markers_than_a_stretch_with_clahe(weights):
     laid = [markers.lay_markers(scene(640, 360, 3 * number), number) for number in range(6)]
 
@@ -114,7 +113,7 @@ def crossing(colour):
         yield frame, cover == 0
 
 
-@pytest.mark.parametrize("weights", BUNDLED)
+@pytest.mark.parametrize("weights", ["open", "research"])
 @pytest.mark.parametrize("colour", [5, 240])
 def test_a_fish_does_not_repaint_the_scene(weights, colour):
     replay, swings, first = Replay(Enhancer("cpu", weights, "auto", threads=1)), [], None

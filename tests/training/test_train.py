@@ -147,7 +147,7 @@ def test_fine_tuning_the_shipped_weights_within_a_budget(train, tmp_path):
         "--set",
         "stages.0.validation_size=32",
     )
-    tuned, shipped = load_weights(tmp_path / "weights.safetensors"), load_weights()
+    tuned, shipped = load_weights(tmp_path / "weights.safetensors"), load_weights("research")
     assert (tuned.training["started_from"], tuned.settings) == (shipped.digest(), shipped.settings)
     assert tuned.training["step"] < 10
     assert "non-commercial" in tuned.training["terms"]
@@ -187,7 +187,7 @@ def test_the_recipes():
     paper, (stage,) = recipes["paper"], recipes["paper"].stages
     assert (paper.seed, paper.clip, stage.epochs, stage.groups(0)) == (42, 0.001, 1000, [Group(6, 256)])
     assert [stage.rate_at(0), stage.rate_at(1)] == pytest.approx([2e-4, 1e-6])
-    for name, last_part in {"research": "settle", "open": "open"}.items():
+    for name, last_part in {"research": "settle", "open": "open_more", "photo": "photo"}.items():
         assert recipes[last_part] == schema.build(Recipe, load_weights(name).training["recipe"], "the weights")
 
 

@@ -21,13 +21,14 @@ def test_a_file_gives_back_what_was_saved(tmp_path):
 def test_our_reader_agrees_with_safetensors():
     from safetensors.numpy import load_file
 
-    ours, theirs = load_weights().tensors, load_file(SHIPPED)
+    ours, theirs = load_weights("research").tensors, load_file(SHIPPED)
     assert ours.keys() == theirs.keys()
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
 
 def test_the_shipped_weights_say_how_they_were_trained():
-    assert load_weights().training["pairs"].keys() == {"lsui", "uieb"}
+    found = {name: (set(load_weights(name).training["pairs"]), load_weights(name).restricted) for name in BUNDLED}
+    assert found == {"open": (set(), False), "research": ({"lsui", "uieb"}, True), "photo": ({"lsui", "uieb"}, True)}
 
 
 @pytest.mark.parametrize(
@@ -59,9 +60,9 @@ def test_nan_weights_are_refused(tmp_path):
 
 def test_names_stand_for_the_shipped_files_unless_a_file_has_that_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert [weights_path(name) for name in (None, "", "shipped", "research", "Open")] == [SHIPPED] * 4 + [
+    assert [weights_path(name) for name in ("shipped", "research", None, "", "Open")] == [SHIPPED] * 2 + [
         BUNDLED["open"]
-    ]
+    ] * 3
     save_weights(tmp_path / "open", networks.small())
     assert load_weights("open").digest() == networks.small().digest()
 
