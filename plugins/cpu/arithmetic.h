@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "processor.h"
 #include "rows.h"
 
 namespace cluie {
@@ -33,7 +34,7 @@ constexpr float kRowLength = 32700, kColumnLength = 65000;
 
 #ifdef __AVX512BW__
 
-inline bool has_integer_products() { return __builtin_cpu_supports("avx512vnni"); }
+inline bool has_integer_products() { return this_processor().vnni; }
 
 struct IntegerProducts {
   template <class V>
