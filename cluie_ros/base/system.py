@@ -11,8 +11,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any, BinaryIO
 
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
@@ -68,18 +69,23 @@ def spawn(module: str, environment: Mapping[str, str] | None = None) -> tuple["s
     ours, theirs = socket.socketpair()
     # It gets this process's module path, so that it imports the same code however this one was started.
     launcher = f"import sys; sys.path[:] = sys.argv[3:]; from {module} import main; sys.exit(main())"
-    command: Sequence[str] = [sys.executable, "-c", launcher, str(theirs.fileno()), str(os.getpid()), *sys.path]
-    options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "env": os.environ | dict(environment or {})}
-    with theirs, contextlib.ExitStack() as restore:
+    arguments, env = [str(theirs.fileno()), str(os.getpid()), *sys.path], os.environ | dict(environment or {})
+    with theirs:
         if sys.platform == "win32":
-            theirs.set_inheritable(True)
-            options["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [theirs.fileno()]})
-            options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
-        else:
-            options["pass_fds"] = [theirs.fileno()]
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        return subprocess.Popen(command, **options), ours
+            # A socket is shared with a process by its id, and a virtual environment's python.exe is only a go-between.
+            command = [sys.executable, "-c", f"import os; print(os.getpid(), flush=True); {launcher}", *arguments]
+            group = subprocess.CREATE_NEW_PROCESS_GROUP
+            process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=env, creationflags=group)
+            assert process.stdin and process.stdout
+            with contextlib.suppress(ValueError, OSError), process.stdin:  # an early end shows as a closed channel
+                process.stdin.write(theirs.share(int(process.stdout.readline())))
+            return process, ours
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            command = [sys.executable, "-c", launcher, *arguments]
+            return subprocess.Popen(command, stdin=DEVNULL, env=env, pass_fds=[theirs.fileno()]), ours
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def join_parent() -> socket.socket:
@@ -88,6 +94,8 @@ def join_parent() -> socket.socket:
         glibc_function("prctl")(_PR_SET_PDEATHSIG, signal.SIGKILL)
     else:
         threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
+    if sys.platform == "win32":
+        return socket.fromshare(sys.stdin.buffer.read())
     return socket.socket(fileno=int(sys.argv[1]))
 
 
