@@ -49,8 +49,8 @@ class Sender:
         self._av, self._bitrate = load_av(), bitrate
         if "libx264" not in self._av.codecs_available:
             raise CluieError("this PyAV has no H.264 encoder; install its wheel from PyPI")
-        self._viewer = UdpViewer(address) if address else None
-        self.outputs: list[Callable[[Coded], None]] = [self._viewer.put] if self._viewer else []
+        self._viewer: UdpViewer | None = None
+        self.outputs: list[Callable[[Coded], None]] = []
         self._encoder: Any = None
         self._stamp: float | None = None  # the camera's, of the frame in hand
         self._setup: tuple[Any, ...] = ()
@@ -125,9 +125,14 @@ class Sender:
     def forward(self, packet: Any) -> None:
         """Sends an av.Packet of H.264."""
         frame = Coded(None, "h264", bytes(packet), float(packet.pts * packet.time_base), packet.is_keyframe)
+        if self.address:
+            self._viewer = self._viewer or UdpViewer(self.address)
+            self._viewer.put(frame)
         for output in self.outputs:
             output(frame)
 
     def close(self) -> None:
-        if self._viewer:
-            self._viewer.close()
+        """A later frame begins a new RTP stream."""
+        viewer, self._viewer = self._viewer, None
+        if viewer:
+            viewer.close()
