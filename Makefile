@@ -44,7 +44,7 @@ test-oldest test-newest: test-%: $(VENV)/.package $(VENV)/%/.done
 
 # Windows' wheel under Wine, and Arm's under qemu-user.
 test-wheels: WHEELS := $(filter %win_amd64 %manylinux_2_28_aarch64,$(WHEELS))
-test-wheels: setup wheels $(VENV)/windows/.done
+test-wheels: setup wheels $(VENV)/sources/windows/.done
 	@$(ON_LOOPBACK) env CLUIE_TEST_WHEELS=1 $(VENV)/bin/python -m pytest tests/project/test_wheels.py $(TESTS)
 
 lint: setup
@@ -90,9 +90,10 @@ $(VENV)/oldest/.done $(VENV)/kilted/.done $(VENV)/newest/.done: $(VENV)/%/.done:
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade -r $<
 	touch $@
 
-# Windows' own Python and libraries, for Wine.
-$(VENV)/windows/.done: requirements/windows.txt | $(VENV)/bin/python
+# Windows' own Python and libraries, for Wine. Right below pyvenv.cfg, that Python would take it for its own.
+$(VENV)/sources/windows/.done: requirements/windows.txt | $(VENV)/bin/python
 	$(CONDA) -p "$(abspath $(@D))" --platform win-64 python=3.12
+	rm -rf $(@D)/lib  # only pip is there, and under Wine it would hide Lib
 	$(PIP) --platform win_amd64 --python-version 3.12 --only-binary :all: --upgrade --target $(@D)/Lib/site-packages -r $<
 	touch $@
 

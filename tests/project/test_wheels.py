@@ -22,7 +22,7 @@ from support import rtp, tools
 from support.pictures import gap, noisy, scene
 from support.videos import draw, probe
 
-WINDOWS = tools.ROOT / ".venv/windows"
+WINDOWS = tools.ROOT / ".venv/sources/windows"
 
 
 def unpacked(tag, folder):
@@ -87,10 +87,19 @@ def test_rtp_is_relayed_through_a_killed_worker_and_none_is_left_behind(ending, 
         command = *wine[0], "-m", "cluie_ros", "stream", f"udp://127.0.0.1:{port}", *options
         log = stack.enter_context((tmp_path / "log").open("wb"))
         process = subprocess.Popen(
-            command, env=os.environ | wine[1], cwd=tmp_path, stdin=subprocess.PIPE, stdout=log, stderr=log
+            command,
+            env=os.environ | wine[1],
+            cwd=tmp_path,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
+        stack.callback(subprocess.Popen("cat", stdin=process.stdout, stdout=log).kill)  # Wine takes no file for this
         stack.callback(process.kill)
-        wait_until(lambda: b"back end cpu" in (tmp_path / "log").read_bytes(), "the worker", 120)
+        wait_until(
+            lambda: b"back end" in (tmp_path / "log").read_bytes() or process.poll() is not None, "the worker", 60
+        )
+        assert "back end cpu" in (tmp_path / "log").read_text()
 
         def lap(number):
             """Gives the frames that came back, of 60, and the state."""
