@@ -56,7 +56,7 @@ def cluie(wine, tmp_path):
 
 def test_a_picture_is_within_one_level_of_linuxs(cluie, tmp_path):
     write_picture(tmp_path / "plongée/in.png", raw := noisy(scene(1920, 1080), 2))
-    assert "back end cpu" in cluie("enhance", "plongée", "-o", "out")
+    assert "back end cpu (avx" in cluie("enhance", "plongée", "-o", "out")
     assert gap(read_picture(tmp_path / "out/in.png"), Enhancer().enhance(raw)) <= 1
     assert "failures: 0" in cluie("doctor")
     assert "UIQM" in cluie("score", "out")
