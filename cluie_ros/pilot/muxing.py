@@ -35,7 +35,6 @@ class Muxer:
                     raise NoHeaderError
             self._output = av.open(target, "w", format=form, container_options=options)
             self._stream: Any = self._output.add_stream_from_template(model, opaque=True)
-        self._stream.time_base = TICK
         self._origin, self._decoded = first.pts, -(_REORDERED + 1) * _MILLISECOND
         self._undecoded = [number * _MILLISECOND for number in range(-_REORDERED * reordered, 0)]
 

@@ -18,7 +18,11 @@ from cluie_ros.pilot.source import Coded
 
 log = logging.getLogger(__name__)
 
-FRAGMENTS = {"movflags": "empty_moov+default_base_moof+frag_keyframe", "frag_duration": "100000"}
+FRAGMENTS = {
+    "movflags": "empty_moov+default_base_moof+frag_keyframe",
+    "frag_duration": "100000",
+    "video_track_timescale": "90000",
+}
 CONTAINERS = {
     ".mkv": ("matroska", {"cluster_time_limit": "100"}),
     ".ts": ("mpegts", {}),

@@ -111,12 +111,13 @@ class Sender:
         encoder.colorspace, encoder.color_range = space, span
         encoder.color_primaries = encoder.color_trc = 1 if space == 1 else 6  # GStreamer ignores a matrix alone
         encoder.thread_type = "SLICE"
+        level = next(level for most, level in _LEVELS.items() if -(-width // 16) * -(-height // 16) <= most)
         encoder.options = {
             "preset": "ultrafast",
             "tune": "zerolatency",  # no B-frames, and no frame held back
             "forced-idr": "1",
             "crf": "22",
-            "level": next(level for most, level in _LEVELS.items() if -(-width // 16) * -(-height // 16) <= most),
+            "x264-params": f"level={level}",  # FFmpeg 7 would cut a `level` of its own to a whole number
             "maxrate": str(min(round(self._bitrate * _STATED_RATE / rate), 10**9)),
             "bufsize": str(self._bitrate // 6),  # bounds a key frame's burst, which a viewer's socket has to hold
         }
