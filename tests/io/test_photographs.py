@@ -2,6 +2,7 @@
 
 import io
 import struct
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -32,7 +33,9 @@ def survey(path, orientation):
     exif.update(
         {ORIENTATION: orientation, 0x010F: "Maker", GPS: {1: "N", 2: (59.0, 54.0, 1.5)}, EXIF: {FOCAL_LENGTH: 2.97}}
     )
-    Image.fromarray(RAW).save(path, exif=exif, icc_profile=PROFILE, xmp=XMP, quality=98)
+    Image.fromarray(RAW).save(path, exif=exif, icc_profile=PROFILE, quality=98)
+    if path.suffix == ".jpg":
+        insert(path, segment(0xE1, b"http://ns.adobe.com/xap/1.0/\0" + XMP))
     return path
 
 
@@ -44,7 +47,10 @@ def test_metadata_and_the_stored_size_are_kept(suffix, tmp_path):
         exif = picture.getexif()
         assert (exif[ORIENTATION], exif[0x010F], exif.get_ifd(GPS)[2]) == (6, "Maker", (59, 54, 1.5))
         assert float(exif.get_ifd(EXIF)[FOCAL_LENGTH]) == pytest.approx(2.97)
-        assert (picture.info["icc_profile"], picture.info["xmp"]) == (PROFILE, XMP)
+        assert picture.info["icc_profile"] == PROFILE
+        if int(Image.__version__.partition(".")[0]) >= 11:  # before which it reads none
+            assert picture.info["xmp"] == XMP
+        assert XMP in Path(picture.filename).read_bytes()
         assert ((exif[256], exif[257]) if suffix == ".tif" else picture.size) == (160, 120)
     assert "warning" not in printed
 
@@ -55,7 +61,9 @@ def test_every_orientation_shows_the_same_way_up(orientation, suffix, tmp_path):
     source = survey(tmp_path / "in.png", orientation)
     out, printed = enhance(source, suffix=suffix)
     upright = np.array(ImageOps.exif_transpose(Image.open(source)))
-    assert gap(ImageOps.exif_transpose(Image.open(out)), Enhancer(mode="levels").enhance(upright)) == 0
+    # Pillow turns a TIFF as it reads it, and version 9 would then turn it again.
+    shown = Image.open(out).convert("RGB") if suffix == ".tif" else ImageOps.exif_transpose(Image.open(out))
+    assert gap(shown, Enhancer(mode="levels").enhance(upright)) == 0
     assert ("can't keep it: metadata" in printed) == (suffix == ".bmp")
 
 
@@ -84,6 +92,9 @@ def test_colour_is_not_multiplied_by_alpha(scale, tmp_path):
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
 def test_every_page_of_a_tiff(scale, tmp_path):
     tifffile.imwrite(tmp_path / "in.tif", np.array([RAW, RAW[::-1]]) * scale, photometric="rgb")
+    if scale > 1 and not hasattr(cv2, "imdecodemulti"):
+        assert "needs OpenCV 4.7" in cluie("enhance", tmp_path / "in.tif", "-o", tmp_path / "out.tif", status=1)
+        return
     with tifffile.TiffFile(enhance(tmp_path / "in.tif")[0]) as out:
         assert gap([page.asarray() / scale for page in out.pages], [LEVELS, LEVELS[::-1]]) <= 2
     assert "further pages" in enhance(tmp_path / "in.tif", suffix=".png")[1]
@@ -107,14 +118,19 @@ def segment(kind, body):
     return bytes([0xFF, kind]) + (len(body) + 2).to_bytes(2, "big") + body
 
 
+def insert(jpeg, segments):
+    content = jpeg.read_bytes()
+    jpeg.write_bytes(content[:20] + segments + content[20:])  # after the JFIF header
+
+
 def test_a_jpeg_keeps_what_it_can_and_names_the_rest_once(tmp_path):
     resources = [b"8BIM\x04\x04\0\0\0\0\0\x0a\x1c\x02\x74\0\x05(c) A", b"8BIM\x04\x0c\0\0\0\0\0\x04old!"]
     extension = segment(0xE1, b"http://ns.adobe.com/xmp/extension/\0" + bytes(40) + b"second part")
     more = segment(0xED, b"Photoshop 3.0\0" + b"".join(resources)) + extension + segment(0xFE, b"dive 4")
     xmp = b'<d xmpNote:HasExtendedXMP="0" GCamera:MicroVideoOffset="4" dc:a="b"/>'
-    Image.fromarray(RAW).save(source := tmp_path / "in.jpg", extra=more + segment(0xE6, b"GoPro"), dpi=(300, 300))
-    content = source.read_bytes()
-    source.write_bytes(content[:20] + segment(0xE1, b"http://ns.adobe.com/xap/1.0/\0" + xmp) + content[20:] + b"clip")
+    Image.fromarray(RAW).save(source := tmp_path / "in.jpg", dpi=(300, 300))
+    insert(source, segment(0xE1, b"http://ns.adobe.com/xap/1.0/\0" + xmp) + more + segment(0xE6, b"GoPro"))
+    source.write_bytes(source.read_bytes() + b"clip")
     out, printed = enhance(source)
     assert [each in out.read_bytes() for each in (b"(c) A", extension, b"dive 4", b"HasExtended")] == [True] * 4
     assert [each in out.read_bytes() for each in (b"old!", b"MicroVideo")] == [False] * 2

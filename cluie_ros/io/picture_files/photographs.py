@@ -236,7 +236,11 @@ def _encoded(samples: Array, page: Page, suffix: str) -> bytes:
     if suffix in (".jpg", ".jpeg"):
         xmp = b"\xff\xe1" + (len(XMP_MARK + page.xmp) + 2).to_bytes(2, "big") + XMP_MARK + page.xmp
         segments = b"".join(block for block in page.blocks if block[0] == 0xFF)
-        return _saved(samples, "JPEG", page, quality=95, extra=xmp * bool(page.xmp) + segments)
+        # Before 9.4, Pillow takes no segments of ours. They go after its JFIF and EXIF, which must come first.
+        plain, at = _saved(samples, "JPEG", page, quality=95), 2
+        while plain[at + 1] in (0xE0, 0xE1):
+            at += 2 + int.from_bytes(plain[at + 2 : at + 4], "big")
+        return plain[:at] + xmp * bool(page.xmp) + segments + plain[at:]
     channels = {1: [0, 0, 0] if suffix == ".ppm" else [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}
     encoded = bytes(cv2.imencode(suffix, samples[..., channels[samples.shape[2]]])[1].tobytes())
     if suffix != ".png":
