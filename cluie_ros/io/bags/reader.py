@@ -80,12 +80,17 @@ class Bag:
             promised = int(promises["message_count"])
             topics = [entry["topic_metadata"] for entry in promises["topics_with_message_count"]]
             digests = {topic["name"]: str(topic.get("type_description_hash") or "") for topic in topics}
+            offers = {topic["name"]: topic.get("offered_qos_profiles") or "" for topic in topics}
+            offers = {name: each if isinstance(each, str) else yaml.safe_dump(each) for name, each in offers.items()}
             self.listed = {str(topic["name"]): str(topic.get("type")) for topic in topics}
         except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
             self.notes.append("There is no usable metadata.yaml, so the files were read as they are.")
             return
-        # Some writers keep a type's hash here alone, and a copy of the bag should still have it.
-        self._completed = {c: replace(c, digest=c.digest or digests.get(c.topic, "")) for c in self.survey.counts}
+        # Some writers keep a type's hash or the QoS here alone, and a copy of the bag should still have them.
+        self._completed = {
+            c: replace(c, digest=c.digest or digests.get(c.topic, ""), qos=c.qos or offers.get(c.topic, ""))
+            for c in self.survey.counts
+        }
         counts, self.survey.counts = self.survey.counts, Counter()
         for channel, count in counts.items():
             self.survey.counts[self._completed[channel]] += count
