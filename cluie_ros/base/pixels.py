@@ -6,14 +6,17 @@ from cluie_ros.base.arrays import Array, Picture
 
 
 def swap_red_blue(picture: Array) -> Picture:
-    swapped: Array = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+    # OpenCV 4.5 misreads the strides of one colour pixel.
+    swapped: Array = (
+        picture[..., 2::-1].copy() if picture.shape[:2] == (1, 1) else cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+    )
     return swapped
 
 
 def resize(picture: Array, width: int, height: int, interpolation: int) -> Array:
     if picture.shape[:2] == (height, width):
         return picture
-    if picture.shape[:2] == (1, 1):  # OpenCV 4.5 misreads the strides of one colour pixel
+    if picture.shape[:2] == (1, 1):  # as above
         return picture.repeat(height, axis=0).repeat(width, axis=1)
     return cv2.resize(picture, (width, height), interpolation=interpolation)
 

@@ -92,9 +92,9 @@ def enhance_to_bag(
                 yield camera.record(sample, time)
 
     with (
+        tqdm(total=total, unit="frame", leave=False, disable=None) as bar,
         writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()]) as write,
         read_ahead(originals()) as records,
-        tqdm(total=total, unit="frame", leave=False, disable=None) as bar,
     ):
         write_behind(outputs(records), write)
         if not any(playback.frames for playback in playbacks.values()):

@@ -1,6 +1,7 @@
 """`cluie enhance` on pictures, folders and videos."""
 
 import os
+import re
 import sys
 
 import cv2
@@ -75,9 +76,8 @@ def test_a_video(suffix, width, tmp_path):
 
 def test_a_video_with_no_pyav_and_a_window(tmp_path):
     options = "--mode", "levels", "--start", 0.2, "--duration", 0.8, "--stride", 2
-    assert "pip install av" in tools.run(
-        *without("av"), "enhance", video(tmp_path / "in.mp4"), "-o", tmp_path / "out.mp4", *options
-    )
+    printed = tools.run(*without("av"), "enhance", video(tmp_path / "in.mp4"), "-o", tmp_path / "out.mp4", *options)
+    assert re.search("pip install (--user --upgrade )?av`", printed)
     assert len(frames_of(tmp_path / "out.mp4")) == 4
 
 

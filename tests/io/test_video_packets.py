@@ -94,5 +94,5 @@ def test_an_unknown_codec_and_a_missing_pyav_are_named(monkeypatch):
     with pytest.raises(FrameError, match="unknown video codec 'vp9'"):
         Decoder().decode(foxglove(0, b"x", "vp9"))
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(FrameError, match="pip install av"):
+    with pytest.raises(FrameError, match=r"pip install (--user --upgrade )?av`"):
         Decoder().decode(ffmpeg(0, b"x", "h264"))
