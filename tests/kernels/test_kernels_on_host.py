@@ -7,7 +7,7 @@ import pytest
 
 from support import tools
 
-PLUGINS, HERE = tools.ROOT / "plugins", tools.ROOT / "tests" / "native"
+PLUGINS, HERE = tools.ROOT / "plugins", tools.ROOT / "tests" / "kernels"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 PARITY = """
 import sys
