@@ -5,7 +5,7 @@ PIP = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
 DOWNLOAD = $(VENV)/bin/python -m pip download --quiet --disable-pip-version-check --no-deps -d $(VENV)/sources
 ANY_PYTHON = $(if $(wildcard $(VENV)/.package),$(VENV)/bin/python,$(PYTHON))
 CONDA = micromamba create --yes --quiet --override-channels --channel conda-forge
-PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile
+PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 # In a network namespace with loopback alone, where the system allows one.
 ON_LOOPBACK = if unshare -n ip link set lo up 2>/dev/null; then isolated="unshare -n"; fi; \
 	$$isolated sh -c '[ -z "$$0" ] || ip link set lo up; exec "$$@"' "$$isolated"

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_conv
 
 from cluie_ros.model import reference
 
@@ -34,5 +35,18 @@ class CluieDmlp(OpRun):
         return (reference.dmlp(*_tensors(x, weight, scale)).numpy().astype(x.dtype),)
 
 
+class MatMul(OpRun):
+    """NumPy sums FP16 products in FP32 too, but far more slowly."""
+
+    def _run(self, a, b):
+        return (np.matmul(a, b, dtype=np.float32).astype(a.dtype),)
+
+
+class Conv(op_conv.Conv):
+    def _run(self, *arrays, **attributes):
+        (result,) = super()._run(*(each.astype(np.float32) for each in arrays), **attributes)
+        return (result.astype(arrays[0].dtype),)
+
+
 def evaluator(model):
-    return ReferenceEvaluator(model, new_ops=[CluieWkv, CluieReorder, CluieDmlp])
+    return ReferenceEvaluator(model, new_ops=[CluieWkv, CluieReorder, CluieDmlp, MatMul, Conv])
