@@ -138,3 +138,19 @@ def test_a_folders_videos_are_enhanced_and_its_labels_copied(tmp_path):
     assert [
         frames_of(a)[0][..., 0].std() > 2 * frames_of(b)[0][..., 0].std() for a, b in zip(written, videos, strict=True)
     ] == [True] * 3
+
+
+def test_an_interrupt_that_a_library_turns_into_an_error_is_still_one():
+    script = """if True:
+        import signal, sys
+        from cluie_ros.base.console.outcome import conclude
+
+        def command():
+            try:
+                signal.raise_signal(signal.SIGTERM)
+            except KeyboardInterrupt:
+                raise ImportError("a compiled module failed to load") from None
+
+        sys.exit(conclude(command))
+    """
+    assert tools.run(sys.executable, "-c", script, status=130) == "interrupted\n"

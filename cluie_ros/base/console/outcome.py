@@ -3,8 +3,8 @@
 import io
 import logging
 import re
-import signal
 import sys
+import threading
 from collections.abc import Callable
 
 from tqdm import tqdm
@@ -50,11 +50,23 @@ def conclude(command: Callable[[], int | None]) -> int:
     logger.handlers[0].addFilter(Once())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    on_stop(signal.default_int_handler)
+    tqdm.set_lock(threading.RLock())  # its own is made at the first bar, which can't be interrupted meanwhile
+    stopped = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        stopped.set()
+        raise KeyboardInterrupt
+
+    on_stop(interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that are not UTF-8
     try:
-        return command() or 0
+        try:
+            return command() or 0
+        except Exception as error:
+            if stopped.is_set():  # an import or a library's callback has made something else of the interrupt
+                raise KeyboardInterrupt from error
+            raise
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
