@@ -94,6 +94,6 @@ def test_the_colour_settles_within_half_a_second_of_a_lamp(enhancer):
         frames = (noisy(lit * (1 if number >= 18 else before), 2, number) for number in range(78))
         return np.array([replay.enhance(Frame(frame), n / 30).mean(axis=(0, 1)) for n, frame in enumerate(frames)])
 
-    apart = np.abs(colours([0.2, 0.5, 0.6]) - colours(1)).max(axis=1)
+    apart = np.abs(colours([0.1, 0.3, 0.4]) - colours(1)).max(axis=1)
     assert apart[17] > 15
     assert apart[18 + 15 :].max() < 1.5

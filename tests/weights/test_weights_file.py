@@ -70,7 +70,9 @@ def test_names_stand_for_the_shipped_files_unless_a_file_has_that_name(tmp_path,
 def test_each_set_states_its_terms_and_open_saw_no_real_pair():
     research, free = load_weights("research"), load_weights("open")
     assert (research.terms, free.terms) == (NON_COMMERCIAL, ANY_USE)
-    assert (free.training["pairs"], free.training["started_from"]) == ({}, None)
+    assert free.training["pairs"] == {}
+    # The result of the recipes before its last, none of which saw a pair either.
+    assert free.training["started_from"] == "715948d115c37923fe40afe67a4030a02f7dbb3e418ea295774e97e0e73c0d1f"
     assert research.settings == Settings(levels="fenced")
     assert f"weights open (terms: {ANY_USE})" in cluie("doctor", "--only", "weights", "--weights", "open")
 

@@ -1,4 +1,5 @@
 # The second part of the `open` weights' recipe; it starts from the result of `open`, given with --init.
+network: {width: 16, blocks: [0, 1, 1, 2, 1, 1, 0], levels: fenced}
 optimizer: muon
 muon_gain: 4
 weight_decay: 0.03
