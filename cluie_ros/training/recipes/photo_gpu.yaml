@@ -1,4 +1,5 @@
 # The `photo` recipe, made for a GPU: real pairs alone. It starts from the result of `finish`, given with --init.
+network: {levels: {}}
 optimizer: muon
 muon_gain: 4
 weight_decay: 0.05
