@@ -10,7 +10,7 @@ from cluie_ros.base.errors import FrameError, UnavailableError
 from cluie_ros.base.frame import AnyFrame
 from cluie_ros.base.limits import MAX_PIXELS
 from cluie_ros.io.messages import nal
-from cluie_ros.io.video_files.pyav import from_av, load_av
+from cluie_ros.io.video_files.pyav import from_av, load_av, thread_by_slices
 
 Tag = TypeVar("Tag")
 
@@ -44,7 +44,7 @@ class VideoDecoder(Generic[Tag]):
                 "max_pixels": str(MAX_PIXELS),
                 "flags": "output_corrupt" if codec == "hevc" else "0",
             }
-            self._context.thread_type = "SLICE"  # threading by frames would delay each of them
+            thread_by_slices(self._context)
         self._tags: dict[int, Tag] = {}
         self._count = 0
         self.synchronised = False  # whether a whole picture has come

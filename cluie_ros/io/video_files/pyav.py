@@ -46,6 +46,13 @@ def open_input(address: object, **arguments: Any) -> Any:
     return av.open(address, **arguments, **({"metadata_errors": "replace"} if _version(av) < (19,) else {}))
 
 
+def thread_by_slices(decoder: Any) -> None:
+    """Threading by frames would delay each of them, and lose the good ones that come out with an error."""
+    decoder.thread_type = "SLICE"
+    if decoder.name == "hevc" and load_av().library_versions["libavcodec"] < (61, 19, 101):
+        decoder.thread_count = 1  # before FFmpeg 7.1.1, the threads of one picture can wait for each other for ever
+
+
 def usual_space(height: int, width: int) -> int:
     """What players take untagged video for."""
     return SPACE_709 if height > 576 or width >= 1280 else SPACE_601

@@ -12,7 +12,7 @@ import numpy as np
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
-from cluie_ros.io.video_files.pyav import from_av, load_av, open_input
+from cluie_ros.io.video_files.pyav import from_av, load_av, open_input, thread_by_slices
 
 REORDERING = 64  # packets, within which a packet's frame has come out if it ever will
 FRUITLESS_READS = 100  # errors in a row, after which the file counts as ended
@@ -114,7 +114,7 @@ class AvReader:
         self._container, self._stream = container, stream = open_video(path)
         self._codec = stream.codec_context
         check_frame_size(max(self._codec.width, 1), max(self._codec.height, 1))
-        self._codec.thread_type = "SLICE"  # threading by frames loses the good ones that come out with an error
+        thread_by_slices(self._codec)
         self.timed, self.aspect = container.format.name not in _BARE, float(stream.sample_aspect_ratio or 1)
         self.rate = stated_rate(stream) if self.timed or not rate else rate
         if not (self.timed or rate):
