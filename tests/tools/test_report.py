@@ -6,6 +6,8 @@ import re
 import numpy as np
 import pytest
 
+from cluie_ros.metrics.markers import aruco
+
 pytest.importorskip("rosbags")
 
 from cluie_ros.io.picture_files.pictures import write_picture
@@ -132,6 +134,7 @@ def test_a_difference_is_clear_only_if_the_stretches_agree():
     assert line["text"] == "CLUIE is better than raw, with no clear difference from the baseline."
 
 
+@pytest.mark.skipif(not aruco, reason="this OpenCV has no marker detector")
 def test_a_plain_gain_is_as_steady_as_raw_at_equal_contrast_and_markers_are_counted(evaluate, tmp_path):
     marked = lay_markers(dive(640, 360).frame(0), 0)[0]
     report = evaluate(
