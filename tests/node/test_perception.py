@@ -48,6 +48,7 @@ def test_every_frame_has_its_status_from_a_cold_start_and_through_a_dying_worker
         fault(planted)
         if planted:
             fly(lambda: "stretch stands in" in rig.status().message, "the stretch")
+            fly(lambda: fallback == "drop" or latest() == "stretch", "the end of the fade")
         else:
             count = len(statuses)
             fly(lambda count=count: len(statuses) > count + 3 and latest() == "network", "the network")

@@ -107,12 +107,13 @@ def test_settings_are_offered_back_after_a_restart_and_an_end_is_no_fault(page, 
     first.wait(lambda: first.ask("/state")["strength"] == 0.3, "the change")
     first.close()
     page.wait_for_selector("#strength:disabled")
-    clip = draw(tmp_path / "a.mp4", "-c:v", "libx264", "-pix_fmt", "yuv420p", count=150)
-    second = stream(clip, "--mode", "levels", "--view", first.page)
+    second = stream(f"udp://127.0.0.1:{free_port()}", "--mode", "levels", "--view", first.page)
     second.page = first.page
     page.click("text=Restore mine")
     second.wait(lambda: second.ask("/state")["strength"] == 0.3, "the settings")
-    assert second.process.wait(30) == 0
+    second.close()
+    clip = draw(tmp_path / "a.mp4", "-c:v", "libx264", "-pix_fmt", "yuv420p", count=120)
+    assert stream(clip, "--mode", "levels", "--view", first.page).process.wait(30) == 0
     page.wait_for_timeout(1000)
     assert (page.inner_text("#state"), page.get_attribute("#state", "class")) == ("The video has ended", "")
 
