@@ -9,7 +9,8 @@ PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reord
 # In a network namespace with loopback alone, where the system allows one.
 ON_LOOPBACK = if unshare -n ip link set lo up 2>/dev/null; then isolated="unshare -n"; fi; \
 	$$isolated sh -c '[ -z "$$0" ] || ip link set lo up; exec "$$@"' "$$isolated"
-DEPENDENT = tests/io tests/batch tests/cli tests/pilot tests/correction tests/stream/test_cleaning.py tests/tools/test_report.py
+DEPENDENT = tests/io tests/batch tests/cli tests/pilot/test_parts.py tests/pilot/test_recording.py \
+	tests/pilot/test_stream_command.py tests/correction tests/stream/test_cleaning.py tests/tools/test_report.py
 KERNEL_SOURCES = $(wildcard plugins/cpu/*)
 
 # A sourced ROS wins over the wheels, and its compiled modules need the NumPy that they were built for.
@@ -24,7 +25,7 @@ endif
 WHEELS = x86_64-linux-gnu.2.28+manylinux_2_28_x86_64 aarch64-linux-gnu.2.28+manylinux_2_28_aarch64 \
 	x86_64-windows-gnu+win_amd64 aarch64-macos.11.0+macosx_11_0_arm64 x86_64-macos.11.0+macosx_11_0_x86_64
 
-.PHONY: demo test test-kilted test-oldest test-newest test-wheels lint setup setup-kilted plugins gpu-check wheels
+.PHONY: demo test test-builds test-kilted test-oldest test-newest test-wheels lint setup setup-kilted plugins gpu-check wheels
 unexport INPUT
 
 demo: export CLUIE_DEMO_INPUT := $(value INPUT)
@@ -32,7 +33,11 @@ demo: $(VENV)/.package
 	$(VENV)/bin/cluie demo -o demo.mp4 $${CLUIE_DEMO_INPUT:+-- "$$CLUIE_DEMO_INPUT"}
 
 test: setup
-	@$(ON_LOOPBACK) $(VENV)/bin/python $(PYTEST) $(TESTS)
+	@$(ON_LOOPBACK) $(VENV)/bin/python $(PYTEST) -m "not builds" $(TESTS)
+
+# The tests that compile the native code afresh: under sanitizers, for Arm, with nvcc, and from the source archive.
+test-builds: setup
+	@$(ON_LOOPBACK) $(VENV)/bin/python $(PYTEST) -m builds $(TESTS)
 
 # The node on Python 3.12 with Kilted's wheels, and both kinds of colcon build.
 test-kilted: $(VENV)/.package setup-kilted

@@ -22,6 +22,7 @@ def run_with(bindings, script, *arguments):
     return tools.run(sys.executable, HERE / script, *arguments)
 
 
+@pytest.mark.builds
 def test_make_plugins_gives_a_library_that_the_registry_takes(tmp_path):
     tools.program("nvcc")
     tools.tensorrt_headers()
@@ -45,6 +46,7 @@ def test_it_builds_the_fenced_levels_and_a_layout_with_empty_stages(kind):
     assert "built a plan" in run_with("tensorrt_rtx_bindings", "in_rtx_builder.py", "open", kind)
 
 
+@pytest.mark.builds
 def test_jetpack_6s_nvcc_builds_the_plugins_under_a_name_of_their_own(monkeypatch):
     if not (home := tools.SOURCES / "cuda-12.6").is_dir():
         pytest.skip("needs nvcc 12.6, which .ci/run installs where it finds micromamba")
@@ -62,6 +64,7 @@ def test_headers_in_usr_include_leave_the_c_plus_plus_headers_whole(tmp_path, mo
     assert build.build_library([87], plugins=True).is_file()
 
 
+@pytest.mark.builds
 def test_the_program_that_the_sanitizers_run_builds_with_no_tensorrt(tmp_path, monkeypatch):
     tools.program("nvcc")
     monkeypatch.setenv("TENSORRT_INCLUDE", str(tmp_path))

@@ -97,6 +97,7 @@ def test_an_instruction_set(name, monkeypatch):
     check(results(), expected)
 
 
+@pytest.mark.builds
 @pytest.mark.parametrize("name", BUILDS)
 def test_a_build_in_another_process(name, tmp_path, monkeypatch):
     compiler, flags, emulator = BUILDS[name]

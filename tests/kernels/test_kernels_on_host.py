@@ -7,6 +7,8 @@ import pytest
 
 from support import tools
 
+pytestmark = pytest.mark.builds
+
 PLUGINS, HERE = tools.ROOT / "plugins", tools.ROOT / "tests" / "kernels"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 PARITY = """

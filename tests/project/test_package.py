@@ -8,6 +8,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 import cluie_ros
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
@@ -19,6 +20,7 @@ from support.pictures import scene
 from support.tools import ROOT
 
 
+@pytest.mark.builds
 def test_a_wheel_from_the_source_archive_works_elsewhere_with_no_torch(tmp_path):
     unwanted = shutil.ignore_patterns(".*", "build", "runs", "shared", "*.so", "*.egg-info", "__pycache__")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=unwanted)
