@@ -31,13 +31,13 @@ class Sketch(NamedTuple):
     coarse: Array  # the ground, smaller still. The motion is taken on this, so that it can't follow the snow
 
     @classmethod
-    def of(cls, plane: Array, extra_bits: int) -> "Sketch":
+    def of(cls, plane: Array, extra_bits: int, threads: int = 1) -> "Sketch":
         """`plane` is luma, or pixels of three bytes, with dense rows."""
         factor = max(1, round(min(plane.shape[:2]) / _SKETCH_SIDE))
         height, width = (length // factor for length in plane.shape[:2])
         grey = np.empty((height, width), np.uint8)
         stride = plane.strides[0] // plane.itemsize
-        call("cluie_grey", plane, stride, _channels(plane), extra_bits, factor, height, width, grey)
+        call("cluie_grey", plane, stride, _channels(plane), extra_bits, factor, height, width, threads, grey)
         smooth = cv2.GaussianBlur(grey, (3, 3), 0)
         ground, step = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, _SPECK), max(1, min(height, width) // _FLOW_SIDE)
         return cls(factor, ground, cv2.subtract(smooth, ground), resize_area(ground, width // step, height // step))
@@ -58,18 +58,18 @@ class Flow:
         return flow
 
 
-def find_snow(now: Sketch, past: Sketch, flow: Floats) -> Array:
+def find_snow(now: Sketch, past: Sketch, flow: Floats, threads: int = 1) -> Array:
     """The most light that each pixel of the sketch may keep: 255, except on a speck."""
     views = now.ground, now.relief, past.ground, past.relief
     ceilings = np.empty_like(now.ground)
-    call("cluie_find_snow", *views, *ceilings.shape, flow, *flow.shape[:2], ceilings)
+    call("cluie_find_snow", *views, *ceilings.shape, flow, *flow.shape[:2], threads, ceilings)
     return ceilings
 
 
-def remove_snow(plane: Array, extra_bits: int, factor: int, ceilings: Array, amount: float) -> None:
+def remove_snow(plane: Array, extra_bits: int, factor: int, ceilings: Array, amount: float, threads: int = 1) -> None:
     """In place, in a dense plane."""
     form = plane.shape[1], _channels(plane), extra_bits, factor
-    call("cluie_remove_snow", plane, *form, ceilings, *ceilings.shape, round(256 * amount))
+    call("cluie_remove_snow", plane, *form, ceilings, *ceilings.shape, round(256 * amount), threads)
 
 
 def tile_motions(flow: Floats, sketch: Sketch, shape: tuple[int, ...]) -> Array:

@@ -66,7 +66,8 @@ class Cleaner:
         past, cut = self._past, self._cuts.check(frame, stamp)
         planes = [dense_rows(each) for each in ([frame.pixels] if isinstance(frame, Frame) else frame.planes)]
         extra_bits = 0 if isinstance(frame, Frame) else frame.peak.bit_length() - 8
-        sketch = cleaning.Sketch.of(planes[0], extra_bits)
+        threads = threads_for(frame.shape)
+        sketch = cleaning.Sketch.of(planes[0], extra_bits, threads)
         self._slow = self._slow + 1 if past and stamp - past.stamp >= SLOW else 0
         self.notice = NO_VIDEO if self._slow > 1 else self.notice
         if not past or cut or self._slow or _layout(planes) != _layout(past.planes):
@@ -80,10 +81,10 @@ class Cleaner:
         else:
             shown = [np.array(each, order="C") for each in planes]
         if snow:
-            ceilings = cleaning.find_snow(sketch, past.sketch, flow)
+            ceilings = cleaning.find_snow(sketch, past.sketch, flow, threads)
             if frame.mask:
                 ceilings[frame.mask.touched(frame.shape, sketch.factor)] = 255
-            cleaning.remove_snow(shown[0], extra_bits, sketch.factor, ceilings, snow)
+            cleaning.remove_snow(shown[0], extra_bits, sketch.factor, ceilings, snow, threads)
         self._past = _Past(sketch, shown, stamp)
         fresh: Copies | None = None if frame.copies is None else {}
         if isinstance(frame, Frame):

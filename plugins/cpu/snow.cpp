@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api.h"
+#include "pool.h"
 #include "simd.h"
 
 namespace cluie {
@@ -15,6 +16,7 @@ namespace {
 
 constexpr int kRadii[] = {3, 5, 7};
 constexpr int kWidest = 7;
+constexpr int kBand = 2 * kWidest + 2;  // rows of a task; no speck reaches across one
 constexpr int kLeast = 4;  // levels by which a speck stands above its ring
 constexpr int kGrain = 2;  // levels of a ring's brightest point that count as noise
 
@@ -84,12 +86,15 @@ void lower(Sample* frame, int frame_width, int factor, int extra_bits, int x, in
 }
 
 template <class Sample, int kChannels, int kFactor>
-void grey_rows(const Sample* frame, ptrdiff_t stride, int any_factor, int extra_bits, int height, int width, uint8_t* grey) {
-  const int factor = kFactor ? kFactor : any_factor, count = width * factor * kChannels;
-  std::vector<std::conditional_t<sizeof(Sample) == 1, uint16_t, uint32_t>> column_sums(count);
-  auto* __restrict sums = column_sums.data();
-  const float scale = 1.f / (4 * factor * factor << extra_bits);
-  for (ptrdiff_t y = 0; y < height; ++y) {
+void grey_rows(const void* samples, ptrdiff_t stride, int any_factor, int extra_bits, int height, int any_width, int threads,
+               uint8_t* grey) {
+  const int pitch = any_width * any_factor * kChannels;
+  std::vector<std::conditional_t<sizeof(Sample) == 1, uint16_t, uint32_t>> column_sums(size_t(threads) * pitch);
+  FramePool(threads)->run(height, [&](ptrdiff_t y, int thread) {
+    const int factor = kFactor ? kFactor : any_factor, width = any_width, count = pitch;
+    const float scale = 1.f / (4 * factor * factor << extra_bits);
+    const auto* frame = static_cast<const Sample*>(samples);
+    auto* __restrict sums = column_sums.data() + size_t(thread) * pitch;
     std::copy_n(frame + y * factor * stride, count, sums);
     for (int r = 1; r < factor; ++r) {
       const Sample* __restrict row = frame + (y * factor + r) * stride;
@@ -103,6 +108,21 @@ void grey_rows(const Sample* frame, ptrdiff_t stride, int any_factor, int extra_
         sum += pixel[0] + 2 * pixel[kChannels / 2] + pixel[kChannels - 1];
       }
       out[x] = std::min(int(sum * scale + 0.5f), 255);
+    }
+  });
+}
+
+void examine_row(View now, View past, int height, int width, int y, const float* flow, int flow_width,
+                 uint8_t* __restrict peaks, uint8_t* ceilings) {
+  const uint8_t* __restrict r = now.relief + y * width;
+  for (int x = kRadii[0]; x < width - kRadii[0]; ++x) {
+    const auto three = [&](int i) { return std::max(std::max(r[i - 1], r[i]), r[i + 1]); };
+    peaks[x] = (r[x] > kLeast) & (r[x] >= std::max(std::max(three(x - width), three(x)), three(x + width)));
+  }
+  for (int first = 0; first < width; first += 8) {
+    for (uint64_t eight = load<uint64_t>(peaks + first); eight; eight &= eight - 1) {
+      const int x = first + __builtin_ctzll(eight) / 8;
+      examine(now, past, height, width, x, y, flow + 2 * (x * flow_width / width), ceilings);
     }
   }
 }
@@ -118,13 +138,12 @@ auto grey_for(int factor) {
 // `grey` is (height, width), and each of its pixels is the mean light of `factor` x `factor` of the frame's.
 // The frame has one or three channels of bytes, or one of 16 bits; its rows start `stride` samples apart.
 CLUIE_API int cluie_grey(const void* frame, int stride, int channels, int extra_bits, int factor, int height, int width,
-                         uint8_t* grey) {
+                         int threads, uint8_t* grey) {
   using namespace cluie;
   return guarded([&] {
-    require(height > 0 && width > 0 && factor > 0 && factor < 256, "expected sizes above 0");
-    if (extra_bits) return grey_rows<uint16_t, 1, 0>(static_cast<const uint16_t*>(frame), stride, factor, extra_bits, height, width, grey);
-    const auto rows = channels == 3 ? grey_for<uint8_t, 3>(factor) : grey_for<uint8_t, 1>(factor);
-    rows(static_cast<const uint8_t*>(frame), stride, factor, 0, height, width, grey);
+    require(height > 0 && width > 0 && factor > 0 && factor < 256 && threads > 0, "expected sizes above 0");
+    const auto bytes = channels == 3 ? grey_for<uint8_t, 3>(factor) : grey_for<uint8_t, 1>(factor);
+    (extra_bits ? grey_rows<uint16_t, 1, 0> : bytes)(frame, stride, factor, extra_bits, height, width, threads, grey);
   });
 }
 
@@ -133,43 +152,41 @@ CLUIE_API int cluie_grey(const void* frame, int stride, int channels, int extra_
 // `ceilings` gets the most light that each pixel may keep: 255, except on a speck.
 CLUIE_API int cluie_find_snow(const uint8_t* ground, const uint8_t* relief, const uint8_t* past_ground,
                               const uint8_t* past_relief, int height, int width, const float* flow, int flow_height,
-                              int flow_width, uint8_t* ceilings) {
+                              int flow_width, int threads, uint8_t* ceilings) {
   using namespace cluie;
   return guarded([&] {
-    require(height > 2 * kWidest && width > 2 * kWidest && flow_height > 0 && flow_width > 0, "expected room for a ring");
+    require(height > 2 * kWidest && width > 2 * kWidest && flow_height > 0 && flow_width > 0 && threads > 0, "expected room for a ring");
     const View now{ground, relief}, past{past_ground, past_relief};
     std::fill_n(ceilings, height * width, 255);
-    std::vector<uint8_t> row_of_peaks(width + 8);
-    uint8_t* __restrict peaks = row_of_peaks.data();
-    for (int y = kRadii[0]; y < height - kRadii[0]; ++y) {
-      const uint8_t* __restrict r = now.relief + y * width;
-      for (int x = kRadii[0]; x < width - kRadii[0]; ++x) {
-        const auto three = [&](int i) { return std::max(std::max(r[i - 1], r[i]), r[i + 1]); };
-        peaks[x] = (r[x] > kLeast) & (r[x] >= std::max(std::max(three(x - width), three(x)), three(x + width)));
-      }
-      for (int first = 0; first < width; first += 8) {
-        for (uint64_t eight = load<uint64_t>(peaks + first); eight; eight &= eight - 1) {
-          const int x = first + __builtin_ctzll(eight) / 8;
-          examine(now, past, height, width, x, y, flow + 2 * (y * flow_height / height * flow_width + x * flow_width / width), ceilings);
+    std::vector<uint8_t> peaks(size_t(threads) * (width + 8));
+    const FramePool pool(threads);
+    for (const int odd : {0, 1}) {  // neighbouring bands lower the same ceilings, so they take turns
+      pool->run(ceil_div(height, 2 * kBand), [&](int pair, int thread) {
+        const int top = (2 * pair + odd) * kBand;
+        for (int y = std::max(top, kRadii[0]); y < std::min(top + kBand, height - kRadii[0]); ++y) {
+          const float* motions = flow + 2 * (y * flow_height / height * flow_width);
+          examine_row(now, past, height, width, y, motions, flow_width, &peaks[size_t(thread) * (width + 8)], ceilings);
         }
-      }
+      });
     }
   });
 }
 
 // Takes `share` 256ths of the light above `ceilings` out of a dense frame, the same from each channel.
 CLUIE_API int cluie_remove_snow(void* frame, int frame_width, int channels, int extra_bits, int factor,
-                                const uint8_t* ceilings, int height, int width, int share) {
+                                const uint8_t* ceilings, int height, int width, int share, int threads) {
   using namespace cluie;
   return guarded([&] {
-    for (int at = 0, end = height * width; at < end; ++at) {
-      while (at + 8 < end && !~load<uint64_t>(ceilings + at)) at += 8;
-      if (ceilings[at] == 255) continue;
-      const auto on = [&](auto lowering, auto* samples) {
-        lowering(samples, frame_width, factor, extra_bits, at % width, at / width, ceilings[at], share);
-      };
-      if (extra_bits) on(lower<uint16_t, 1>, static_cast<uint16_t*>(frame));
-      else on(channels == 3 ? lower<uint8_t, 3> : lower<uint8_t, 1>, static_cast<uint8_t*>(frame));
-    }
+    const auto rows = [&](auto lowering, auto* samples) {
+      FramePool(threads)->run(height, [&](int y, int) {
+        const uint8_t* row = ceilings + y * width;
+        for (int x = 0; x < width; ++x) {
+          while (x + 8 < width && !~load<uint64_t>(row + x)) x += 8;
+          if (row[x] < 255) lowering(samples, frame_width, factor, extra_bits, x, y, row[x], share);
+        }
+      });
+    };
+    if (extra_bits) rows(lower<uint16_t, 1>, static_cast<uint16_t*>(frame));
+    else rows(channels == 3 ? lower<uint8_t, 3> : lower<uint8_t, 1>, static_cast<uint8_t*>(frame));
   });
 }

@@ -47,11 +47,11 @@ def results():
     for shape, extra_bits in (((49, 67, 3), 0), ((725, 721), 0), ((50, 53), 2)):
         planes = (rng.integers(90, 99, (2, *shape)) + 70 * (rng.random((2, *shape)) < 0.01)) << extra_bits
         planes = planes.astype(np.uint16 if extra_bits else np.uint8)
-        now, past = (cleaning.Sketch.of(each, extra_bits) for each in planes)
+        now, past = (cleaning.Sketch.of(each, extra_bits, 3) for each in planes)
         flow = rng.normal(0, 9, (*now.coarse.shape, 2)).astype(np.float32)
-        motions, ceilings = cleaning.tile_motions(flow, now, shape), cleaning.find_snow(now, past, flow)
+        motions, ceilings = cleaning.tile_motions(flow, now, shape), cleaning.find_snow(now, past, flow, 3)
         found[f"cleaned {shape}"] = cleaned = cleaning.denoise(*planes, extra_bits, motions, (400, 200), None, 3)[0]
-        cleaning.remove_snow(cleaned, extra_bits, now.factor, ceilings, 1)
+        cleaning.remove_snow(cleaned, extra_bits, now.factor, ceilings, 1, 3)
     small = noisy(scene(32, 32), 3)
     found["fit"] = correction.fit(small, np.sqrt(small / np.float32(255)))
     for width, height in ((1, 1), (7, 3), (131, 77), (43, 171)):

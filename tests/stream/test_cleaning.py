@@ -44,7 +44,7 @@ def test_the_kernels_give_what_their_plain_references_give(shape, extra_bits):
             True,
         )
     ceilings = rng.choice([255, 255, 40, 150], (shape[0] // 3, shape[1] // 3)).astype(np.uint8)
-    cleaning.remove_snow(found := plane.copy(), extra_bits, 3, ceilings, 0.7)
+    cleaning.remove_snow(found := plane.copy(), extra_bits, 3, ceilings, 0.7, 3)
     assert gap(found, reference.remove_snow(plane, extra_bits, 3, ceilings, 0.7)) == 0
 
 
@@ -57,6 +57,14 @@ def test_the_four_measures(clip):
     scores = cleanliness.score_clip(small, clean_clip)
     limits = {"clean_snow": 42, "clean_denoise": 39, "rope": 0.9, "noise": 3}
     assert (scores["snow_left"] <= 0.45, [name for name in limits if scores[name] < limits[name]]) == (True, []), scores
+
+
+def test_any_number_of_threads_gives_the_same_pixels(monkeypatch):
+    clip, results = snowy([WATER] * 4), []
+    for threads in (1, 4):
+        monkeypatch.setattr("cluie_ros.stream.cleaner.threads_for", lambda _, threads=threads: threads)
+        results.append(clean_clip(clip, 1, 1)[-1])
+    assert (gap(*results), gap(results[0], clip[-1]) > 20) == (0, True)
 
 
 def drawn(thing, number, speed):
