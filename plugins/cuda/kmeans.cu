@@ -6,8 +6,8 @@ namespace cluie {
 namespace {
 
 constexpr int kSampleTarget = 1024;
-constexpr int kTile = 32;  // channels in shared memory at once
-constexpr int kGroups = kTokenThreads / kTile;
+constexpr int kFewTokens = 512;  // up to which a thread for each token would leave most of a GPU idle
+constexpr int kSpread = 8;       // threads for each of them then
 
 struct Sample {
   int stride, columns, count;
@@ -16,121 +16,157 @@ struct Sample {
       : stride(stride), columns(ceil_div(width, stride)), count(columns * ceil_div(height, stride)) {}
 };
 
-template <int kClusters>
+// A token's kLanes threads share out its clusters to label it. All threads share out the channels to load and to sum.
+template <int kClusters, int kLanes>
 struct Shared {
-  float features[kTokenThreads][kTile + 1];
+  static constexpr int kTokens = kTokenThreads / kLanes;
+  static constexpr int kTile = kLanes == 1 ? 32 : kTokenThreads;  // channels that are here at once
+  static constexpr int kGroups = kTokenThreads / kTile;
+
+  float features[kTokens][kTile + 1];
   alignas(16) float directions[kTile][kClusters];
-  float offsets[kTile][kClusters];
+  alignas(16) float offsets[kTile][kClusters];
   float sums[kGroups][kClusters][kTile];
-  float scales[kTokenThreads];
-  int tokens[kTokenThreads], labels[kTokenThreads];
-  int sources[kClusters];  // the round that last gave each cluster a member, or -1
-  float shares[kClusters];  // turns that round's sums into a mean
+  float scales[kTokens];
+  int tokens[kTokens];
+  float distances[kTokenThreads];  // each thread's least, lane after lane
+  int labels[kTokenThreads];       // and its cluster; in the end the first lane has the token's
+  int sources[kClusters];          // the round that last gave each cluster a member, or -1
+  float shares[kClusters];         // turns that round's sums into a mean
   int counts[kClusters];
+
+  // A warp reads a token's channels together. Here and below, every load comes before the first store, or each load
+  // would wait for the last. What lies past the last token or channel repeats another, and counts for nothing.
+  template <class T>
+  __device__ void stage_features(const T* x, int channels, int first_channel) {
+    const int c = threadIdx.x % kTile, group = threadIdx.x / kTile;
+    const T* column = x + lesser(first_channel + c, channels - 1);
+    int rows[kTokens / kGroups];
+    T values[kTokens / kGroups];
+#pragma unroll
+    for (int n = 0; n < kTokens / kGroups; ++n) rows[n] = tokens[group + n * kGroups];
+#pragma unroll
+    for (int n = 0; n < kTokens / kGroups; ++n) values[n] = column[size_t(rows[n]) * channels];
+#pragma unroll
+    for (int n = 0; n < kTokens / kGroups; ++n) features[group + n * kGroups][c] = read(values + n);
+  }
+
+  // But for a term shared by all, a cluster's squared distance from z is the sum of offset + z direction.
+  // Both are measured from centre 0, so that centres close together are still told apart in FP32.
+  __device__ void stage_centres(const Trajectory& work, int first_channel) {
+    constexpr int kEach = kClusters / kGroups;
+    const int c = threadIdx.x % kTile, first = threadIdx.x / kTile * kEach;
+    const Total* column = work.sums + lesser(first_channel + c, work.channels - 1);
+    const auto cluster = [=](int n) { return n < kEach ? first + n : 0; };
+    Total totals[kEach + 1];
+#pragma unroll
+    for (int n = 0; n <= kEach; ++n) {
+      const int k = cluster(n);
+      totals[n] = sources[k] < 0 ? 0 : column[size_t(sources[k] * work.clusters + k) * work.channels];
+    }
+    const auto centre = [&](int n) { return static_cast<long long>(totals[n]) * shares[cluster(n)]; };
+    const float origin = centre(kEach);
+#pragma unroll
+    for (int n = 0; n < kEach; ++n) {
+      const float own = centre(n);
+      directions[c][first + n] = 2 * (origin - own);
+      offsets[c][first + n] = (own - origin) * (own + origin);
+    }
+  }
+
+  // Leaves each token's 1 / norm in `scales`, and gives its nearest centre to its first lane.
+  template <class T>
+  __device__ int nearest_centre(const T* x, const Trajectory& work) {
+    constexpr int kEach = kClusters / kLanes;
+    const int token = threadIdx.x % kTokens, own = threadIdx.x / kTokens * kEach;
+    float squares = 0, dots[kEach] = {}, bases[kEach] = {};
+    for (int first = 0; first < work.channels; first += kTile) {
+      __syncthreads();
+      stage_features(x, work.channels, first);
+      stage_centres(work, first);
+      __syncthreads();
+      const int count = lesser(kTile, work.channels - first);
+#pragma unroll 4
+      for (int c = 0; c < count; ++c) {
+        const float value = features[token][c];
+        float steps[kEach], terms[kEach];
+#pragma unroll
+        for (int k = 0; k < kEach; ++k) steps[k] = directions[c][own + k], terms[k] = offsets[c][own + k];
+        squares += value * value;
+#pragma unroll
+        for (int k = 0; k < kEach; ++k) dots[k] += value * steps[k], bases[k] += terms[k];
+      }
+    }
+    const float scale = 1.f / (sqrtf(squares) + 1e-6f);
+    int best = 0;
+    float least = 0;  // cluster 0's, as it is the origin
+#pragma unroll
+    for (int k = 0; k < kEach; ++k) {
+      const float distance = bases[k] + dots[k] * scale;
+      if (own + k > 0 && sources[own + k] >= 0 && distance < least) best = own + k, least = distance;
+    }
+    labels[threadIdx.x] = best, distances[threadIdx.x] = least;
+    __syncthreads();
+    if (own > 0) return best;
+    scales[token] = scale;
+#pragma unroll
+    for (int lane = 1; lane < kLanes; ++lane) {
+      const int other = lane * kTokens + token;
+      if (distances[other] < least) best = labels[other], least = distances[other];
+    }
+    return best;
+  }
+
+  template <class T>
+  __device__ void add_to_sums(const T* x, const Trajectory& work, int round, int count) {
+    const int c = threadIdx.x % kTile, group = threadIdx.x / kTile;
+    for (int first = 0; first < work.channels; first += kTile) {
+      __syncthreads();
+      if (work.channels > kTile) stage_features(x, work.channels, first);  // else they are still there
+      for (int k = 0; k < kClusters; ++k) sums[group][k][c] = 0;
+      __syncthreads();
+      for (int i = group; i < count; i += kGroups) {
+        // Centres are means of normalised tokens (Eq. 2), and prototypes of plain ones (Eq. 4).
+        sums[group][labels[i]][c] += features[i][c] * (round == kFinalRound ? 1.f : scales[i]);
+      }
+      __syncthreads();
+      for (int k = group; k < work.clusters && first + c < work.channels; k += kGroups) {
+        if (counts[k] == 0) continue;
+        float sum = 0;
+        for (int g = 0; g < kGroups; ++g) sum += sums[g][k][c];
+        atomicAdd(&work.sums[size_t(round * work.clusters + k) * work.channels + first + c], Total(llrintf(sum * kFixedPoint)));
+      }
+    }
+  }
+
+  template <class T>
+  __device__ void cluster_round(const T* x, const Trajectory& work, Sample sample, int round, Block block) {
+    x += size_t(block.picture) * work.tokens() * work.channels;
+    const int thread = threadIdx.x, index = block.index * kTokens + thread;
+    const int count = lesser(kTokens, sample.count - block.index * kTokens);
+    if (thread < kTokens) {
+      tokens[thread] = thread < count ? (index / sample.columns * work.width + index % sample.columns) * sample.stride : 0;
+    }
+    if (thread < kClusters) {
+      int source = thread < work.clusters ? round - 1 : -1;
+      while (source >= 0 && work.counts[source * work.clusters + thread] == 0) --source;  // an emptied one keeps its centre
+      sources[thread] = source;
+      shares[thread] = source < 0 ? 0.f : 1.f / (kFixedPoint * work.counts[source * work.clusters + thread]);
+      counts[thread] = 0;
+    }
+    const int nearest = nearest_centre(x, work);
+    if (thread < count) {
+      const int label = labels[thread] = round == 0 ? 1LL * index * work.clusters / sample.count : nearest;
+      atomicAdd(&counts[label], 1);
+      if (round == kFinalRound) work.labels[index] = label;
+    }
+    add_to_sums(x, work, round, count);
+    if (thread < work.clusters) atomicAdd(&work.counts[round * work.clusters + thread], counts[thread]);
+  }
 };
 
-// A warp reads a token's channels together.
-template <class T, int kClusters>
-__device__ void stage_features(const T* x, int channels, int first_channel, int count, Shared<kClusters>& shared) {
-  const int c = threadIdx.x % kTile;
-#pragma unroll 8
-  for (int i = threadIdx.x / kTile; i < kTokenThreads; i += kGroups) {
-    const bool held = i < count && first_channel + c < channels;
-    shared.features[i][c] = held ? read(x + size_t(shared.tokens[i]) * channels + first_channel + c) : 0.f;
-  }
-}
-
-// But for a term shared by all, a cluster's squared distance from z is the sum of offset + z direction.
-// Both are measured from centre 0, so that centres close together are still told apart in FP32.
-template <int kClusters>
-__device__ void stage_centres(const Trajectory& work, int first_channel, Shared<kClusters>& shared) {
-  for (int i = threadIdx.x; i < kTile * kClusters; i += kTokenThreads) {
-    const int k = i / kTile, c = first_channel + i % kTile;
-    const auto centre = [&](int cluster) {
-      if (c >= work.channels || shared.sources[cluster] < 0) return 0.f;
-      const Total sum = work.sums[size_t(shared.sources[cluster] * work.clusters + cluster) * work.channels + c];
-      return static_cast<long long>(sum) * shared.shares[cluster];
-    };
-    const float own = centre(k), origin = centre(0);
-    shared.directions[i % kTile][k] = 2 * (origin - own);
-    shared.offsets[i % kTile][k] = (own - origin) * (own + origin);
-  }
-}
-
-// Gives this thread's token's nearest centre, and leaves its 1 / norm in `scales`.
-template <class T, int kClusters>
-__device__ int nearest_centre(const T* x, const Trajectory& work, int count, Shared<kClusters>& shared) {
-  float squares = 0, dots[kClusters] = {}, offsets[kClusters] = {};
-  for (int first = 0; first < work.channels; first += kTile) {
-    __syncthreads();
-    stage_features(x, work.channels, first, count, shared);
-    stage_centres(work, first, shared);
-    __syncthreads();
-    for (int c = 0; c < lesser(kTile, work.channels - first); ++c) {
-      const float value = shared.features[threadIdx.x][c];
-      squares += value * value;
-#pragma unroll
-      for (int k = 0; k < kClusters; ++k) dots[k] += value * shared.directions[c][k], offsets[k] += shared.offsets[c][k];
-    }
-  }
-  const float scale = shared.scales[threadIdx.x] = 1.f / (sqrtf(squares) + 1e-6f);
-  int best = 0;
-  float best_distance = 0;  // cluster 0's, as it is the origin
-#pragma unroll
-  for (int k = 1; k < kClusters; ++k) {
-    const float distance = offsets[k] + dots[k] * scale;
-    if (shared.sources[k] >= 0 && distance < best_distance) best = k, best_distance = distance;
-  }
-  return best;
-}
-
-template <class T, int kClusters>
-__device__ void add_to_sums(const T* x, const Trajectory& work, int round, int count, Shared<kClusters>& shared) {
-  const int c = threadIdx.x % kTile, group = threadIdx.x / kTile;
-  for (int first = 0; first < work.channels; first += kTile) {
-    __syncthreads();
-    if (work.channels > kTile) stage_features(x, work.channels, first, count, shared);  // else they are still there
-    for (int k = 0; k < kClusters; ++k) shared.sums[group][k][c] = 0;
-    __syncthreads();
-    for (int i = group; i < count; i += kGroups) {
-      // Centres are means of normalised tokens (Eq. 2), and prototypes of plain ones (Eq. 4).
-      shared.sums[group][shared.labels[i]][c] += shared.features[i][c] * (round == kFinalRound ? 1.f : shared.scales[i]);
-    }
-    __syncthreads();
-    for (int k = group; k < work.clusters && first + c < work.channels; k += kGroups) {
-      if (shared.counts[k] == 0) continue;
-      float sum = 0;
-      for (int g = 0; g < kGroups; ++g) sum += shared.sums[g][k][c];
-      atomicAdd(&work.sums[size_t(round * work.clusters + k) * work.channels + first + c], Total(llrintf(sum * kFixedPoint)));
-    }
-  }
-}
-
-template <class T, int kClusters>
-__device__ void cluster_round(const T* x, const Trajectory& work, Sample sample, int round, Block block) {
-  __shared__ Shared<kClusters> shared;
-  x += size_t(block.picture) * work.tokens() * work.channels;
-  const int thread = threadIdx.x, index = block.token(), count = lesser(kTokenThreads, sample.count - (index - thread));
-  if (thread < count) shared.tokens[thread] = (index / sample.columns * work.width + index % sample.columns) * sample.stride;
-  if (thread < kClusters) {
-    int source = thread < work.clusters ? round - 1 : -1;
-    while (source >= 0 && work.counts[source * work.clusters + thread] == 0) --source;  // an emptied one keeps its centre
-    shared.sources[thread] = source;
-    shared.shares[thread] = source < 0 ? 0.f : 1.f / (kFixedPoint * work.counts[source * work.clusters + thread]);
-    shared.counts[thread] = 0;
-  }
-  const int nearest = nearest_centre(x, work, count, shared);
-  if (thread < count) {
-    const int label = shared.labels[thread] = round == 0 ? 1LL * index * work.clusters / sample.count : nearest;
-    atomicAdd(&shared.counts[label], 1);
-    if (round == kFinalRound) work.labels[index] = label;
-  }
-  add_to_sums(x, work, round, count, shared);
-  if (thread < work.clusters) atomicAdd(&work.counts[round * work.clusters + thread], shared.counts[thread]);
-}
-
 // The workspace is cleared, and then each round is a phase.
-template <class T, int kClusters>
+template <class T, int kClusters, int kLanes>
 struct KMeans {
   static constexpr int kCount = 1 + kRounds;
   const T* x;
@@ -138,11 +174,18 @@ struct KMeans {
   int stride;
 
   __host__ __device__ Sample sample(int phase) const { return {batch.height, batch.width, phase - 1 == kFinalRound ? 1 : stride}; }
-  __host__ __device__ int blocks(int phase) const { return phase ? ceil_div(sample(phase).count, kTokenThreads) : 1; }
+  __host__ __device__ int lanes(int phase) const { return sample(phase).count <= kFewTokens ? kLanes : 1; }
+  __host__ __device__ int blocks(int phase) const { return phase ? ceil_div(sample(phase).count, kTokenThreads / lanes(phase)) : 1; }
 
   __device__ void run(int phase, Block block) const {
+    __shared__ union {
+      Shared<kClusters, kLanes> few;
+      Shared<kClusters, 1> many;
+    } shared;
     const Trajectory work = batch.picture(block);
-    phase ? cluster_round<T, kClusters>(x, work, sample(phase), phase - 1, block) : work.clear();
+    if (phase == 0) work.clear();
+    else if (lanes(phase) > 1) shared.few.cluster_round(x, work, sample(phase), phase - 1, block);
+    else shared.many.cluster_round(x, work, sample(phase), phase - 1, block);
   }
 };
 
@@ -154,8 +197,8 @@ int label_tokens(const void* x, int half, const Trajectory& work, int batch, cud
   return with_type(half, [&](auto* type) {
     using T = std::remove_pointer_t<decltype(type)>;
     const T* features = static_cast<const T*>(x);
-    if (work.clusters <= 8) return launch_phases(KMeans<T, 8>{features, work, stride}, batch, stream);
-    launch_phases(KMeans<T, kMaxClusters>{features, work, stride}, batch, stream);
+    if (work.clusters <= 8) return launch_phases(KMeans<T, 8, kSpread>{features, work, stride}, batch, stream);
+    launch_phases(KMeans<T, kMaxClusters, 1>{features, work, stride}, batch, stream);  // spread, it outgrows shared memory
   });
 }
 

@@ -8,17 +8,34 @@ namespace {
 
 constexpr float kAlpha = 0.5f;
 
-// Eq. 5, from the final round's sums.
-__device__ float relation(const Trajectory& work, int p, int q) {
-  const auto mean = [&](int k, int c) {
-    const Total sum = work.sums[size_t(kFinalRound * work.clusters + k) * work.channels + c];
-    return static_cast<long long>(sum) / (kFixedPoint * work.spreads[k].count);
-  };
-  float dot = 0, p_squares = 0, q_squares = 0;
-  for (int c = 0; c < work.channels; ++c) {
-    const float a = mean(p, c), b = mean(q, c);
-    dot += a * b, p_squares += a * a, q_squares += b * b;
+using Pairs = float[kMaxClusters + 1][kMaxClusters];
+
+// By one block: the products of the clusters' prototypes, which follow from the final round's sums. Only p <= q.
+__device__ void multiply_prototypes(const Trajectory& work, Pairs& products) {
+  constexpr int kTile = 32;
+  __shared__ float means[kMaxClusters][kTile + 1];
+  const int clusters = work.clusters;
+  for (int first = 0; first < work.channels; first += kTile) {
+    const int count = lesser(kTile, work.channels - first), c = threadIdx.x % kTile;
+    for (int k = threadIdx.x / kTile; k < clusters && c < count; k += kTokenThreads / kTile) {
+      const Total sum = work.sums[size_t(kFinalRound * clusters + k) * work.channels + first + c], members = work.spreads[k].count;
+      means[k][c] = members ? static_cast<long long>(sum) / (kFixedPoint * members) : 0.f;
+    }
+    __syncthreads();
+    for (int pair = threadIdx.x; pair < clusters * clusters; pair += kTokenThreads) {
+      const int p = pair / clusters, q = pair % clusters;
+      if (p > q) continue;
+      float product = first ? products[p][q] : 0.f;
+      for (int i = 0; i < count; ++i) product += means[p][i] * means[q][i];
+      products[p][q] = product;
+    }
+    __syncthreads();
   }
+}
+
+// Eq. 5, for p < q.
+__device__ float relation(const Trajectory& work, const Pairs& products, int p, int q) {
+  const float dot = products[p][q], p_squares = products[p][p], q_squares = products[q][q];
   const Moments a = work.spreads[p], b = work.spreads[q];
   const float dx = (float(a.sum_x) / a.count - float(b.sum_x) / b.count) / fmaxf(work.width - 1, 1);
   const float dy = (float(a.sum_y) / a.count - float(b.sum_y) / b.count) / fmaxf(work.height - 1, 1);
@@ -27,12 +44,14 @@ __device__ float relation(const Trajectory& work, int p, int q) {
 
 // Eq. 6, by one block. Clusters with no token get no place.
 __device__ void rank_clusters(const Trajectory& work) {
-  __shared__ float relations[kMaxClusters + 1][kMaxClusters];  // the last row is each cluster's total
+  __shared__ Pairs products, relations;  // the last row of the relations is each cluster's total
   const int clusters = work.clusters;
+  multiply_prototypes(work, products);
   for (int pair = threadIdx.x; pair < clusters * clusters; pair += kTokenThreads) {
     const int p = pair / clusters, q = pair % clusters;
     if (p > q) continue;
-    relations[p][q] = relations[q][p] = p < q && work.spreads[p].count && work.spreads[q].count ? relation(work, p, q) : 0.f;
+    const bool related = p < q && work.spreads[p].count && work.spreads[q].count;
+    relations[p][q] = relations[q][p] = related ? relation(work, products, p, q) : 0.f;
   }
   __syncthreads();
   if (threadIdx.x > 0) return;

@@ -50,7 +50,7 @@ def objects(tmp_path_factory):
 @pytest.mark.parametrize(
     ("chosen", "least", "backwards"),
     [
-        ("'256x256' not in name or 'float32' in name", 39, False),
+        ("'256x256' not in name or 'float32' in name", 45, False),
         ("'37x45' in name or 'x' not in name", 12, True),
     ],
 )

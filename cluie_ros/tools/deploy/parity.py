@@ -11,7 +11,15 @@ from cluie_ros.model import reference
 from cluie_ros.model.cuda_ops import CudaKernels
 
 # (B, H, W, C): sizes that are no multiple of any tile, and the network's first and last.
-SHAPES = ((1, 1, 1, 1), (1, 2, 3, 8), (2, 37, 45, 13), (1, 5, 301, 70), (1, 32, 32, 192), (1, 256, 256, 24))
+SHAPES = (
+    (1, 1, 1, 1),
+    (1, 2, 3, 8),
+    (2, 37, 45, 13),
+    (1, 5, 301, 70),
+    (1, 32, 32, 192),
+    (1, 256, 256, 24),
+    (1, 9, 21, 200),
+)
 TOLERANCES = {torch.float32: 1e-3, torch.float16: 2e-2}  # of the largest value
 MIN_SHARED_LABELS = 0.99  # rounding may move a token between clusters
 
