@@ -72,7 +72,7 @@ def test_each_set_states_its_terms_and_open_saw_no_real_pair():
     assert (research.terms, free.terms) == (NON_COMMERCIAL, ANY_USE)
     assert free.training["pairs"] == {}
     # The result of the recipes before its last, none of which saw a pair either.
-    assert free.training["started_from"] == "5442df78d7bfe2b5baeae0b2d34c51dfae0992a21aa4868ea4f54303fb007ff9"
+    assert free.training["started_from"] == "fc0e65ffc7000a1287cc625885f17f70ed6f045717a5663c98a296f4141b0a53"
     assert research.settings == Settings(levels="fenced")
     assert f"weights open (terms: {ANY_USE})" in cluie("doctor", "--only", "weights", "--weights", "open")
 
