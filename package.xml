@@ -4,8 +4,9 @@
   <name>cluie_ros</name>
   <version>0.2.0</version>
   <description>
-    Live underwater image enhancement with CLUIE. The code and the open weights, which are the default, are under the
-    MIT licence. The research and photo weights were trained on UIEB and LSUI and are for non-commercial use only.
+    Live underwater image enhancement with CLUIE. The code and the open weights are under the MIT licence. The research
+    weights, which are the default, and the photo weights were trained on UIEB and LSUI and are for non-commercial use
+    only.
   </description>
   <maintainer email="maintainers@example.com">cluie_ros maintainers</maintainer>
   <license file="LICENSE">MIT</license>

@@ -28,8 +28,5 @@ def run(arguments: argparse.Namespace) -> None:
     protect_input(arguments.input, arguments.output)
     from cluie_ros.training.explanation import explain
 
-    weights = load_weights(arguments.weights)
-    if not arguments.weights and max(arguments.blocks or [0]) > sum(weights.settings.blocks):
-        weights = load_weights("research")  # numbers so high are those of the paper's layout
-    write_picture(arguments.output, explain(weights, rgb, arguments.size, arguments.blocks))
+    write_picture(arguments.output, explain(load_weights(arguments.weights), rgb, arguments.size, arguments.blocks))
     log.info("wrote %s", arguments.output)

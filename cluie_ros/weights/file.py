@@ -23,7 +23,7 @@ FORMAT = "cluie-weights"
 VERSION = 2  # adds the fenced levels; a file without them is still written as version 1
 SHIPPED = Path(__file__).with_name("cluie.safetensors")
 BUNDLED = {"research": SHIPPED, **{name: SHIPPED.with_name(f"{name}.safetensors") for name in ("open", "photo")}}
-DEFAULT = "open"
+DEFAULT = "research"
 MAX_BYTES = 1 << 30
 TYPES = {"F16": "<f2", "F32": "<f4"}
 
@@ -95,7 +95,7 @@ def describe_weights(name: PathLike | None, weights: Weights) -> str:
 
 
 def load_weights(path: PathLike | None = None) -> Weights:
-    """The weights of that name or at that path, or else `open`, checked in full. Restricted terms are logged."""
+    """The weights of that name or at that path, or else `research`, checked in full. Restricted terms are logged."""
     file = weights_path(path)
     remedy = (
         "install cluie_ros again" if file in BUNDLED.values() else "copy it again, or choose open, research or photo"

@@ -140,7 +140,8 @@ def test_a_missing_plugin_library_is_named(machine, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", [[tools.ROOT / "export/build_engine.py"], ["-m", "cluie_ros.tools.deploy.gpu_check"]]
+    "command",
+    [[tools.ROOT / "export/build_engine.py", "--weights", "open"], ["-m", "cluie_ros.tools.deploy.gpu_check"]],
 )
 def test_with_no_gpu_there_is_one_clear_line(command):
     printed = tools.run(sys.executable, *command, status=1, env={"CUDA_VISIBLE_DEVICES": ""})

@@ -83,7 +83,7 @@ def test_the_script_writes_plugin_nodes_and_no_function_bodies(tmp_path):
     tools.run(sys.executable, tools.ROOT / "export/export_onnx.py", "-o", tmp_path / "a.onnx", "--size", "32")
     model = onnx.load(tmp_path / "a.onnx")
     custom = Counter(node.op_type for node in model.graph.node if node.domain)
-    assert (custom, len(model.functions)) == (dict.fromkeys(["CluieWkv", "CluieReorder", "CluieDmlp"], 6), 0)
+    assert (custom, len(model.functions)) == (dict.fromkeys(["CluieWkv", "CluieReorder", "CluieDmlp"], 21), 0)
     assert [model.graph.input[0].name, model.graph.output[0].name] == ["image", "enhanced"]
     assert read_export(tmp_path / "a.onnx", load_weights())[1:] == (32, "fp32")
     with pytest.raises(CluieError, match="other weights"):

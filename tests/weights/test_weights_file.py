@@ -60,9 +60,8 @@ def test_nan_weights_are_refused(tmp_path):
 
 def test_names_stand_for_the_shipped_files_unless_a_file_has_that_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert [weights_path(name) for name in ("shipped", "research", None, "", "Open")] == [SHIPPED] * 2 + [
-        BUNDLED["open"]
-    ] * 3
+    assert [weights_path(name) for name in (None, "", "shipped", "research")] == [SHIPPED] * 4
+    assert [weights_path(name) for name in ("Open", "photo")] == [BUNDLED["open"], BUNDLED["photo"]]
     save_weights(tmp_path / "open", networks.small())
     assert load_weights("open").digest() == networks.small().digest()
 
