@@ -3,9 +3,11 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 import zipfile
@@ -14,7 +16,7 @@ import psutil
 import pytest
 from kernels.test_builds import in_another_process
 
-from cluie_ros import Enhancer, __version__
+from cluie_ros import __version__
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 from cluie_ros.tools.loopback.waiting import wait_until
 
@@ -55,9 +57,13 @@ def cluie(wine, tmp_path):
 
 
 def test_a_picture_is_within_one_level_of_linuxs(cluie, tmp_path):
-    write_picture(tmp_path / "plongée/in.png", raw := noisy(scene(1920, 1080), 2))
-    assert "back end cpu (avx" in cluie("enhance", "plongée", "-o", "out")
-    assert gap(read_picture(tmp_path / "out/in.png"), Enhancer().enhance(raw)) <= 1
+    write_picture(tmp_path / "plongée/in.png", noisy(scene(1920, 1080), 2))
+    (used,) = re.findall(r"back end cpu \((avx\w+)", cluie("enhance", "plongée", "-o", "out"))
+    # Another instruction set rounds otherwise, which can move a token to another cluster.
+    tools.run(
+        sys.executable, "-m", "cluie_ros", "enhance", "plongée", "-o", "linux", env={"CLUIE_ISA": used}, cwd=tmp_path
+    )
+    assert gap(read_picture(tmp_path / "out/in.png"), read_picture(tmp_path / "linux/in.png")) <= 1
     assert "failures: 0" in cluie("doctor")
     assert "UIQM" in cluie("score", "out")
 
