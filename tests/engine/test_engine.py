@@ -21,6 +21,7 @@ from cluie_ros.kernels.gpu import build
 from cluie_ros.kernels.gpu.build import cache_folder
 from cluie_ros.kernels.gpu.driver import Gpu
 from cluie_ros.tools.deploy import workflow
+from cluie_ros.weights.terms import NON_COMMERCIAL
 
 from support import fake_gpu, networks, tools
 from support.commands import cluie
@@ -140,12 +141,17 @@ def test_a_missing_plugin_library_is_named(machine, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command",
-    [[tools.ROOT / "export/build_engine.py", "--weights", "open"], ["-m", "cluie_ros.tools.deploy.gpu_check"]],
+    ("command", "first"),
+    [
+        ([tools.ROOT / "export/build_engine.py"], f"weights research (terms: {NON_COMMERCIAL})\n"),
+        ([tools.ROOT / "export/build_engine.py", "--weights", "open"], ""),
+        (["-m", "cluie_ros.tools.deploy.gpu_check"], ""),
+    ],
+    ids=["default", "open", "gpu-check"],
 )
-def test_with_no_gpu_there_is_one_clear_line(command):
+def test_with_no_gpu_there_is_one_clear_line(command, first):
     printed = tools.run(sys.executable, *command, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
-    assert re.fullmatch(r"error: .*NVIDIA driver.*; .*\n", printed)
+    assert re.fullmatch(re.escape(first) + r"error: .*NVIDIA driver.*; .*\n", printed)
 
 
 def public(namespace):
