@@ -12,7 +12,7 @@
   <license file="LICENSE">MIT</license>
   <license file="cluie_ros/weights/TERMS">Non-commercial use only (the research and photo weights)</license>
 
-  <buildtool_depend>g++</buildtool_depend>
+  <buildtool_depend>g++-static</buildtool_depend>
   <buildtool_depend>python3-setuptools</buildtool_depend>
 
   <exec_depend>cv_bridge</exec_depend>

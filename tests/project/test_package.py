@@ -57,7 +57,7 @@ def test_one_version_and_the_weights_terms_everywhere():
     manifest = ElementTree.parse(ROOT / "package.xml")
     assert manifest.findtext("version") == cluie_ros.__version__
     assert tools.run(sys.executable, "setup.py", "--version", cwd=ROOT).split()[-1] == cluie_ros.__version__
-    assert "g++" in [each.text for each in manifest.iter("buildtool_depend")]
+    assert "g++-static" in [each.text for each in manifest.iter("buildtool_depend")]
     for name in ("package.xml", "README.md", "docs/model-card.md"):
         assert "non-commercial" in (ROOT / name).read_text()
 
