@@ -17,12 +17,13 @@ LAYOUT = f"expected '/**:', below it '{SECTION}:', and below that the parameters
 
 
 class _RosLoader(yaml.SafeLoader):
-    """Reads 1e-3 as a number, as ROS does and YAML 1.1 doesn't."""
+    """Reads YAML as ROS does: 1e-3 is a number, and the tuples that launch_ros writes are lists."""
 
 
 _RosLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
 )
+_RosLoader.add_constructor("tag:yaml.org,2002:python/tuple", _RosLoader.construct_sequence)
 
 
 def _sections(tree: Any, strays: list[str], name: str = "") -> dict[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+import yaml
 
 pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this Python or system")
 
@@ -92,6 +93,14 @@ def test_names_that_a_fleet_shares_are_passed_over(start, tmp_path):
     file.write_text("/**/enhancer:\n  ros__parameters:\n    vehicle_id: 2\n")
     command = sys.executable, "-m", "cluie_ros.node", "--ros-args", "--params-file", file
     assert "no parameter 'vehicle_id'" in tools.run(*command, status=1, timeout=60)
+
+
+def test_lists_are_taken_as_launch_ros_writes_them(start, tmp_path):
+    given = {"cameras": ("front", "down"), "front.mask": (0.0, 0.0, 1.0, 0.1), "thrusters": (1, 2), "strength": 0.0}
+    (file := tmp_path / "launch_params").write_text(yaml.dump({"/**": {"ros__parameters": given}}))
+    assert "!!python/tuple" in file.read_text()
+    rig = start("--params-file", str(file))
+    assert gap(rig.camera("down/image_raw", "down/enhanced/image").connect().show(), PICTURE) == 0
 
 
 @pytest.mark.parametrize("home", [None, "/proc/nowhere"])
