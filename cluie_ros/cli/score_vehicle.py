@@ -29,6 +29,11 @@ COLUMNS = {  # title: (format, meaning)
         "{water_light:.2f} ({water_red:+.0f})",
         "the least share of its light that drawn empty water keeps (its red less its green, at most)",
     ),
+    "invented": (
+        "{invented:.2f} in {invented_pictures}",
+        "levels of structure added to empty water; the mean over the images that show any",
+    ),
+    "synthetic": ("{invented_synthetic:.2f}", "the same in synthetic, faintly mottled water"),
     "chart": ("{chart:.1f}", "CIEDE2000 of a colour chart that is laid into each picture"),
     "markers": ("{markers} of {markers_laid}", "AprilTags found, of those laid into the pictures"),
     "rusty": ("{rusty:.0f}% of {rusty_pictures}", "of the pictures that hold nothing red, those that gain a red patch"),

@@ -34,12 +34,19 @@ def lay_chart(rgb: Picture) -> Picture:
 
 def chart_error(result: Picture) -> float:
     """The mean CIEDE2000 of the patches."""
-    from skimage.color import deltaE_ciede2000
-
     core = slice(2 * BORDER, -2 * BORDER)
     seen = result[_place(result)].reshape(4, PATCH, 6, PATCH, 3)[:, core, :, core].mean(axis=(1, 3))
-    return float(deltaE_ciede2000(_lab(PATCHES), _lab(seen)).mean())
+    return float(colour_errors(seen, PATCHES).mean())
 
 
-def _lab(levels: Array) -> Array:
-    return cv2.cvtColor((levels / 255).astype(np.float32), cv2.COLOR_RGB2LAB)
+def colour_errors(seen: Array, true: Array) -> Array:
+    """The CIEDE2000 of each pair of sRGB colours, which are in levels."""
+    from skimage.color import deltaE_ciede2000
+
+    errors: Array = deltaE_ciede2000(to_lab(true), to_lab(seen))
+    return errors
+
+
+def to_lab(levels: Array) -> Array:
+    colours = (levels / 255).astype(np.float32).reshape(1, -1, 3)
+    return cv2.cvtColor(colours, cv2.COLOR_RGB2LAB).reshape(levels.shape)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cluie_ros.base.arrays import LUMA, Array, Picture
 from cluie_ros.metrics import chart, markers
+from cluie_ros.metrics.empty_water import invented_structure, mottled
 from cluie_ros.metrics.false_red import FalseRed
 from cluie_ros.metrics.intruders import INTRUDERS, intrude
 
@@ -63,7 +64,10 @@ def waters() -> Iterable[tuple[Picture, Array]]:
 
 def water_scores(enhance: Method) -> dict[str, float]:
     means = [(rgb[water].mean(axis=0), enhance(rgb)[water].mean(axis=0)) for rgb, water in waters()]
+    silty = [each for rgb, _ in waters() for each in mottled(rgb)]
+    invented = [invented_structure(rgb, enhance(rgb)) for rgb in silty]
     return {
+        "invented_synthetic": float(np.mean([each for each in invented if each is not None])),
         "water_light": min(float(after @ LUMA / (before @ LUMA)) for before, after in means),
         "water_red": max(float(after[0] - after[1]) for _, after in means),
     }
@@ -72,12 +76,15 @@ def water_scores(enhance: Method) -> dict[str, float]:
 def score_vehicle(pictures: Iterable[Picture], enhance: Method) -> dict[str, float]:
     """Each picture is WIDTH x HEIGHT."""
     rows, false_red = list[Sequence[float]](), FalseRed()
+    invented = []
     for number, rgb in enumerate(pictures):
         result, (marked, laid) = enhance(rgb), markers.lay_markers(rgb, number)
         found = len(markers.find_markers(enhance(marked), [markers.LAID_FAMILY]) & laid)
         chart_error = chart.chart_error(enhance(chart.lay_chart(rgb)))
         changes = intrusions(rgb, result, enhance)
         false_red.add(rgb, result)
+        if (blotches := invented_structure(rgb, result)) is not None:
+            invented.append(blotches)
         rows.append([burnt(rgb, result), fall_off(rgb, result), chart_error, found, len(laid), *changes])
     burns, falls, charts, counts, totals, *by_intruder = np.array(rows).T
     return {
@@ -90,4 +97,5 @@ def score_vehicle(pictures: Iterable[Picture], enhance: Method) -> dict[str, flo
         "markers": int(counts.sum()),
         "markers_laid": int(totals.sum()),
         **false_red.scores(),
+        **({"invented": float(np.mean(invented)), "invented_pictures": len(invented)} if invented else {}),
     }

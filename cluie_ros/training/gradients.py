@@ -100,11 +100,11 @@ class Gradients:
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
         if not draws[0].steadiness:
             inputs, targets = self.supply(draws, self._team.device)
-            return picture_losses(self._forward(network, inputs), targets, self._recipe).sum() * weight
+            return picture_losses(self._forward(network, inputs), targets, inputs, self._recipe).sum() * weight
         inputs, targets, alike = self.supply(draws, self._team.device)
         with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
             outputs = self._forward(network, inputs)
-        losses = picture_losses(outputs, targets, self._recipe).sum() / 2
+        losses = picture_losses(outputs, targets, inputs, self._recipe).sum() / 2
         first, second = outputs.chunk(2)
         return (losses + draws[0].steadiness * unsteadiness(first * alike, second * alike).sum()) * weight
 

@@ -94,6 +94,9 @@ class Recipe:
     average: float = 0.0  # decay of the running mean of the weights; 0 keeps the last
     loss: Literal["l1", "rms"] = "l1"
     ssim_weight: float = 0.0
+    chroma_weight: float = 0.0
+    contrast_weight: float = 0.0
+    empty_water_weight: float = 0.0  # on structure that appears where the target is the input
     sources: dict[str, Share] = field(default_factory=dict)
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
@@ -103,7 +106,8 @@ class Recipe:
 
     def __post_init__(self) -> None:
         expect(self.stages, "stages", self.stages, "at least one")
-        for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", "ssim_weight"):
+        loss_weights = "ssim_weight", "chroma_weight", "contrast_weight", "empty_water_weight"
+        for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", *loss_weights):
             expect(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
         for name in ("clip", "validate_every"):
             expect(getattr(self, name) > 0, name, getattr(self, name), "more than 0")

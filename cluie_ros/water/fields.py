@@ -33,7 +33,12 @@ def clouds(side: int, rng: Generator, coarsest: int = 3, octaves: int = 4, rough
 
 
 def blur(field: Array, sigma: float) -> Array:
-    return cv2.GaussianBlur(field, (0, 0), max(sigma, 0.3))
+    """A wide blur is made on a small copy, which is many times quicker."""
+    if (step := int(sigma / 2)) < 2:
+        return cv2.GaussianBlur(field, (0, 0), max(sigma, 0.3))
+    height, width = field.shape[:2]
+    small = cv2.resize(field, (max(1, width // step), max(1, height // step)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / step), (width, height))
 
 
 def mix(under: Array, over: Array, cover: Array) -> Array:

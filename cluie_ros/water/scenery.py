@@ -90,10 +90,10 @@ def _body(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     cover = polygons(side, [blob(rng, rng.uniform(0.05, 0.95, 2), radius, ragged) for _ in range(count)])
     rounded = blur(cover, min(radius * side / 4, 5))
     shade = 0.6 + 0.4 * rounded + 0.5 * (rounded - np.roll(rounded, max(1, round(radius * side / 4)), axis=0))
-    kind = rng.choice(["rock", "painted", "pale", "dark"], p=[0.35, 0.25, 0.22, 0.18])
+    kind = rng.choice(["rock", "painted", "pale", "dark"], p=[0.3, 0.38, 0.17, 0.15])
     skin = surfaces.texture(side, rng) if kind == "rock" else 0.55 + 0.06 * clouds(side, rng, 8, 3)[..., None]
     tint = 1.6 * paint(rng) if kind == "painted" else {"rock": 1.0, "pale": 1.6, "dark": 0.25}[kind]
-    scene.put(cover, (skin * shade[..., None] * tint).astype(np.float32), log_uniform(rng, 0.5, 1.5))
+    scene.put(cover, (skin * shade[..., None] * tint).astype(np.float32), log_uniform(rng, 0.5, 1.5), kind == "painted")
 
 
 def _rope(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
@@ -116,7 +116,7 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     """Painted patches, as on equipment, or the black and white ones of a marker."""
     side, rows, columns = len(scene.distance), int(rng.integers(1, 6)), int(rng.integers(2, 7))
     if rng.random() < 0.7:
-        patches = np.array([paint(rng, rng.choice([0, 1, 1])) * rng.choice([0.4, 1, 1]) for _ in range(rows * columns)])
+        patches = np.array([paint(rng, rng.choice([0, 1, 1, 1])) * rng.choice([0.5, 1, 1, 1]) for _ in range(rows * columns)])
     else:
         patches = rng.choice([0.12, 0.92], (rows * columns, 1)).repeat(3, axis=1)
     face = np.pad(patches.reshape(rows, columns, 3).repeat(6, 0).repeat(6, 1), ((1, 1), (1, 1), (0, 0)))
@@ -126,7 +126,7 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     scene.put(cover, cv2.warpAffine(face.astype(np.float32), place, (side, side)), log_uniform(rng, 0.7, 1.1), True)
 
 
-THINGS, CHANCES = (_body, _rope, _net, _panel), (0.64, 0.15, 0.03, 0.18)
+THINGS, CHANCES = (_body, _rope, _net, _panel), (0.56, 0.14, 0.03, 0.27)
 
 
 def draw_scene(side: int, surfaces: Surfaces, rng: Generator) -> Scene:
