@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cluie_ros.enhancer import Enhancer
 
 __all__ = ["CluieError", "Enhancer"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 sys.meta_path.insert(0, moved.Finder())
 

@@ -44,7 +44,7 @@ def spread(items: Sequence[T], count: int = HELD_PICTURES) -> list[T]:
 class Enhancer:
     """Runs the network on a picture shrunk to `size` x `size`, and carries the result to the full picture.
 
-    `weights` is "research", the default, or "photo", both for non-commercial use; "open", for any use; or a file.
+    `weights` is "open", the default, for any use; "research" or "photo", for non-commercial use; or a file.
     `size=None` runs the network on the picture itself, and `size="auto"` takes what suits the back end for
     video. `strength` goes from 0, the input, to 1. `mode="levels"` is a plain stretch that reads no weights.
     `contrast` adds local contrast, from 0 to 1. `mask` is what isn't the scene: a picture or an array that is white

@@ -26,7 +26,8 @@ from cluie_ros.tools.bench.network import measure_network
 from cluie_ros.tools.bench.peers import PEERS
 from cluie_ros.tools.bench.stream import measure_stream, soak_stream
 from cluie_ros.tools.bench.transcode import measure_transcode
-from cluie_ros.weights import BUNDLED, load_weights
+from cluie_ros.weights import load_weights
+from cluie_ros.weights.file import weights_label
 
 PARTS = ("network", "frame", "node", "soak", "stream", "stream-soak", "kernels", "enhance")
 USUAL = ("network", "frame", "node", "stream", "enhance")
@@ -86,7 +87,7 @@ def run(arguments: argparse.Namespace) -> None:
         report["stream_soak"] = soak_stream(parameters, arguments.minutes)
         tables.show_stream_soak(report["stream_soak"])
     if other:
-        sets = {str(name): load_weights(name) for name in ([arguments.weights] if arguments.weights else BUNDLED)}
+        sets = {weights_label(arguments.weights): weights}
         report["kernels"] = measure_builds(other, sets, sorted(set(arguments.sizes)), arguments.rounds)
         tables.show_builds(report["kernels"])
     if "frame" in parts:

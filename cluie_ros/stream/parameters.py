@@ -76,7 +76,7 @@ class Parameters:
 
     backend: str = _parameter(WorkerOptions.backend, "The back end to try first.", "picture", of=CHOICES)
     weights: str = _parameter(
-        "", "open (for any use), research or photo (non-commercial), or a file; empty is research.", "picture"
+        "", "open (for any use), research or photo (non-commercial), or a file; empty is open.", "picture"
     )
     size: int = _parameter(
         0,

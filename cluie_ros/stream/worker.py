@@ -1,6 +1,7 @@
 """The worker process: small pictures in, corrections out. A hang or a crash here costs the node no frame."""
 
 import contextlib
+import logging
 import socket
 import time
 from typing import Any, cast
@@ -21,6 +22,7 @@ NICENESS = 10
 
 def _serve(channel: socket.socket, order: dict[str, Any]) -> None:
     lower_process_priority(NICENESS)
+    logging.disable()  # the parent has named the weights' terms, and is sent every fault
     weights, wanted = load_weights(order["weights"]), order["size"] or "auto"
     opened = open_first(
         order["backends"], weights, cast(Size, wanted), order["threads"], lambda name: send(channel, {"loading": name})

@@ -21,9 +21,13 @@ log = logging.getLogger(__name__)
 
 FORMAT = "cluie-weights"
 VERSION = 2  # adds the fenced levels; a file without them is still written as version 1
-SHIPPED = Path(__file__).with_name("cluie.safetensors")
-BUNDLED = {"research": SHIPPED, **{name: SHIPPED.with_name(f"{name}.safetensors") for name in ("open", "photo")}}
-DEFAULT = "research"
+FOLDER = Path(__file__).parent
+BUNDLED = {
+    "open": FOLDER / "open.safetensors",
+    "research": FOLDER / "cluie.safetensors",
+    "photo": FOLDER / "photo.safetensors",
+}
+DEFAULT = "open"
 MAX_BYTES = 1 << 30
 TYPES = {"F16": "<f2", "F32": "<f4"}
 
@@ -79,7 +83,7 @@ def save_weights(path: PathLike, weights: Weights, half: bool = False) -> None:
 def weights_path(name: PathLike | None = None) -> Path:
     """The file that a name of BUNDLED, or a path, stands for. A file of such a name wins over ours."""
     path = Path(os.path.expanduser(name or ""))
-    ours = BUNDLED.get(os.fspath(name or "").strip().lower().replace("shipped", "research") or DEFAULT)
+    ours = BUNDLED.get(os.fspath(name or "").strip().lower() or DEFAULT)
     return ours if ours and not path.is_file() else path
 
 
@@ -95,7 +99,7 @@ def describe_weights(name: PathLike | None, weights: Weights) -> str:
 
 
 def load_weights(path: PathLike | None = None) -> Weights:
-    """The weights of that name or at that path, or else `research`, checked in full. Restricted terms are logged."""
+    """The weights of that name or at that path, or else `open`, checked in full."""
     file = weights_path(path)
     remedy = (
         "install cluie_ros again" if file in BUNDLED.values() else "copy it again, or choose open, research or photo"
@@ -107,7 +111,8 @@ def load_weights(path: PathLike | None = None) -> Weights:
     except (OSError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise CluieError(f"weights file {file} is damaged or is not safetensors ({error}); {remedy}") from error
     if weights.restricted:
-        log.info("%s", describe_weights(path, weights), extra={"once": True})
+        # A warning, since Python shows nothing less to a program that has not set up logging.
+        log.warning("%s", describe_weights(path, weights), extra={"once": True})
     return weights
 
 

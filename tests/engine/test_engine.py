@@ -143,11 +143,14 @@ def test_a_missing_plugin_library_is_named(machine, tmp_path):
 @pytest.mark.parametrize(
     ("command", "first"),
     [
-        ([tools.ROOT / "export/build_engine.py"], f"weights research (terms: {NON_COMMERCIAL})\n"),
-        ([tools.ROOT / "export/build_engine.py", "--weights", "open"], ""),
+        ([tools.ROOT / "export/build_engine.py"], ""),
+        (
+            [tools.ROOT / "export/build_engine.py", "--weights", "research"],
+            f"warning: weights research (terms: {NON_COMMERCIAL})\n",
+        ),
         (["-m", "cluie_ros.tools.deploy.gpu_check"], ""),
     ],
-    ids=["default", "open", "gpu-check"],
+    ids=["default", "research", "gpu-check"],
 )
 def test_with_no_gpu_there_is_one_clear_line(command, first):
     printed = tools.run(sys.executable, *command, status=1, env={"CUDA_VISIBLE_DEVICES": ""})

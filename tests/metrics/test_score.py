@@ -100,7 +100,7 @@ def test_several_weights_and_a_folder_of_results_in_one_table(small_weights, tmp
         write_picture(tmp_path / "set/reference" / name, clear := dive(48, 48).clear(number))
         write_picture(tmp_path / "theirs" / name, noisy(clear, 1 + number))
     outputs = [each for kind in ("csv", "json") for each in (f"--{kind}", tmp_path / f"a.{kind}")]
-    entries = f"small={small_weights}", "research", "again=shipped", f"theirs={tmp_path / 'theirs'}"
+    entries = f"small={small_weights}", "research", "again=research", f"theirs={tmp_path / 'theirs'}"
     options = "--resize", "native", "--sheet", tmp_path / "a.png", *outputs
     printed = cluie("score", tmp_path / "set", "--compare", *entries, *options)
     report, rows = json.loads((tmp_path / "a.json").read_text()), list(csv.reader((tmp_path / "a.csv").open()))

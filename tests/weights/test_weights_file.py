@@ -1,13 +1,15 @@
 import json
 
+import sys
+
 import numpy as np
 import pytest
 
 from cluie_ros import CluieError
-from cluie_ros.weights import BUNDLED, SHIPPED, Settings, Weights, load_weights, save_weights, weights_path
+from cluie_ros.weights import BUNDLED, Settings, Weights, load_weights, save_weights, weights_path
 from cluie_ros.weights.terms import ANY_USE, NON_COMMERCIAL, UNSTATED, terms_after_training
 
-from support import networks
+from support import networks, tools
 from support.commands import cluie
 
 
@@ -21,7 +23,7 @@ def test_a_file_gives_back_what_was_saved(tmp_path):
 def test_our_reader_agrees_with_safetensors():
     from safetensors.numpy import load_file
 
-    ours, theirs = load_weights("research").tensors, load_file(SHIPPED)
+    ours, theirs = load_weights("research").tensors, load_file(BUNDLED["research"])
     assert ours.keys() == theirs.keys()
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
@@ -60,7 +62,7 @@ def test_nan_weights_are_refused(tmp_path):
 
 def test_names_stand_for_the_shipped_files_unless_a_file_has_that_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert [weights_path(name) for name in (None, "", "shipped", "research")] == [SHIPPED] * 4
+    assert [weights_path(name) for name in (None, "", "open")] == [BUNDLED["open"]] * 3
     assert [weights_path(name) for name in ("Open", "photo")] == [BUNDLED["open"], BUNDLED["photo"]]
     save_weights(tmp_path / "open", networks.small())
     assert load_weights("open").digest() == networks.small().digest()
@@ -74,6 +76,11 @@ def test_each_set_states_its_terms_and_open_saw_no_real_pair():
     assert free.training["started_from"] == "fc0e65ffc7000a1287cc625885f17f70ed6f045717a5663c98a296f4141b0a53"
     assert research.settings == Settings(levels="fenced")
     assert f"weights open (terms: {ANY_USE})" in cluie("doctor", "--only", "weights", "--weights", "open")
+
+
+@pytest.mark.parametrize(("weights", "said"), [(None, ""), ("photo", f"weights photo (terms: {NON_COMMERCIAL})\n")])
+def test_restricted_terms_reach_the_screen_from_python(weights, said):
+    assert tools.run(sys.executable, "-c", f"import cluie_ros; cluie_ros.Enhancer('cpu', {weights!r})") == said
 
 
 @pytest.mark.parametrize(
