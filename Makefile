@@ -30,7 +30,7 @@ unexport INPUT
 
 demo: export CLUIE_DEMO_INPUT := $(value INPUT)
 demo: $(VENV)/.package
-	$(VENV)/bin/cluie demo -o demo.mp4 $${CLUIE_DEMO_INPUT:+-- "$$CLUIE_DEMO_INPUT"}
+	$(VENV)/bin/cluie demo -o demo.mp4 --overwrite $${CLUIE_DEMO_INPUT:+-- "$$CLUIE_DEMO_INPUT"}
 
 test: setup
 	@$(ON_LOOPBACK) $(VENV)/bin/python $(PYTEST) -m "not builds" $(TESTS)

@@ -77,7 +77,7 @@ class BuildKernels(build_ext):
 
 setup(
     name="cluie_ros",
-    version=re.findall(r'__version__ = "(.*)"', Path("cluie_ros/__init__.py").read_text())[0],
+    version=re.findall(r'VERSION = "(.*)"', Path("cluie_ros/base/version.py").read_text())[0],
     description="Live underwater image enhancement for ROS 2, with CLUIE",
     license="MIT, as are the open weights; the research and photo weights are for non-commercial use only",
     python_requires=">=3.10",
@@ -109,7 +109,6 @@ setup(
     extras_require={
         # Reading a bag that was cut short takes the internals of rosbags and mcap, so those two have upper bounds.
         "bags": ["rosbags>=0.10.10,<0.12", "mcap>=1.6,<2", "zstandard>=0.19", "jinja2>=3", "scikit-image>=0.19"],
-        "video": [],  # PyAV is always installed now, and commands that name this extra still work
         "score": ["scikit-image>=0.19"],
         "learned": ["pyiqa"],
         "train": ["torch>=2.4", "safetensors", "matplotlib>=3.5"],

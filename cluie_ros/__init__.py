@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from cluie_ros import moved
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.version import VERSION
 
 if TYPE_CHECKING:
     from cluie_ros.enhancer import Enhancer
 
 __all__ = ["CluieError", "Enhancer"]
-__version__ = "0.3.0"
+__version__ = VERSION
 
 sys.meta_path.insert(0, moved.Finder())
 

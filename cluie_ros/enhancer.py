@@ -12,6 +12,7 @@ from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, prepared
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE, check_picture
+from cluie_ros.base.provenance import digest, make_record
 from cluie_ros.base.schema import expect
 from cluie_ros.correction import maps
 from cluie_ros.correction.contrast import with_contrast
@@ -28,12 +29,13 @@ from cluie_ros.correction.grid import (
 )
 from cluie_ros.correction.masks import MaskLike, open_mask
 from cluie_ros.weights import describe_weights, load_weights
-from cluie_ros.weights.file import PathLike
+from cluie_ros.weights.file import PathLike, weights_record
 
 T = TypeVar("T")
 
 HELD_PICTURES = 25  # from which one map for a whole survey is made
 MODES = ("cluie", "levels")
+AUTO_LEVELS = {"correction": "auto-levels"}
 
 
 def spread(items: Sequence[T], count: int = HELD_PICTURES) -> list[T]:
@@ -78,9 +80,13 @@ class Enhancer:
         self.size: int | None = LEVELS_SIZE
         self.summary = "levels, with no network"
         self.weights: str | None = None  # which are in use, and their terms
+        self._method = AUTO_LEVELS
+        self._saved_map: dict[str, str] = {}  # which is held, if one is
+        self._held_source = ""
         self._unopened = (backend, weights, size, threads) if mode == "cluie" else None
         if map:
-            self.held, self.summary = maps.load_map(map), f"the colour map {os.path.basename(map)}, with no network"
+            self.load_map(map)
+            self.summary = f"the colour map {os.path.basename(map)}, with no network"
         else:
             self._open()
 
@@ -90,12 +96,24 @@ class Enhancer:
             loaded = load_weights(weights)
             opened = open_backend(backend, loaded, size, threads)
             self.weights, self._unopened = describe_weights(weights, loaded), None
+            self._method = weights_record(weights, loaded)
             self.backend, self.size, self.summary = opened.backend, opened.size, opened.summary()
 
     @property
     def whole_pictures(self) -> bool:
         """Whether the network runs on each picture itself, with no correction in between."""
         return self.size is None and self.held is None
+
+    @property
+    def method(self) -> dict[str, str]:
+        """What corrects the colours: the weights and their terms, a saved map, or auto-levels."""
+        return self._saved_map or self._method
+
+    def record(self, source: str, **settings: object) -> str:
+        """What made an output. `settings` are the caller's, beside this object's own."""
+        own = {"size": self.size, "strength": self.strength, "contrast": self.contrast}
+        mask = self.mask.digest() if self.mask else None
+        return make_record(self.method, {**own, "mask": mask, **settings}, source)
 
     def enhance(self, rgb: Picture) -> Picture:
         """HxWx3 uint8 RGB, in and out."""
@@ -137,6 +155,7 @@ class Enhancer:
     def hold(self, pictures: Sequence[Picture] | None) -> None:
         """Gives every picture from now on one colour map, made from these: a survey, or both eyes. None lets go."""
         self._open()
+        self._saved_map = {}
         if pictures is None:
             self.held = None
             return
@@ -144,17 +163,19 @@ class Enhancer:
         for picture in (chosen := spread(pictures)):
             check_picture(picture)
         self.held = self.one_map([Frame(picture, mask=self.mask) for picture in chosen])
+        self._held_source = f"{len(chosen)} images {digest(b''.join(each[::8].tobytes() for each in chosen))}"
 
     def save_map(self, path: PathLike) -> None:
         """Writes the held map. From then on it is applied exactly as whoever loads the file will apply it."""
         if self.held is None:
             raise CluieError("no colour map is held; call hold() with some pictures first")
-        maps.save_map(path, self.held)
+        maps.save_map(path, self.held, self.record(self._held_source))
         self.load_map(path)
 
     def load_map(self, path: PathLike) -> None:
         """Gives every picture from now on the colour map in that file."""
         self.held = maps.load_map(path)
+        self._saved_map = maps.map_record(path, self.held)
 
     def close(self) -> None:
         if self.backend:

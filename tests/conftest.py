@@ -48,7 +48,7 @@ def evaluate(quick, tmp_path):
     from support.commands import cluie
 
     def evaluate(source, *options):
-        cluie("evaluate", source, "-o", tmp_path / "report", "--paced-seconds", 0, *quick, *options)
+        cluie("evaluate", source, "-o", tmp_path / "report", "--overwrite", "--paced-seconds", 0, *quick, *options)
         return json.loads((tmp_path / "report" / "report.json").read_text())
 
     return evaluate

@@ -1,34 +1,44 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and that replace nothing unasked."""
 
+import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.base.system import sync_file
+from cluie_ros.base.system import sync_file, try_lock
+
+DRAFT_PREFIX = ".cluie-partial-"
+LOCK = ".lock"  # in a draft's folder, held for as long as its writer lives
 
 
-@contextmanager
+@contextlib.contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path of the same name to write a file or folder at; it becomes `target` if the block ends well."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=".cluie-partial-", dir=target.parent))
+        folder = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=target.parent))
     except OSError as error:
         raise CluieError(f"can't write in {target.parent}: {error.strerror}; choose another folder") from error
     try:
-        draft = folder / target.name
-        yield draft
-        for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
-            sync_file(file)  # or a power cut could leave the new name on empty blocks
-        if draft.is_dir() and target.is_dir():
-            target.rmdir()  # only an empty one goes
-        draft.replace(target)
+        with (folder / LOCK).open("ab") as lock:
+            try_lock(lock)
+            draft = folder / target.name
+            yield draft
+            for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
+                sync_file(file)  # or a power cut could leave the new name on empty blocks
+            if draft.is_dir() and target.is_dir():
+                target.replace(folder / f"{target.name}.replaced")
+            draft.replace(target)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_bytes(target: Path, data: bytes) -> None:
+    with staged(target) as draft:
+        draft.write_bytes(data)
 
 
 def check_writable(folder: Path) -> None:
@@ -38,6 +48,30 @@ def check_writable(folder: Path) -> None:
         raise CluieError(f"can't write in {folder}: {nearest} is not a writable folder; choose another")
 
 
-def write_bytes(target: Path, data: bytes) -> None:
-    with staged(target) as draft:
-        draft.write_bytes(data)
+def clear_drafts(folder: Path) -> None:
+    """Those that a killed run left. Another run's, which is still being written, stays."""
+    for draft in folder.glob(f"{DRAFT_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            with (draft / LOCK).open("ab") as lock:
+                abandoned = try_lock(lock)
+            if abandoned:
+                shutil.rmtree(draft)
+
+
+def prepare_folders(targets: Iterable[Path]) -> None:
+    for folder in {target.parent for target in targets}:
+        check_writable(folder)
+        clear_drafts(folder)
+
+
+def prepare_outputs(targets: Iterable[Path | None], overwrite: bool) -> None:
+    """Call it before the work starts. None stands for an output that was not asked for."""
+    files = [target for target in targets if target]
+    for number, file in enumerate(files):
+        if file.resolve() in [other.resolve() for other in files[:number]]:
+            raise CluieError(f"{file} is named for two outputs; give each its own name")
+        if file.is_dir():
+            raise CluieError(f"{file} is a folder; give a file's name")
+        if os.path.lexists(file) and not overwrite:
+            raise CluieError(f"{file} exists; choose another name, or add --overwrite to replace it")
+    prepare_folders(files)

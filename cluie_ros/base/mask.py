@@ -7,6 +7,7 @@ import numpy as np
 
 from cluie_ros.base.arrays import Array, Picture
 from cluie_ros.base.pixels import resize_area
+from cluie_ros.base.provenance import digest
 
 Shape = tuple[int, int]  # height and width
 
@@ -20,6 +21,9 @@ class Mask:
         self.runs = functools.lru_cache(8)(self._runs)
         self.touched = functools.lru_cache(8)(self._touched)
         self._stand_ins = functools.lru_cache(8)(self._find_stand_ins)
+
+    def digest(self) -> str:
+        return digest(self._boxes.tobytes() + (b"" if self._scene is None else self._scene.tobytes()))
 
     def _hidden(self, shape: Shape) -> Array:
         """Booleans, for a frame of that shape. A pixel that the mask touches at all is hidden."""

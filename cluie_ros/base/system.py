@@ -133,6 +133,22 @@ def sync_file(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def try_lock(file: BinaryIO) -> bool:
+    """Whether no one else held it. The lock ends when the file is closed, or its process is killed."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
 def uncache_file(path: Path) -> None:
     """Starts the write to disk, and frees the pages of what is there: reusing them costs less than taking new ones."""
     if sys.platform == "linux":

@@ -1,1 +1,1 @@
-"""`cluie enhance`: a module for each kind of output."""
+"""`cluie enhance`: the plan, the run, and a module for each kind of output."""

@@ -1,7 +1,7 @@
 """Copies a bag, with an enhanced topic beside each camera."""
 
 import dataclasses
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,14 +53,14 @@ def _added_channels(channels: list[Channel], tracks: list[str]) -> tuple[dict[st
 def enhance_to_bag(
     recording: BagRecording,
     playbacks: dict[str, Playback],
-    replay: Callable[[], Replay] | Mapping[str, Replay],
+    replays: Mapping[str, Replay],
     window: Window,
     target: Path,
+    made_by: str,
 ) -> list[str]:
     """Gives the topics added. A window trims the copy, but latched messages from before it move to its start."""
     bag, channels = recording.bag, list(recording.bag.survey.counts)
     pictures, infos = _added_channels(channels, list(playbacks))
-    replays = {track: replay() for track in playbacks} if callable(replay) else replay
     cameras = {track: _Camera(playback, replays[track], pictures[track]) for track, playback in playbacks.items()}
     start, end = recording.span(list(cameras), window)
     latched = {channel.topic for channel in channels if channel.latched}
@@ -93,7 +93,7 @@ def enhance_to_bag(
 
     with (
         tqdm(total=total, unit="frame", leave=False, disable=None) as bar,
-        writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()]) as write,
+        writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()], made_by) as write,
         read_ahead(originals()) as records,
     ):
         write_behind(outputs(records), write)

@@ -27,13 +27,13 @@ def _thread() -> Iterator[ThreadPoolExecutor]:
 
 
 def enhance_to_video(
-    recording: Recording, track: str, playback: Playback, replay: Replay, target: Path, compare: bool
+    recording: Recording, track: str, playback: Playback, replay: Replay, target: Path, compare: bool, record: str
 ) -> None:
     window = playback.window
     source = Original(recording.path, window.end, not compare) if isinstance(recording, VideoRecording) else None
     samples = recording.samples(track, playback)
     with (
-        writing_video(target, recording.rate(track) / window.stride, source) as write,
+        writing_video(target, recording.rate(track) / window.stride, source, record) as write,
         _thread() as reader,
         _thread() as writer,
     ):

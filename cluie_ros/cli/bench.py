@@ -13,7 +13,7 @@ import cluie_ros
 from cluie_ros.backends import BACKENDS, CHOICES
 from cluie_ros.base import atomic
 from cluie_ros.base.allocator import keep_freed_memory
-from cluie_ros.base.console.arguments import ranged
+from cluie_ros.base.console.arguments import add_overwrite, ranged
 from cluie_ros.base.console.table import write_json
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
@@ -51,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="another build's cluie_ros/kernels/native, to time this one against",
     )
     add("--json", type=Path, help="write the figures here too, with times in seconds")
+    add_overwrite(parser)
     options.add_weights(parser)
 
 
@@ -59,8 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
     if "kernels" in parts and not arguments.kernels:
         raise CluieError("--only kernels needs --kernels FOLDER, which is another build's cluie_ros/kernels/native")
     other = open_other(arguments.kernels) if arguments.kernels else None
-    if arguments.json:
-        atomic.check_writable(arguments.json.parent)
+    atomic.prepare_outputs([arguments.json], arguments.overwrite)
     if arguments.only and {"node", "soak"} & set(parts):
         importlib.import_module("rclpy")  # better missed now than after the other parts
     parameters = {"backend": arguments.backend, "weights": str(arguments.weights or "")}

@@ -7,12 +7,15 @@ import math
 from pathlib import Path
 
 from cluie_ros.backends import CHOICES
+from cluie_ros.base import atomic
 from cluie_ros.base.allocator import keep_freed_memory
-from cluie_ros.base.console.arguments import protect_input, ranged
+from cluie_ros.base.console.arguments import add_overwrite, protect_input, ranged
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.provenance import make_record, name_source
 from cluie_ros.cli import options
 from cluie_ros.io.recordings import kind_of
 from cluie_ros.io.recordings.files import VideoRecording
+from cluie_ros.weights.file import load_weights, weights_record
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, default=Path("demo.mp4"))
     parser.add_argument("--duration", type=ranged(float, 0.1), help="seconds (default: the whole video, or 8)")
     parser.add_argument("--backend", choices=CHOICES, default="auto")
+    add_overwrite(parser)
     options.add_weights(parser)
 
 
@@ -43,7 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
             raise CluieError(f"{video} is a {kind}; the demo plays a video, and `cluie enhance` takes the rest")
         protect_input(video, arguments.output)
         seconds, rate = arguments.duration or math.inf, VideoRecording(video).rate("")
+    atomic.prepare_outputs([arguments.output], arguments.overwrite)
+    method = weights_record(arguments.weights, load_weights(arguments.weights))
+    made_by = make_record(method, {"side_by_side": True}, name_source(video) if video else "a synthetic dive")
     keep_freed_memory(256)
     parameters = {"backend": arguments.backend, "weights": str(arguments.weights or "")}
-    recorded, published = record(video, seconds, rate, arguments.output, parameters)
+    recorded, published = record(video, seconds, rate, arguments.output, parameters, made_by)
     log.info("wrote %s: %d of the camera's %d frames", arguments.output, recorded, published)

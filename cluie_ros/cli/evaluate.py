@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cluie_ros.base import atomic
 from cluie_ros.base.allocator import keep_freed_memory
-from cluie_ros.base.console.arguments import protect_input, ranged
+from cluie_ros.base.console.arguments import add_overwrite, protect_input, ranged
 from cluie_ros.cli import options
 from cluie_ros.io.recordings import kind_of, open_recording
 from cluie_ros.tools.evaluation.evaluate import Assignment, evaluate
@@ -23,12 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reference", metavar="TOPIC_OR_FOLDER", help="what the frames should look like, for PSNR and SSIM")
     add("--paced-seconds", type=ranged(float, 0, 3600), default=20.0, help="to time; 0 skips it (default: 20)")
     add("--live", action="store_true", help="time the real node over DDS, at a subscriber; needs ROS")
+    add_overwrite(parser)
     options.add_recording(parser)
     options.add_enhancer(parser, "auto", "auto, the default, is as in the node")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cluie_ros.tools.evaluation.report import write_report
+    from cluie_ros.tools.evaluation.report import FILES, write_report
 
     protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
     for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
@@ -38,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     with contextlib.closing(open_recording(arguments.input, arguments.fps, arguments.stereo)) as recording:
         if arguments.topic:
             recording.tracks(arguments.topic)
-        atomic.check_writable(arguments.output)
+        atomic.prepare_outputs([arguments.output / name for name in FILES], arguments.overwrite)
         enhancer = options.open_enhancer(arguments, arguments.size)
         backend = enhancer.backend.name if enhancer.backend else "auto"
         parameters = options.parameters(arguments, backend=backend, size=enhancer.size or 0)

@@ -4,11 +4,13 @@ import argparse
 import logging
 from pathlib import Path
 
-from cluie_ros.base.console.arguments import protect_input, ranged
+from cluie_ros.base import atomic
+from cluie_ros.base.console.arguments import add_overwrite, protect_input, ranged
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
+from cluie_ros.base.provenance import make_record, name_source
 from cluie_ros.cli import options
 from cluie_ros.io.picture_files.pictures import check_suffix, read_picture, write_picture
-from cluie_ros.weights import load_weights
+from cluie_ros.weights.file import load_weights, weights_record
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the picture to write")
     add("--blocks", nargs="+", type=ranged(int, 1), help="counted from 1 (default: the first at each depth)")
     add("--size", type=ranged(int, MIN_SIZE, MAX_SIZE), default=256, help="side that the network sees")
+    add_overwrite(parser)
     options.add_weights(parser)
 
 
@@ -26,7 +29,10 @@ def run(arguments: argparse.Namespace) -> None:
     check_suffix(arguments.output)
     rgb = read_picture(arguments.input)
     protect_input(arguments.input, arguments.output)
+    atomic.prepare_outputs([arguments.output], arguments.overwrite)
     from cluie_ros.training.explanation import explain
 
-    write_picture(arguments.output, explain(load_weights(arguments.weights), rgb, arguments.size, arguments.blocks))
+    weights, settings = load_weights(arguments.weights), {"size": arguments.size, "blocks": arguments.blocks}
+    record = make_record(weights_record(arguments.weights, weights), settings, name_source(arguments.input))
+    write_picture(arguments.output, explain(weights, rgb, arguments.size, arguments.blocks), record=record)
     log.info("wrote %s", arguments.output)

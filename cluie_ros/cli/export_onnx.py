@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from cluie_ros.base import atomic
-from cluie_ros.base.console.arguments import protect_input
+from cluie_ros.base.console.arguments import add_overwrite, protect_input
 from cluie_ros.base.errors import CluieError
 from cluie_ros.cli import options
 from cluie_ros.weights import load_weights, weights_path
@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--precision", choices=("fp32", "fp16"), default="fp32", help="fp16 is mixed (default: fp32)")
     add("--portable", action="store_true", help="standard operators only, for a runtime with no plugins")
     add("--trace", action="store_true", help="trace the torch module, for a network that you have changed; needs torch")
+    add_overwrite(parser)
     options.add_weights(parser)
 
 
@@ -36,6 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     (width, height), weights = arguments.size, load_weights(arguments.weights)
     protect_input(weights_path(arguments.weights), arguments.output)
+    atomic.prepare_outputs([arguments.output], arguments.overwrite)
     if not arguments.portable:
         check_top_k(weights.settings.levels, height, width)
     if arguments.trace:

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 
 from cluie_ros.base import atomic
-from cluie_ros.base.console.arguments import ranged
+from cluie_ros.base.console.arguments import add_overwrite, ranged
 from cluie_ros.base.console.table import print_table, write_json
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.provenance import make_record
 from cluie_ros.cli import options, score_compare, score_paper, score_vehicle
 from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.io.picture_files.pictures import check_suffix, list_files
@@ -39,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--vehicle", action="store_true", help="measure what matters on a vehicle: fittings, lamps, water, markers")
     add("--learned", action="store_true", help="MUSIQ and NIMA too, through the 'learned' extra")
     add("--json", type=Path, help="write the scores here too")
+    add_overwrite(parser)
     options.add_enhancer(parser, "native", f"by default native, the network alone, or {VEHICLE_SIZE} with --vehicle")
     for name in ("snow", "denoise"):
         add(f"--{name}", type=ranged(float, 0, 1), default=1.0, help="for --vehicle on a video (default: 1)")
@@ -56,8 +58,7 @@ def _check(arguments: argparse.Namespace) -> None:
         )
     if arguments.sheet:
         check_suffix(arguments.sheet)
-    for output in filter(None, (arguments.csv, arguments.sheet, arguments.json)):
-        atomic.check_writable(output.parent)
+    atomic.prepare_outputs([arguments.csv, arguments.sheet, arguments.json], arguments.overwrite)
 
 
 def _find(arguments: argparse.Namespace) -> tuple[dict[str, Items], list[Path]]:
@@ -102,7 +103,6 @@ class _Contenders:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    arguments = argparse.Namespace(**dict.fromkeys(("compare", "csv", "sheet", "paper")) | vars(arguments))
     _check(arguments)
     sets, videos = _find(arguments)
     report: dict[str, object] = {"version": 1, "enhancer": None, "weights": {}, "sets": {}}
@@ -155,7 +155,9 @@ def _score(
     if arguments.csv:
         score_compare.write_csv(arguments.csv, rows, contenders.sources)
     if arguments.sheet:
-        score_compare.write_sheet(arguments.sheet, rows)
+        methods = {name: each.method for name, each in contenders.enhancers.items()}
+        record = make_record({}, {"methods": methods, "resize": side}, ", ".join(Path(name).name for name in sets))
+        score_compare.write_sheet(arguments.sheet, rows, record)
     return scores
 
 

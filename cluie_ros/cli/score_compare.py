@@ -97,8 +97,9 @@ def tiles(pictures: Mapping[str, Picture]) -> dict[str, Picture]:
     }
 
 
-def write_sheet(path: Path, rows: Rows) -> None:
+def write_sheet(path: Path, rows: Rows, record: str) -> None:
     """Of the rows that have kept their `tiles`."""
     shown = [each.pictures for scored in rows.values() for each in scored if each.pictures]
     names, blank = max(shown, key=len), np.zeros((*_TILE[::-1], 3), np.uint8)
-    write_picture(path, np.vstack([np.hstack([each.get(name, blank) for name in names]) for each in shown]))
+    sheet = np.vstack([np.hstack([each.get(name, blank) for name in names]) for each in shown])
+    write_picture(path, sheet, record=record)

@@ -12,7 +12,7 @@ from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.io.picture_files.pairs import Pair
 from cluie_ros.io.picture_files.pictures import read_picture
-from cluie_ros.io.video_files.videos import VideoReader
+from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.metrics import cleanliness
 from cluie_ros.metrics.scoring import Items, Method
 from cluie_ros.metrics.vehicle import HEIGHT, WIDTH, score_vehicle

@@ -8,6 +8,7 @@ import signal
 import threading
 from pathlib import Path
 
+from cluie_ros.base import atomic
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.console.arguments import ranged
 from cluie_ros.base.errors import CluieError
@@ -57,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         raise CluieError("the recipe's network differs from that of --init; leave `network` out of the recipe")
     arguments.output.mkdir(parents=True, exist_ok=True)
+    atomic.clear_drafts(arguments.output)
     keep_freed_memory(2000)
     threads = arguments.threads or max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
     team = Team(arguments.device, threads)

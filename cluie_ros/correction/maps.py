@@ -10,6 +10,7 @@ import yaml
 
 from cluie_ros.base import atomic
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.provenance import FIELD, digest
 from cluie_ros.base.schema import build, expect
 from cluie_ros.correction.grid import Correction
 
@@ -42,8 +43,8 @@ class _Loader(yaml.SafeLoader):
         return dict(mapping.items())
 
 
-def save_map(path: str | os.PathLike[str], correction: Correction) -> None:
-    """`correction` is one map, at full strength."""
+def save_map(path: str | os.PathLike[str], correction: Correction, record: str) -> None:
+    """`correction` is one matrix, at full strength, and `record` says what made it."""
     lines = [
         "# Each channel is a * red + b * green + c * blue + d, on colours from 0 to 1.",
         f"format: {MAP_FORMAT}",
@@ -52,6 +53,7 @@ def save_map(path: str | os.PathLike[str], correction: Correction) -> None:
             f"{name}: [{', '.join(f'{term:.6f}' for term in row)}]"
             for name, row in zip(_CHANNELS, correction[0, 0], strict=True)
         ),
+        f"{FIELD}: {record}",
     ]
     atomic.write_bytes(Path(path).expanduser(), "".join(f"{line}\n" for line in lines).encode())
 
@@ -69,6 +71,7 @@ def load_map(path: str | os.PathLike[str]) -> Correction:
             raise CluieError(f"it lacks the line 'format: {MAP_FORMAT}'; make one with --save-map")
         expect(found["format"] == MAP_FORMAT, "its format", found["format"], repr(MAP_FORMAT))
         expect(found.get("version") == MAP_VERSION, "its version", found.get("version"), f"the number {MAP_VERSION}")
+        found.pop(FIELD, None)
         stored = build(_Stored, found, "it")
     except OSError as error:
         raise CluieError(f"can't read the colour map {path}: {error.strerror}") from error
@@ -77,6 +80,11 @@ def load_map(path: str | os.PathLike[str]) -> Correction:
     terms = np.array([[[getattr(stored, name) for name in _CHANNELS]]])
     correction: Correction = (np.rint(terms * _STEPS) / _STEPS).astype(np.float32)
     return correction
+
+
+def map_record(path: str | os.PathLike[str], correction: Correction) -> dict[str, str]:
+    """For the record of what made an output."""
+    return {"map": f"{Path(path).name} {digest(correction.tobytes())}"}
 
 
 def unused_name(path: Path) -> Path:

@@ -138,7 +138,7 @@ class EnhancerNode:
             try:
                 if (correction := camera.pump.live.one_map()) is None:
                     raise CluieError("it has no correction yet; wait until it is enhancing, with a subscriber")
-                save_map(path := unused_name(folder.absolute() / f"{stem}.yaml"), correction)
+                save_map(path := unused_name(folder.absolute() / f"{stem}.yaml"), correction, "{}")
                 lines.append(str(path))
             except (CluieError, OSError) as error:
                 lines.append(f"no map of {camera.topics.image} was saved: {error}")

@@ -23,7 +23,7 @@ class _RosLoader(yaml.SafeLoader):
 _RosLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
 )
-_RosLoader.add_constructor("tag:yaml.org,2002:python/tuple", _RosLoader.construct_sequence)
+_RosLoader.add_constructor("tag:yaml.org,2002:python/tuple", _RosLoader.construct_yaml_seq)
 
 
 def _sections(tree: Any, strays: list[str], name: str = "") -> dict[str, dict[str, Any]]:

@@ -81,7 +81,7 @@ class Logbook:
         try:
             for kind, shown in (("raw", frame.original), ("enhanced", corrected(frame, correction))):
                 if not (path := self.folder / f"{name}_{kind}.jpg").exists():  # or this very frame is saved already
-                    write_still(path, shown.packed().rgb(), when, aspect)
+                    write_still(path, shown.packed().rgb(), "", when, aspect)
         except (OSError, CluieError) as error:
             reason = getattr(error.__cause__ or error, "strerror", None) or "it could not be written"
             raise CluieError(f"the still was not saved: {reason}") from error

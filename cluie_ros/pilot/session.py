@@ -48,7 +48,7 @@ class Session:
     def _save_map(self) -> bool:
         if self._map_file and (correction := self._pump.live.one_map()) is not None:
             try:
-                save_map(self._map_file, correction)
+                save_map(self._map_file, correction, "{}")
                 log.info("saved the colour map to %s", self._map_file)
                 self._saved = True
             except (CluieError, OSError) as error:  # the picture goes on

@@ -23,7 +23,7 @@ class Replay:
     def __init__(
         self,
         enhancer: Enhancer,
-        smoothing: float = Controls.smoothing,
+        smoothing: float | None = None,
         interval: float = KEYFRAME_INTERVAL,
         local: bool = True,
         controls: Controls | None = None,
@@ -34,7 +34,7 @@ class Replay:
         ours: dict[str, Any] = {
             "strength": enhancer.strength,
             "contrast": enhancer.contrast,
-            "smoothing": smoothing,
+            "smoothing": (controls or Controls).smoothing if smoothing is None else smoothing,
             "max_age": math.inf,
         }
         self._controls = dataclasses.replace(controls or Controls(), **ours)

@@ -44,8 +44,8 @@ def _samples(recording: Recording, track: str, playback: Playback, stride: int) 
     return progress(samples, f"{track}, surveying", recording.expected(track, window))
 
 
-def survey_map(recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer) -> Correction | None:
-    """One for all these cameras, at full strength. None if no frame could be read."""
+def survey_frames(recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer) -> list[Frame]:
+    """Small copies of frames from all through these cameras' recording."""
     smalls = []
     for track, playback in playbacks.items():
         stride = max(1, (recording.expected(track, playback.window) or 0) // (2 * HELD_PICTURES))
@@ -56,18 +56,7 @@ def survey_map(recording: Recording, playbacks: Mapping[str, Playback], enhancer
             if len(kept) > 4 * HELD_PICTURES:  # it holds more than it promised
                 kept, every = kept[::2], 2 * every
         smalls += kept
-    return enhancer.one_map(smalls) if smalls else None
-
-
-def plan_replays(
-    recording: Recording,
-    playbacks: Mapping[str, Playback],
-    enhancer: Enhancer,
-    smoothing: float,
-    hold: bool = False,
-    stereo: bool = False,
-) -> dict[str, Replay]:
-    return replays_for(recording, playbacks, enhancer, Controls(smoothing=smoothing, hold=hold), stereo)
+    return smalls
 
 
 def replays_for(
@@ -89,8 +78,8 @@ def replays_for(
     replays: dict[str, Replay] = {}
     for group in filter(None, [pair, *([track] for track in tracks if track not in pair)]):
         if controls.hold:
-            held = survey_map(recording, {track: playbacks[track] for track in group}, enhancer)
-            maps = [(0.0, 0, IDENTITY if held is None else blend(IDENTITY, held, enhancer.strength))]
+            smalls = survey_frames(recording, {track: playbacks[track] for track in group}, enhancer)
+            maps = [(0.0, 0, blend(IDENTITY, enhancer.one_map(smalls), enhancer.strength) if smalls else IDENTITY)]
         elif group is pair:
             leader, playback = Replay(enhancer, smoothing, interval, local=False), playbacks[pair[0]]
             maps = [

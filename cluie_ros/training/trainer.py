@@ -34,6 +34,7 @@ from cluie_ros.weights.terms import FIRST_DIGEST, terms_after_training
 log = logging.getLogger(__name__)
 
 CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "weights.safetensors"
+HISTORY, CURVES = "history.json", "curves.png"
 SIMULATED_EPOCH = 1000  # pairs, where there are no others to count
 
 
@@ -76,8 +77,8 @@ class Trainer:
         self.progress = Progress(cursors=self._sampler.cursors, started_from=started_from)
         if saved:
             self._resume(saved)
-        elif (folder / WEIGHTS).exists():
-            raise CluieError(f"{folder / WEIGHTS} exists, with no checkpoint to go on from; train into another folder")
+        elif taken := [folder / name for name in (WEIGHTS, HISTORY, CURVES) if (folder / name).exists()]:
+            raise CluieError(f"{taken[0]} exists, with no checkpoint to go on from; train into another folder")
         self._gradients = Gradients(self._network, recipe, self._sampler, team)
         self._lookahead: Lookahead | None = None
 
@@ -211,5 +212,5 @@ class Trainer:
                 "started_from": self.progress.started_from,
             }
             save_weights(self._folder / WEIGHTS, self._average.to_weights(training), half=True)
-        atomic.write_bytes(self._folder / "history.json", json.dumps(self.progress.history, indent=1).encode())
-        plot_curves(self.progress.history, self._folder / "curves.png")
+        atomic.write_bytes(self._folder / HISTORY, json.dumps(self.progress.history, indent=1).encode())
+        plot_curves(self.progress.history, self._folder / CURVES)

@@ -14,6 +14,7 @@ import numpy as np
 from cluie_ros.base import atomic, schema
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.provenance import DIGEST_LENGTH
 from cluie_ros.weights.settings import Settings
 from cluie_ros.weights.terms import ANY_USE, UNSTATED, terms_of
 
@@ -96,6 +97,11 @@ def weights_label(name: PathLike | None) -> str:
 def describe_weights(name: PathLike | None, weights: Weights) -> str:
     """Which they are, and their terms."""
     return f"weights {weights_label(name)} (terms: {weights.terms})"
+
+
+def weights_record(name: PathLike | None, weights: Weights) -> dict[str, str]:
+    """For the record of what made an output."""
+    return {"weights": f"{Path(weights_label(name)).name} {weights.digest()[:DIGEST_LENGTH]}", "terms": weights.terms}
 
 
 def load_weights(path: PathLike | None = None) -> Weights:

@@ -11,7 +11,8 @@ from PIL import Image
 
 from cluie_ros import Enhancer
 from cluie_ros.io.picture_files.pictures import read_alpha, read_picture, write_picture
-from cluie_ros.io.video_files.videos import VideoReader, writing_video
+from cluie_ros.io.video_files.reader import VideoReader
+from cluie_ros.io.video_files.videos import writing_video
 
 from support import tools
 from support.commands import cluie, without
@@ -74,10 +75,12 @@ def test_a_video(suffix, width, tmp_path):
     assert gap(after[0].mean(axis=(0, 1)), before[0].mean(axis=(0, 1))) > 20
 
 
-def test_a_video_with_no_pyav_and_a_window(tmp_path):
+def test_a_video_needs_pyav_and_takes_a_window(tmp_path):
     options = "--mode", "levels", "--start", 0.2, "--duration", 0.8, "--stride", 2
-    printed = tools.run(*without("av"), "enhance", video(tmp_path / "in.mp4"), "-o", tmp_path / "out.mp4", *options)
-    assert re.search("pip install (--user --upgrade )?av`", printed)
+    command = "enhance", video(tmp_path / "in.mp4"), "-o", tmp_path / "out.mp4", *options
+    assert re.search("pip install (--user --upgrade )?av`", tools.run(*without("av"), *command, status=1))
+    assert os.listdir(tmp_path) == ["in.mp4"]
+    cluie(*command)
     assert len(frames_of(tmp_path / "out.mp4")) == 4
 
 

@@ -25,7 +25,7 @@ GPS, EXIF, FOCAL_LENGTH, ORIENTATION = 0x8825, 0x8769, 0x920A, 0x0112
 
 def enhance(source, *options, suffix=None):
     target = source.with_name(f"out{suffix or source.suffix}")
-    return target, cluie("enhance", source, "-o", target, "--mode", "levels", *options)
+    return target, cluie("enhance", source, "-o", target, "--mode", "levels", "--overwrite", *options)
 
 
 def survey(path, orientation):

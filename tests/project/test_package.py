@@ -83,7 +83,7 @@ def test_the_package_opens_on_twenty_names_and_has_one_class_to_a_name():
 
 
 def test_every_declared_lower_bound_is_the_one_that_is_tested():
-    declared = re.search(r'install_requires=(.*)"video"', (ROOT / "setup.py").read_text(), re.DOTALL)[1]
+    declared = re.search(r'install_requires=(.*)"score"', (ROOT / "setup.py").read_text(), re.DOTALL)[1]
     bounds = dict(re.findall(r'"([\w-]+)(?:>=([\d.]+))?[^"]*"[],]', declared))
     assert bounds == dict(re.findall(r"^([\w-]+)==(.*)$", (ROOT / "requirements/oldest.txt").read_text(), re.M))
     assert set(re.findall(r"^\w[\w-]*$", (ROOT / "requirements/newest.txt").read_text(), re.M)) == set(bounds)

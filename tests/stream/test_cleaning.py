@@ -11,7 +11,7 @@ from cluie_ros.base.frame import BT709, Frame, Planes, prepared, yuv_matrix
 from cluie_ros.base.mask import Mask
 from cluie_ros.correction import cleaning
 from cluie_ros.io.picture_files.pictures import write_picture
-from cluie_ros.io.video_files.videos import VideoReader
+from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.metrics import cleanliness
 from cluie_ros.stream.cleaner import Cleaner, clean_clip
 from cluie_ros.stream.stream import Controls

@@ -31,3 +31,7 @@ def protect_input(source: Path, target: Path, folder_too: bool = False) -> None:
         raise CluieError(
             f"the output {target} is {'the' if same else 'inside the'} input, which is never written to; choose another"
         )
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")

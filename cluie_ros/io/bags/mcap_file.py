@@ -14,6 +14,7 @@ from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.summary import Summary
 from mcap.writer import CompressionType, Writer
 
+from cluie_ros.base.provenance import FIELD
 from cluie_ros.io.bags.messages import typestore
 from cluie_ros.io.bags.storage import MAX_MESSAGE_BYTES, Channel, Record, Storage, StorageWriter, Survey
 
@@ -141,6 +142,9 @@ class McapSink(StorageWriter):
         self._writer.start(profile="ros2", library="cluie_ros")
         self._schemas: dict[tuple[str, str, str], int] = {}
         self._channels: dict[Channel, int] = {}
+
+    def sign(self, record: str) -> None:
+        self._writer.add_metadata(FIELD, {"record": record})
 
     def add(self, channel: Channel) -> None:
         key = channel.type_name, *_definition(channel)

@@ -93,14 +93,20 @@ class Ros1Sink(StorageWriter):
         self._writer = Writer(path)
         self._writer.open()
         self._connections: dict[Channel, Connection] = {}
+        self._record = ""
+
+    def sign(self, record: str) -> None:
+        """A ROS 1 bag has no field of its own but a connection's caller, so the enhanced images name it as that."""
+        self._record = record
 
     def add(self, channel: Channel) -> None:
+        is_ours = "/enhanced/" in channel.topic and channel.type_name.endswith("Image")
         self._connections[channel] = self._writer.add_connection(
             channel.topic,
             channel.type_name,
             msgdef=channel.definition,
             md5sum=channel.digest,
-            callerid=channel.caller,
+            callerid=self._record if is_ours else channel.caller,
             latching=int(channel.qos) if channel.qos else None,
         )
 

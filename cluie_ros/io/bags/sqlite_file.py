@@ -87,6 +87,10 @@ class SqliteSink(StorageWriter):
         self._channels: dict[Channel, int] = {}
         self._defined: set[str] = set()
 
+    def sign(self, record: str) -> None:
+        self._database.execute("CREATE TABLE cluie_ros(record TEXT NOT NULL)")
+        self._database.execute("INSERT INTO cluie_ros VALUES (?)", [record])
+
     def add(self, channel: Channel) -> None:
         number = self._channels[channel] = len(self._channels) + 1
         row = number, channel.topic, channel.type_name, channel.serialization, channel.qos, channel.digest

@@ -98,6 +98,10 @@ class StorageWriter(abc.ABC):
     """A bag being written."""
 
     @abc.abstractmethod
+    def sign(self, record: str) -> None:
+        """Keeps the record of what made the bag. It is called first, which puts that near the start of the file."""
+
+    @abc.abstractmethod
     def add(self, channel: Channel) -> None: ...
 
     @abc.abstractmethod

@@ -59,10 +59,8 @@ def _metadata(file: Path, survey: Survey, version: int) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def writing(target: Path, suffix: str, channels: Iterable[Channel]) -> Iterator[Callable[[Record], None]]:
+def writing(target: Path, suffix: str, channels: Iterable[Channel], made_by: str) -> Iterator[Callable[[Record], None]]:
     """Yields a function that writes a record. `target` is one file if it has a storage suffix, and else a folder."""
-    if target.exists():
-        raise CluieError(f"{target} exists, and a bag is never overwritten; remove it, or choose another name")
     bare = target.suffix in SINKS
     if (suffix == ".bag") != (target.suffix == ".bag"):
         raise CluieError(f"the output {target.name} must end in .bag if, and only if, the input is a ROS 1 bag")
@@ -73,6 +71,7 @@ def writing(target: Path, suffix: str, channels: Iterable[Channel]) -> Iterator[
         file.parent.mkdir(exist_ok=True)
         try:
             with contextlib.closing(SINKS[file.suffix](file)) as sink:
+                sink.sign(made_by)
                 for channel in survey.counts:
                     sink.add(channel)
                 cached = 0

@@ -66,7 +66,7 @@ class Decoder:
         self.lost_colour = False  # whether the latest message was a grey JPEG of a colour camera
         self.jpeg_planes = False  # whether a JPEG stays YUV too, which spares a video link two conversions
         self._planar = planar
-        self._depth = BitDepth(bit_depth)
+        self.depth = BitDepth(bit_depth)
         self._video: VideoDecoder[Header] | None = None
 
     @property
@@ -88,9 +88,9 @@ class Decoder:
         if not is_packet(message):
             self._video, self.lost_colour = None, hasattr(message, "format") and lost_its_colour(message)
             if self.jpeg_planes and not hasattr(message, "step"):
-                return [Decoded(header, lambda: decode_as_yuv(message) or decode_compressed(message, self._depth))]
+                return [Decoded(header, lambda: decode_as_yuv(message) or decode_compressed(message, self.depth))]
             decode = decode_image if hasattr(message, "step") else decode_compressed
-            return [Decoded(header, functools.partial(decode, message, self._depth))]
+            return [Decoded(header, functools.partial(decode, message, self.depth))]
         context = getattr(message, "context", None)
         if not (codec := context.name if context else codec_of(_codec_name(message))):
             raise FrameError(f"unknown video codec {_codec_name(message)[:40]!r}; expected H.264 or H.265")

@@ -17,23 +17,40 @@ BAYER = {  # OpenCV names a pattern by its second row's second and third pixels
     "grbg": cv2.COLOR_BayerGB2BGR,
 }
 MIN_MOSAIC = 4
+VARIED_BITS = 5  # with fewer in use, as in a flat frame, the low ones may be zero by chance
+
+
+def filled_bits(used: int) -> int:
+    """A sensor's depth, from the bits that are set in any of its samples."""
+    if used % 4 == 0 and used.bit_count() >= VARIED_BITS:  # the low bits are padding, so it is aligned to the top
+        return DEPTHS[-1]
+    return next(depth for depth in DEPTHS if depth >= used.bit_length())
+
+
+def used_bits(samples: Array) -> int:
+    return int(np.bitwise_or.reduce(samples, axis=None))
 
 
 class BitDepth:
-    """How many of 16 bits a sensor fills. The guess only rises, so a dark frame doesn't make it flicker."""
+    """How many of 16 bits a sensor fills. The guess rests on every frame so far, so a dark one doesn't change it."""
 
-    def __init__(self, fixed: int = 0, least: int = 0) -> None:
+    def __init__(self, fixed: int = 0) -> None:
+        self.guess = 0  # for the latest frame; 0 while nothing has been guessed
+        self.used = 0  # the bits that were set in any sample
         self._fixed = fixed
-        self._least = self._guess = max(least, DEPTHS[0])
+        self._used_in_mode = 0
         self._shape: tuple[int, ...] = ()
 
     def judge(self, samples: Array) -> int:
+        if self._fixed:
+            return self._fixed
         if samples.shape != self._shape:  # another camera mode
-            self._shape, self._guess = samples.shape, self._least
-        if not self._fixed and self._guess < DEPTHS[-1]:
-            needed = int(samples.max()).bit_length()
-            self._guess = next(depth for depth in DEPTHS if depth >= max(needed, self._guess))
-        return self._fixed or self._guess
+            self._shape = samples.shape
+            self._used_in_mode = 0
+        self._used_in_mode |= used_bits(samples)
+        self.used |= self._used_in_mode
+        self.guess = filled_bits(self._used_in_mode)
+        return self.guess
 
     def to_8_bits(self, samples: Array) -> Array:
         if samples.dtype == np.uint8:

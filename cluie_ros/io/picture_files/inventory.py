@@ -5,6 +5,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from cluie_ros.base.provenance import FIELD, OPENING
+
 TRAILER = "data after the picture"
 
 _JPEG_NAMES = {  # by how a segment begins; an empty name is for what only says how the pixels are stored
@@ -20,12 +22,13 @@ _JPEG_NAMES = {  # by how a segment begins; an empty name is for what only says 
 _CHUNK_NAMES = {
     **dict.fromkeys((b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"hIST", b"sBIT", b"pHYs", b"tIME"), ""),
     **dict.fromkeys((b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"sRGB", b"acTL", b"fcTL", b"fdAT", b"ANIM", b"ANMF"), ""),
+    b"clue": "",  # our record, which is written anew
     **dict.fromkeys((b"eXIf", b"EXIF"), "EXIF"),
     **dict.fromkeys((b"iCCP", b"ICCP"), "the colour profile"),
     **dict.fromkeys((b"gAMA", b"cHRM", b"cICP"), "its gamma and primaries"),
     b"XMP ": "XMP",
 }
-_TEXT_NAMES = {"XML:com.adobe.xmp": "XMP", "Raw profile type exif": "EXIF"}
+_TEXT_NAMES = {"XML:com.adobe.xmp": "XMP", "Raw profile type exif": "EXIF", FIELD: ""}
 _TIFF_NAMES = {
     700: "XMP",
     34675: "the colour profile",
@@ -43,7 +46,7 @@ def jpeg_segments(data: bytes) -> Iterator[tuple[str, bytes]]:
         at = found.end() + int.from_bytes(data[found.end() : found.end() + 2], "big")
         body = data[found.end() + 2 : at]
         if kind == _COMMENT:
-            yield "a comment", data[found.start() : at]
+            yield "" if body.startswith(OPENING.encode()) else "a comment", data[found.start() : at]
         elif 0xE0 <= kind <= 0xEF:
             known = (name for start, name in _JPEG_NAMES.items() if body.startswith(start))
             yield next(known, f"a maker's APP{kind - 0xE0} segment"), data[found.start() : at]

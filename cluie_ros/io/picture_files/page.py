@@ -18,6 +18,7 @@ class Page:
     profile: bytes = b""
     unread: str = ""  # what else the file held
     peak: int = 0  # white, where that is less than the samples' type can hold
+    declared_bits: int = 0  # that 16-bit samples fill, where the file says
     dpi: tuple[float, float] | None = None
     blocks: tuple[bytes, ...] = ()  # JPEG's segments or PNG's chunks, for a file of the same format
     inventory: tuple[str, ...] = ()

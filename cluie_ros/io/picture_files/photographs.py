@@ -20,9 +20,11 @@ from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
 from cluie_ros.base.pixels import resize_area
+from cluie_ros.base.provenance import OPENING
 from cluie_ros.io.picture_files.inventory import inventory, jpeg_segments, png_chunks
 from cluie_ros.io.picture_files.page import Page
 from cluie_ros.io.picture_files.pictures import check_suffix, decode, open_header, read_file
+from cluie_ros.io.picture_files.records import PNG_HEADER, TIFF_TAG, with_record
 from cluie_ros.io.picture_files.upkeep import fresh_resources, fresh_xmp, with_thumbnail
 
 # TIFF's and EXIF's numbers.
@@ -31,13 +33,14 @@ LAYOUT_TAGS = {254, 255, *range(256, 260), 262, 266, 273, *range(277, 282), 284,
 LAYOUT_TAGS |= {*range(338, 342), 347, *range(512, 533)}
 DEFLATE = 8
 _SUBFILE, _OVERVIEW, _MASK = 254, 1, 4  # the tag, and two of its bits
+_MAX_SAMPLE = 281
+_PNG_RANGES = (b"sBIT", b"sRGB", b"gAMA", b"cICP")
 _PHOTOSHOP, _GDAL_METADATA, _NO_DATA = 34377, 42112, 42113
 _CARRIED = ("extended XMP", "IPTC", "a comment", "its gamma and primaries")  # and PNG's texts
 _IN_METADATA = ("EXIF", "XMP", "the colour profile")
 # By orientation: whether the stored picture is transposed, and then how its rows and columns run.
 TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
 XMP_MARK = b"http://ns.adobe.com/xap/1.0/\0"
-PNG_HEADER = 33  # bytes: the signature and IHDR
 MAX_PAGE_PIXELS = 4 * MAX_PIXELS  # over all the pages of a file
 HOLDS = {  # suffix: what such a file can hold
     **dict.fromkeys((".jpg", ".jpeg"), frozenset({"metadata"})),
@@ -63,6 +66,8 @@ def _descriptive_tags(exif: Image.Exif) -> dict[int, Any]:
     for tag in (EXIF, GPS):
         if inner := {key: value for key, value in exif.get_ifd(tag).items() if key != INTEROPERABILITY}:
             tags[tag] = inner
+    if OPENING in str(tags.get(TIFF_TAG)) and not (history := tags.pop(TIFF_TAG)).startswith(OPENING):
+        tags[TIFF_TAG] = history.partition(OPENING)[0].rstrip()
     if isinstance(tags.get(_PHOTOSHOP), bytes):
         tags[_PHOTOSHOP] = fresh_resources(tags[_PHOTOSHOP])
     if isinstance(tags.get(_GDAL_METADATA), str):
@@ -97,6 +102,16 @@ def _is_deep(image: Any, data: bytes) -> bool:
     return bool(image.format == "PNG" and data[24] > 8)
 
 
+def _declared_bits(image: Any, data: bytes, has_profile: bool) -> int:
+    """A colour profile describes the whole range. PNG's sBIT promises that the samples were scaled up to it."""
+    if image.format == "TIFF" and (peak := image.tag_v2.get(_MAX_SAMPLE)):
+        return int(np.max(peak)).bit_length()
+    if image.format == "PPM":
+        return int(re.sub(rb"#.*", b"", data[:4096]).split()[3]).bit_length()
+    described = image.format == "PNG" and any(chunk[4:8] in _PNG_RANGES for _, chunk in png_chunks(data))
+    return 16 if has_profile or described else 0
+
+
 def _page(image: Any, data: bytes, deep_samples: Array | None) -> Page:
     metadata, tags = _metadata(image), dict(getattr(image, "tag_v2", {}))
     turned = image.format == "TIFF" and (deep_samples is None or ORIENTATION in tags)  # by the library that reads it
@@ -115,6 +130,8 @@ def _page(image: Any, data: bytes, deep_samples: Array | None) -> Page:
         unread = "its further bands"
     if re.fullmatch(r"\d+(\.0*)?", no_data := str(tags.get(_NO_DATA, "")).strip("\0 ")):
         metadata["no_data"] = int(float(no_data)) if float(no_data) <= np.iinfo(samples.dtype).max else None
+    if deep_samples is not None:
+        metadata["declared_bits"] = _declared_bits(image, data, bool(metadata["profile"]))
     if not turned:
         samples = _upright(samples, metadata["orientation"])
     alpha = samples[..., -1] if samples.shape[2] in (2, 4) else None
@@ -174,10 +191,18 @@ def _deep_pages(data: bytes, count: int) -> list[Array]:
     return list(cv2.imdecodemulti(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)[1])
 
 
-def read_pages(path: Path) -> list[Page]:
+def has_deep_samples(path: Path) -> bool:
+    """Whether it may have 16 bits a sample, as far as its first bytes tell."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        head = file.read(PNG_HEADER)
+        return head[24:25] == b"\x10" if head.startswith(b"\x89PNG") else head[:2] in (b"II", b"MM")
+    return False
+
+
+def read_pages(path: Path, name: str = "") -> list[Page]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return read_file(path, _pages)
+        return read_file(path, _pages, name)
 
 
 def _tiff(samples: Array, directory: Any, file: Any) -> None:
@@ -212,7 +237,7 @@ def _companions(samples: Array, page: Page) -> Iterator[tuple[int, Array]]:
             yield _OVERVIEW | _MASK, share > 0
 
 
-def _directory(page: Page) -> Any:
+def _directory(page: Page, record: str) -> Any:
     directory: Any = TiffImagePlugin.ImageFileDirectory_v2()
     if page.exif:
         (exif := Image.Exif()).load(page.exif)
@@ -220,6 +245,10 @@ def _directory(page: Page) -> Any:
     if page.dpi and 282 not in directory:
         directory.update({282: page.dpi[0], 283: page.dpi[1], 296: 2})
     directory.update({tag: value for tag, value in ((XMP, page.xmp), (ICC, page.profile)) if value})
+    if record:
+        directory[TIFF_TAG] = f"{directory.get(TIFF_TAG, '')}\n{record}".lstrip()
+    if 0 < page.declared_bits < 16:
+        directory[_MAX_SAMPLE] = (page.peak,) * page.samples.shape[2]
     return directory
 
 
@@ -243,6 +272,8 @@ def _encoded(samples: Array, page: Page, suffix: str) -> bytes:
         return plain[:at] + xmp * bool(page.xmp) + segments + plain[at:]
     channels = {1: [0, 0, 0] if suffix == ".ppm" else [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}
     encoded = bytes(cv2.imencode(suffix, samples[..., channels[samples.shape[2]]])[1].tobytes())
+    if suffix == ".ppm" and samples.dtype == np.uint16 and page.peak > 255:
+        return encoded.replace(b"\n65535\n", b"\n%d\n" % page.peak, 1)
     if suffix != ".png":
         return encoded
     # OpenCV writes 16 bits and Pillow the metadata, so the chunks of the one go into the file of the other.
@@ -256,8 +287,8 @@ def _encoded(samples: Array, page: Page, suffix: str) -> bytes:
     return encoded[:PNG_HEADER] + chunks + encoded[PNG_HEADER:]
 
 
-def write_pages(path: Path, pages: list[Page]) -> list[str]:
-    """Gives what had to be left out."""
+def write_pages(path: Path, pages: list[Page], record: str = "") -> list[str]:
+    """Gives what had to be left out. `record` says what made the image."""
     check_suffix(path)
     suffix, file, first = path.suffix.lower(), io.BytesIO(), pages[0]
     holds = HOLDS[suffix]
@@ -287,13 +318,13 @@ def write_pages(path: Path, pages: list[Page]) -> list[str]:
         if "further pages" in holds:
             with contextlib.closing(TiffImagePlugin.AppendingTiffWriter(file)) as appender:
                 for page in map(renewed, pages):
-                    _tiff(stored(page), _directory(page), appender)
+                    _tiff(stored(page), _directory(page, record), appender)
                     for kind, samples in _companions(stored(page), page):
                         (directory := TiffImagePlugin.ImageFileDirectory_v2())[_SUBFILE] = kind
                         _tiff(samples, directory, appender)
                 data = file.getvalue()  # Pillow 9 closes the file with the appender
         else:
-            data = _encoded(stored(first), renewed(first), suffix)
+            data = with_record(_encoded(stored(first), renewed(first), suffix), suffix, record)
     except (OSError, ValueError, OverflowError, TypeError, cv2.error) as error:
         raise FrameError(f"can't write {path}: the picture doesn't fit that format ({error}); use .png") from error
     atomic.write_bytes(path, data)

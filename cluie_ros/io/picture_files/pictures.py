@@ -16,6 +16,7 @@ from cluie_ros.base.arrays import Array, Picture
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
 from cluie_ros.base.pixels import swap_red_blue
+from cluie_ros.io.picture_files.records import TIFF_TAG, with_record
 
 T = TypeVar("T")
 
@@ -54,15 +55,16 @@ def decode(data: bytes | memoryview, flags: int) -> Array:
     return decoded
 
 
-def read_file(path: Path, parse: Callable[[bytes], T]) -> T:
+def read_file(path: Path, parse: Callable[[bytes], T], name: str = "") -> T:
+    """An error calls it `name`, or else by its path."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise FrameError(f"the file is past the limit of {MAX_BYTES >> 20} MiB")
         return parse(path.read_bytes())
     except OSError as error:
-        raise FrameError(f"can't read {path}: {error.strerror}") from error
+        raise FrameError(f"can't read {name or path}: {error.strerror}") from error
     except FrameError as error:
-        raise FrameError(f"can't read {path}: {error}") from error
+        raise FrameError(f"can't read {name or path}: {error}") from error
 
 
 def _read(path: Path, flags: int) -> Array:
@@ -89,15 +91,20 @@ def check_suffix(path: Path) -> None:
         raise CluieError(f"can't write a picture named {path.name}; end its name in one of {', '.join(SUFFIXES)}")
 
 
-def write_picture(path: Path, rgb: Picture, alpha: Array | None = None) -> None:
+def write_picture(path: Path, rgb: Picture, alpha: Array | None = None, record: str = "") -> None:
     check_suffix(path)
     suffix, stored = path.suffix.lower(), swap_red_blue(rgb)
     if alpha is not None and alpha.shape == rgb.shape[:2] and suffix in (".png", ".webp", ".tif", ".tiff"):
         stored = np.dstack([stored, alpha])
+    if suffix in (".tif", ".tiff"):
+        with atomic.staged(path) as draft:
+            image = Image.fromarray(np.dstack([rgb, stored[..., 3:]]))
+            image.save(draft, tiffinfo={TIFF_TAG: record} if record else {})
+        return
     done, encoded = cv2.imencode(suffix, stored)
     if not done:
         raise CluieError(f"a {rgb.shape[1]}x{rgb.shape[0]} picture doesn't fit the {suffix} format; use .png")
-    atomic.write_bytes(path, encoded.tobytes())
+    atomic.write_bytes(path, with_record(encoded.tobytes(), suffix, record))
 
 
 def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
@@ -116,4 +123,9 @@ def list_files(folder: Path, recursive: bool = False) -> list[Path]:
 
 
 def natural_key(path: Path) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda number: number[0].zfill(24), str(path)), str(path)
+    """Whole numbers go by their value, and so do decimals: 12.5 follows 12.25."""
+
+    def padded(number: re.Match[str]) -> str:
+        return f"{number[1]:0>24}.{number[2] or '':0<24}"
+
+    return re.sub(r"(\d+)(?:\.(\d+))?", padded, str(path)), str(path)

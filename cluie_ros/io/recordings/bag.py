@@ -12,6 +12,7 @@ from cluie_ros.base.topic_names import base_topic, is_unread_twin
 from cluie_ros.io.bags.messages import deserialize
 from cluie_ros.io.bags.reader import Bag
 from cluie_ros.io.bags.storage import Record
+from cluie_ros.io.dive_folder import describe_files, strays_in_bag
 from cluie_ros.io.messages import IMAGE_TYPES, is_depth, is_packet
 from cluie_ros.io.recordings.base import Recording, Window
 from cluie_ros.io.recordings.timeline import LONGEST_DROPOUT, Timeline, usual_interval
@@ -27,6 +28,7 @@ class BagRecording(Recording):
         super().__init__(path)
         self.bag = Bag(path)
         self.notes, self.losses = self.bag.notes, self.bag.losses
+        self.notes += describe_files(path, dict.fromkeys(strays_in_bag(path), "ignored, as no part of the bag"))
         self._counts = {topic: n for topic, (kind, n) in self.bag.topics().items() if kind in IMAGE_TYPES and n}
         self._firsts: dict[str, Any] = {}
         self._early_times: dict[str, list[int]] = {}

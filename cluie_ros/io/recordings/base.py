@@ -1,6 +1,7 @@
 """What every kind of recording offers."""
 
 import abc
+import contextlib
 import functools
 import math
 import re
@@ -13,7 +14,8 @@ from typing import Any, NamedTuple
 
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame, Planes
-from cluie_ros.io.messages import Decoded, Decoder, Header, header_of
+from cluie_ros.io.messages import Decoded, Decoder, Header, header_of, is_packet
+from cluie_ros.io.messages.samples import filled_bits
 from cluie_ros.io.messages.video import REORDER_LIMIT
 
 MAX_FAULT_KINDS = 20
@@ -170,6 +172,20 @@ class Recording(abc.ABC):
         for time, message in self.messages(track, playback.window):
             yield from playback.feed(time, message)
         yield from playback.finish()
+
+    def bit_depth(self, track: str) -> int:
+        """The bits that a track of 16-bit frames fills, judged by all of them. 0 for any other track."""
+        decoder = Decoder()
+        for _, message in self.messages(track, Window()):
+            if isinstance(message, FrameError):
+                continue
+            if is_packet(message):
+                break
+            with contextlib.suppress(FrameError):
+                decoder.decode(message)[0].frame()
+                if not decoder.depth.guess:
+                    break
+        return filled_bits(decoder.depth.used) if decoder.depth.guess else 0
 
     def nothing_read(self, track: str, playback: Playback) -> CluieError:
         reasons = [*playback.complaints(), *self.losses]

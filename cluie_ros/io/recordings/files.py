@@ -7,13 +7,13 @@ from typing import Any
 
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import Frame
+from cluie_ros.io.dive_folder import describe_files, walk
+from cluie_ros.io.messages.samples import BitDepth
 from cluie_ros.io.picture_files.pairs import subfolders
 from cluie_ros.io.picture_files.photographs import read_pages
-from cluie_ros.io.picture_files.pictures import SUFFIXES, list_files, list_pictures
+from cluie_ros.io.picture_files.pictures import SUFFIXES, list_pictures
 from cluie_ros.io.recordings.base import Recording, Window, as_message
-from cluie_ros.io.video_files.videos import VideoReader
-
-NAMED_FILES = 20
+from cluie_ros.io.video_files.reader import VideoReader
 
 
 class _OneTrack(Recording):
@@ -30,13 +30,18 @@ class VideoRecording(_OneTrack):
         super().__init__(path)
         with contextlib.closing(VideoReader(path, rate)) as video:
             self._count, self._rate, self._given = video.count, video.rate, rate
-            self.timed, self.aspect = video.timed, video.aspect
+            self.timed = video.timed
+            self.aspect = video.aspect
+            self.created = video.created
 
     def extent(self, track: str) -> tuple[int, float]:
         return self._count, self._count / self._rate
 
     def rate(self, track: str) -> float:
         return self._rate
+
+    def bit_depth(self, track: str) -> int:
+        return 0  # a video states its own
 
     def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
         with contextlib.closing(VideoReader(self.path, self._given)) as video:
@@ -59,18 +64,22 @@ def eye_folders(folder: Path) -> dict[str, list[Path]]:
 
 
 class FolderRecording(_OneTrack):
-    """Without a rate its pictures are stills, which count as one a second. With `stereo` it has a folder an eye."""
+    """Without a rate its images are stills, which count as one a second. With `stereo` it has a folder an eye."""
 
     def __init__(self, path: Path, rate: float | None, stereo: bool = False) -> None:
         super().__init__(path)
-        self.stills, self._rate, self.one_picture = rate is None, rate or 1.0, not path.is_dir()
+        self.stills = rate is None
+        self.one_picture = not path.is_dir()
         self.timed = False
+        self._rate = rate or 1.0
         self._eyes = eye_folders(path) if stereo and path.is_dir() else {}
-        self.files = next(iter(self._eyes.values()), list_pictures(path) if path.is_dir() else [path])
-        if not self.files:
-            raise CluieError(f"{path} holds no pictures ({', '.join(SUFFIXES)}) and no bag")
+        self.files = next(iter(self._eyes.values()), [path])
         if path.is_dir() and not self._eyes:
-            self.notes += passed_over(path, sorted(set(list_files(path)) - set(self.files)))
+            contents = walk(path)
+            self.files = contents.images
+            self.notes += describe_files(path, contents.unused_by_a_reader())
+            if not self.files:
+                raise CluieError(" ".join([f"{path} holds no pictures ({', '.join(SUFFIXES)}).", *self.notes]))
 
     def tracks(self, wanted: list[str] | None = None) -> list[str]:
         return list(self._eyes) if self._eyes and not wanted else super().tracks(wanted)
@@ -84,15 +93,11 @@ class FolderRecording(_OneTrack):
     def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
         for number, file in enumerate(self._eyes.get(track, self.files)):
             if window.start <= (time := number / self._rate) < window.end:
+                name = file.relative_to(self.path).as_posix() if self.path.is_dir() else file.name
                 try:
-                    samples = read_pages(file)[0].samples
-                    yield time, as_message(Frame(samples.repeat(3 // samples.shape[2], axis=2)), time, file.name)
+                    page = read_pages(file, name)[0]
                 except FrameError as error:
                     yield time, error
-
-
-def passed_over(folder: Path, files: list[Path]) -> list[str]:
-    """A line that names these, if there are any."""
-    names = ", ".join(str(file.relative_to(folder)) for file in files[:NAMED_FILES])
-    more = f", and {len(files) - NAMED_FILES} more" * (len(files) > NAMED_FILES)
-    return [f"Passed over, as they are no pictures that can be read: {names}{more}."] if files else []
+                    continue
+                samples = BitDepth(page.declared_bits).to_8_bits(page.samples) if page.declared_bits else page.samples
+                yield time, as_message(Frame(samples.repeat(3 // samples.shape[2], axis=2)), time, name)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.io.bags.files import ROS2_SUFFIXES, bag_files
+from cluie_ros.io.bags.files import METADATA, ROS2_SUFFIXES, bag_files
+from cluie_ros.io.dive_folder import is_bag_folder
 from cluie_ros.io.picture_files import pictures
 from cluie_ros.io.recordings.base import Recording
 from cluie_ros.io.recordings.files import FolderRecording, VideoRecording
@@ -19,10 +20,10 @@ def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
         raise CluieError(
             f"{path} is a link that leads nowhere, or in a loop" if path.is_symlink() else f"{path} does not exist"
         )
-    if bag_files(path) or path.name == "metadata.yaml" or (path / "metadata.yaml").is_file():
-        return "bag"
     if path.is_dir():
-        return "folder"
+        return "bag" if is_bag_folder(path) else "folder"
+    if bag_files(path) or path.name == METADATA:
+        return "bag"
     if path.suffix.lower() in pictures.SUFFIXES:
         return "picture"
     if path.suffix.lower() in videos.READABLE:

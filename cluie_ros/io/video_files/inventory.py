@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-STALE_TAGS = re.compile(r"(?i)encoder|duration|bps|number_of_|_statistics_|(major|minor|compatible)_(brand|version)")
+from cluie_ros.base.provenance import FIELD, OPENING
+
+_STALE_TAGS = re.compile(r"(?i)encoder|duration|bps|number_of_|_statistics_|(major|minor|compatible)_(brand|version)")
 
 _PLUMBING = re.compile(r"(?i)handler_name|vendor_id|software|variant_bitrate")
 _IN_TAGS = re.compile(rb"\xa9...|meta|loci|chpl|name|titl|auth|perf|gnre|dscp|albm|cprt|yrrc", re.DOTALL)
@@ -31,6 +33,19 @@ _SIDE_DATA = re.compile(
 )
 
 
+def is_stale(key: str, value: str) -> bool:
+    """Whether a tag describes the old encoding."""
+    return bool(_STALE_TAGS.match(key)) or value.startswith(OPENING)
+
+
+def add_record(output: Any, record: str) -> None:
+    """To a container that is about to be written. MP4 and AVI have a fixed list of tags."""
+    form = output.format.name
+    output.metadata[{"mp4": "encoding_tool", "avi": "encoded_by"}.get(form, FIELD)] = record
+    if form == "mov":
+        output.container_options["movflags"] = output.container_options.get("movflags", "") + "+use_metadata_tags"
+
+
 def _boxes(file: BinaryIO, start: int, end: int, inside: bytes = b"") -> Iterator[str]:
     """MP4's boxes that FFmpeg passes over."""
     while start + 8 <= end:
@@ -49,7 +64,7 @@ def _boxes(file: BinaryIO, start: int, end: int, inside: bytes = b"") -> Iterato
 
 def _tags(holder: Any) -> Iterator[str]:
     for key, value in holder.metadata.items():
-        if not (STALE_TAGS.match(key) or _PLUMBING.match(key)) and value and (key, value) != ("language", "und"):
+        if not (is_stale(key, value) or _PLUMBING.match(key)) and value and (key, value) != ("language", "und"):
             yield f"the tag {re.sub(r'-[a-z]{3}$', '', key.lower())!a}"
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import datetime
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
@@ -86,6 +88,15 @@ def quarter_turns(picture: Any) -> int:
     return round(getattr(picture, "rotation", 0) / 90) % 4
 
 
+def _creation_time(container: Any) -> datetime.datetime | None:
+    """FFmpeg spells it in UTC, whatever the container."""
+    tags = {key.lower(): value for key, value in container.metadata.items()}
+    with contextlib.suppress(KeyError, ValueError):
+        created = datetime.datetime.fromisoformat(tags["creation_time"].replace("Z", "+00:00"))
+        return created if created.tzinfo else created.replace(tzinfo=datetime.timezone.utc)
+    return None
+
+
 class _Places:
     """Counts frames, and keeps the first few of their times."""
 
@@ -103,8 +114,8 @@ class _Places:
         return [f"{self.count} frame{'s' * (self.count > 1)} {what}, at {places}{more}"] if self.count else []
 
 
-class AvReader:
-    """For one pass through the file. Times are seconds from its first picture."""
+class VideoReader:
+    """For one pass through the file. Times are seconds from its first frame. `losses` and `notes` grow meanwhile."""
 
     def __init__(self, path: Path, rate: float | None = None) -> None:
         """`rate` is for a bare stream; `timed` says whether the file has times of its own."""
@@ -122,6 +133,7 @@ class AvReader:
             with again:
                 if stated_rate(probed) != self.rate:
                     self._note(f"it states no frame rate, so {self.rate:g} a second is a guess; --fps sets it")
+        self.created = _creation_time(container)
         self._origin = float((stream.start_time or 0) * stream.time_base)
         self._promised_end = self._promise()
         seconds = self._promised_end - self._origin if self._promised_end else (container.duration or 0) / 1e6
@@ -230,6 +242,12 @@ class AvReader:
         self.losses += self._spoilt.say(f"of {self._name} came out damaged")
         if self._missing.count > self._lost.count:
             self.notes += [f"{line}; the gaps keep their length" for line in self._missing.say("missing")]
+
+    def frames(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, Picture]]:
+        """Those that could be decoded, as BGR pixels."""
+        for time, frame in self.pictures(start, end):
+            if not isinstance(frame, FrameError):
+                yield time, frame.packed().bgr()
 
     def _note(self, text: str) -> None:
         if len(self.notes) < NAMED_PLACES:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
-from cluie_ros.io.video_files.inventory import STALE_TAGS
+from cluie_ros.io.video_files.inventory import is_stale
 from cluie_ros.io.video_files.pyav import load_av
 from cluie_ros.io.video_files.reader import open_video
 from cluie_ros.io.video_files.sound import SLIP, SoundConverter, add_sound
@@ -75,7 +75,7 @@ class Tracks:
                 yield from ((seconds - self._origin, packet) for seconds, packet in packets)
 
     def _tags(self, holder: Any) -> dict[str, str]:
-        tags = {key: value for key, value in holder.metadata.items() if not STALE_TAGS.match(key)}
+        tags = {key: value for key, value in holder.metadata.items() if not is_stale(key, value)}
         for key in (key for key in tags if key.lower() == "timecode"):
             rate = float(self._main.guessed_rate or 30)
             tags[key] = later_timecode(tags[key], round(self._origin * rate), rate)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cluie_ros.base.frame import AnyFrame, Planes
-from cluie_ros.io.video_files.inventory import inventory
+from cluie_ros.io.video_files.inventory import add_record, inventory
 from cluie_ros.io.video_files.pyav import FULL, LIMITED, SPACES, format_of, load_av, matrix_of, to_av, usual_space
 from cluie_ros.io.video_files.reader import open_video, packets_of, quarter_turns, turned
 from cluie_ros.io.video_files.tracks import Tracks
@@ -66,12 +66,14 @@ def _field_order(picture: Any) -> str:
     return "bff"
 
 
-class AvWriter:
+class VideoWriter:
     """The first frame, which comes at `origin` seconds, sets the size and the format."""
 
-    def __init__(self, path: Path, rate: float, first: AnyFrame, origin: float, source: Original | None) -> None:
+    def __init__(
+        self, path: Path, rate: float, first: AnyFrame, origin: float, source: Original | None, record: str
+    ) -> None:
         self._av = av = load_av()
-        self._output = av.open(str(path.resolve()), "w")
+        self._output = av.open(str(path.resolve()), "w", container_options={"fflags": "+bitexact"})
         self._tracks: Tracks | None = None
         self._fields: Any = None
         self._turns, self._last = 0, -1
@@ -92,6 +94,8 @@ class AvWriter:
             self._interlace(_field_order(model))
         if source:
             self._tracks = Tracks(source.path, self._output, stream, origin, source.end)
+        if record:
+            add_record(self._output, record)
 
     def _add_stream(self, suffix: str, rate: float, first: AnyFrame) -> Any:
         own = format_of(first) if isinstance(first, Planes) else "yuv420p"

@@ -11,7 +11,8 @@ from cluie_ros.batch.video import enhance_to_video
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Playback, Window
 from cluie_ros.io.recordings.files import VideoRecording
-from cluie_ros.io.video_files.videos import VideoReader, writing_video
+from cluie_ros.io.video_files.reader import VideoReader
+from cluie_ros.io.video_files.videos import writing_video
 from cluie_ros.stream.replay import Replay
 from cluie_ros.tools.bench.frames import SHAPES
 from cluie_ros.tools.bench.video_ends import film
@@ -37,6 +38,6 @@ def measure_transcode(options: Mapping[str, str], rounds: int, frame: str = "108
 
         def ours() -> None:
             playback = Playback(Window(), planar=True)
-            enhance_to_video(VideoRecording(source, 30), "", playback, Replay(enhancer), target, compare=False)
+            enhance_to_video(VideoRecording(source, 30), "", playback, Replay(enhancer), target, False, "")
 
         return interleave({BARE: bare, OURS: ours}, rounds)

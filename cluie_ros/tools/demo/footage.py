@@ -56,12 +56,12 @@ class _Shelf:
 
 
 def record_without_ros(
-    video: Path | None, seconds: float, rate: float, target: Path, parameters: Mapping[str, object]
+    video: Path | None, seconds: float, rate: float, target: Path, parameters: Mapping[str, object], made_by: str
 ) -> tuple[int, int]:
     """Gives the frames recorded and the frames that the camera sent."""
     shelf, recorded, stop = _Shelf(), 0, threading.Event()
     with contextlib.ExitStack() as stack:
-        write = stack.enter_context(writing_video(target, rate))
+        write = stack.enter_context(writing_video(target, rate, record=made_by))
         pipeline = stack.enter_context(contextlib.closing(Pipeline(Parameters().changed(parameters))))
         pump = pipeline.add_camera("the demo's camera", shelf)
         pipeline.load()

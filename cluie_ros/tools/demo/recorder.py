@@ -47,11 +47,11 @@ class _Pairs:
 
 
 def record(
-    video: Path | None, seconds: float, rate: float, target: Path, parameters: Mapping[str, object]
+    video: Path | None, seconds: float, rate: float, target: Path, parameters: Mapping[str, object], made_by: str
 ) -> tuple[int, int]:
     """Gives the frames recorded and the frames that the camera published."""
     pairs, recorded = _Pairs(), 0
-    with private_graph(), writing_video(target, rate) as write, contextlib.ExitStack() as stack:
+    with private_graph(), writing_video(target, rate, record=made_by) as write, contextlib.ExitStack() as stack:
         probe = stack.enter_context(contextlib.closing(Probe()))
         probe.listen(Image, "image_raw", lambda image: pairs.add("raw", image))
         probe.listen(Image, "enhanced/image", lambda image: pairs.add("enhanced", image))

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cluie_ros
@@ -19,6 +20,7 @@ from cluie_ros.tools.evaluation.comparison import WIDTH, Comparison
 from cluie_ros.tools.evaluation.references import open_references, reference_topic
 from cluie_ros.tools.evaluation.timing import Messages, time_over_dds, time_together
 from cluie_ros.tools.evaluation.verdict import answer, verdict
+from cluie_ros.weights.file import weights_label
 
 REPORT_VERSION = 1
 
@@ -89,7 +91,10 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: Assignment) -> d
     if request.reference and len(tracks) != 1:
         raise CluieError(f"a reference goes with one other camera; choose with --topic from: {', '.join(tracks)}")
     parameters, name = request.parameters, _name(enhancer)
-    playbacks = {track: Playback(request.window, parameters.bit_depth, planar=True) for track in tracks}
+    playbacks = {
+        track: Playback(request.window, parameters.bit_depth or recording.bit_depth(track), planar=True)
+        for track in tracks
+    }
     replays, uncleaned = replays_for(recording, playbacks, enhancer, parameters.controls(), request.stereo), {}
     if any(each.cleans for each in replays.values()):
         controls = dataclasses.replace(parameters.controls(), snow=0.0, denoise=0.0)
@@ -122,7 +127,8 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: Assignment) -> d
         "notes": [*recording.notes, *failures.values()],
         "window": window,
         "enhancer": enhancer.summary,
-        "weights": enhancer.weights,
+        "weights": enhancer.weights
+        and f"weights {Path(weights_label(parameters.weights)).name} (terms: {enhancer.method['terms']})",
         "strength": enhancer.strength,
         "contrast": enhancer.contrast,
         "snow": parameters.snow,

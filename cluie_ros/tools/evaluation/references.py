@@ -30,7 +30,8 @@ def open_references(
     """A folder's pictures go with a folder's by name, and else with `track`'s frames in order, from its very first."""
     if topic := reference_topic(recording, name):
         return _by_stamp(recording, topic, window)
-    files, by_name = list_pictures(Path(name)), isinstance(recording, FolderRecording)
+    by_name = isinstance(recording, FolderRecording)
+    files = list_pictures(Path(name), recursive=by_name)
     if not files:
         raise CluieError(f"the reference folder {name} holds no pictures")
     before = (
@@ -39,10 +40,13 @@ def open_references(
         else ()
     )
     skipped = sum(time < window.start for time, _ in before)
-    keyed: dict[str | int, Path] = {file.stem if by_name else place - skipped: file for place, file in enumerate(files)}
+    keyed: dict[str | int, Path] = {
+        file.relative_to(name).with_suffix("").as_posix() if by_name else place - skipped: file
+        for place, file in enumerate(files)
+    }
 
     def find(sample: Sample) -> Picture | None:
-        file = keyed.get(Path(sample.header.frame_id).stem if by_name else sample.number)
+        file = keyed.get(Path(sample.header.frame_id).with_suffix("").as_posix() if by_name else sample.number)
         try:
             return read_picture(file) if file else None
         except FrameError as error:

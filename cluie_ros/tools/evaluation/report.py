@@ -14,6 +14,7 @@ from cluie_ros.metrics import markers
 from cluie_ros.tools.evaluation import uncertainty
 from cluie_ros.tools.evaluation.verdict import MEASURES
 
+FILES = "report.json", "report.html"
 PLOT_WIDTH, PLOT_HEIGHT = 400, 130
 NAMES = {"raw": "raw", "baseline": "baseline (stretch and CLAHE)", "cluie": "CLUIE"}
 
@@ -59,6 +60,6 @@ def write_report(report: dict[str, Any], folder: Path) -> None:
         report=report, measures=MEASURES, names=names, plot=_plot, width=PLOT_WIDTH, height=PLOT_HEIGHT, rules=rules
     )
     topics = {name: {k: v for k, v in camera.items() if k != "snapshots"} for name, camera in report["topics"].items()}
-    with atomic.staged(folder / "report.json") as data, atomic.staged(folder / "report.html") as html:
+    with atomic.staged(folder / FILES[0]) as data, atomic.staged(folder / FILES[1]) as html:
         html.write_text(page, "utf-8", errors="replace")
         data.write_text(json.dumps(report | {"topics": topics}, indent=1, allow_nan=False) + "\n")
