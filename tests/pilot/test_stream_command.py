@@ -1,6 +1,7 @@
 """`cluie stream` against real peers on loopback: GStreamer, its RTSP server, and Chromium."""
 
 import json
+import re
 import resource
 import signal
 import socket
@@ -13,7 +14,7 @@ import psutil
 import pytest
 
 from support import tools
-from support.commands import cluie
+from support.commands import CLUIE, cluie
 from support.pictures import gap
 from support.videos import draw, first_picture, probe
 
@@ -202,3 +203,20 @@ def test_the_real_mediamtx_is_waited_for_and_may_restart(stream, camera, spawn, 
     assert "hunter2" not in running.output() + said + str([child.cmdline() for child in children])
     running.process.terminate()
     assert (running.process.wait(20), len(children)) == (0, 3)
+
+
+def test_the_manuals_lines_for_cockpit_and_obs_work_as_typed(spawn, camera, tmp_path):
+    """The source alone is changed, to loopback."""
+    manual = (tools.ROOT / "docs/ground-stations.md").read_text()
+    server, ours = re.search(r"^(mediamtx .*)\n(cluie .*)$", manual, re.M).groups()
+    (url,) = set(re.findall(r"`(rtsp://127[^`]*)`", manual))
+    (tmp_path / "config").symlink_to(tools.ROOT / "config")
+    with socket.create_server(("127.0.0.1", 8554)):  # as Cockpit does
+        serving = spawn(tools.program("mediamtx"), *server.split()[1:], cwd=tmp_path)
+        spawn(*CLUIE, *ours.replace("0.0.0.0", "127.0.0.1").split()[1:], cwd=tmp_path)
+        camera(5600)
+        serving.wait(lambda: "is publishing" in serving.output(), "our stream")
+        tools.run("ffmpeg", "-i", url, "-frames:v", 1, tmp_path / "seen.png", timeout=60)
+    assert cv2.imread(str(tmp_path / "seen.png")).shape == (240, 320, 3)
+    sockets = psutil.Process(serving.process.pid).net_connections()
+    assert {tuple(each.laddr) for each in sockets} == {("127.0.0.1", 8654)}
