@@ -7,8 +7,10 @@ from torch.nn import functional
 from cluie_ros.training.recipe import Recipe
 
 WINDOW = 7  # uniform, as in scikit-image's SSIM
-REGION_CELLS, BLOTCH_CELLS = 8, 16  # across an image
-UNTOUCHED = 4 / 255
+REGION_CELLS, DETAIL_CELLS, BLOTCH_CELLS = 8, 32, 64  # across an image
+BLOTCH_RADIUS = 5  # cells
+RAW_DETAIL, TARGET_DETAIL = 2 / 255, 5 / 255
+CHROMA_EMPHASIS = 2.0  # in the local contrast
 
 
 def ssim(a: Tensor, b: Tensor) -> Tensor:
@@ -47,16 +49,29 @@ def contrast_error(output: Tensor, target: Tensor) -> Tensor:
         means, squares = functional.avg_pool2d(cells, 2, 1).chunk(2, dim=1)
         return ((squares - means.square()).clamp(min=0) + 1e-4).sqrt()
 
-    return (deviation(output) - deviation(target)).abs().mean(dim=(1, 2, 3))
+    errors = (deviation(output) - deviation(target)).abs().mean(dim=(2, 3))
+    return (errors[:, 0] + CHROMA_EMPHASIS * errors[:, 1:].sum(dim=1)) / 3
+
+
+def _box(values: Tensor, radius: int) -> Tensor:
+    side = 2 * radius + 1
+    rows = functional.avg_pool2d(values, (side, 1), 1, (radius, 0), count_include_pad=False)
+    return functional.avg_pool2d(rows, (1, side), 1, (0, radius), count_include_pad=False)
+
+
+def _featureless(rgb: Tensor, limit: float) -> Tensor:
+    """From 1, where pixels lie well within `limit` of their neighbours' mean, to 0."""
+    detail = functional.adaptive_avg_pool2d((rgb - _box(rgb, 1)).abs().mean(dim=1, keepdim=True), DETAIL_CELLS)
+    return (2 - 2 * functional.max_pool2d(detail, 3, 1, 1) / limit).clamp(0, 1)
 
 
 def invented_structure(output: Tensor, target: Tensor, raw: Tensor) -> Tensor:
-    """The blotches in the output where the target is the input, as it is in empty water. An even shift is free."""
-    error, change = (functional.adaptive_avg_pool2d(each - target, BLOTCH_CELLS) for each in (output, raw))
-    untouched = (functional.max_pool2d(change.abs().amax(dim=1, keepdim=True), 3, 1, 1) < UNTOUCHED).float()
-    sums, weights = (functional.avg_pool2d(each, 7, 1, 3) for each in (error * untouched, untouched))
-    blotches = (error - sums / weights.clamp(min=1e-3)).abs() * untouched
-    return blotches.mean(dim=(1, 2, 3))
+    """The blotches that the output adds where there is nothing to see, as in empty water. An even shift is free."""
+    featureless = _featureless(raw, RAW_DETAIL) * _featureless(target, TARGET_DETAIL)
+    weights = functional.interpolate(featureless, (BLOTCH_CELLS, BLOTCH_CELLS))
+    change = functional.adaptive_avg_pool2d(output - raw, BLOTCH_CELLS)
+    around = _box(change * weights, BLOTCH_RADIUS) / _box(weights, BLOTCH_RADIUS).clamp(min=1e-3)
+    return ((change - around).abs() * weights).mean(dim=(1, 2, 3))
 
 
 def picture_losses(output: Tensor, target: Tensor, raw: Tensor, recipe: Recipe) -> Tensor:

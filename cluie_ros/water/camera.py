@@ -11,6 +11,7 @@ from cluie_ros.water.fields import clouds, log_uniform
 
 GAMMA = 2.2
 SHORT_OF_RED = 0.45  # linear red over green
+CODEC_BLOTCHES = np.array([[0.7, 0.7, 0.7], [1.2, -0.6, 0], [0, -0.3, 1.4]], np.float32)  # luma, Cr and Cb
 VIVID_SHARE = 0.3  # of the views that are short of red
 
 
@@ -55,6 +56,9 @@ def record(picture: Array, rng: Generator) -> Array:
     """With noise, and at times compression. A small picture stands for a shrunk frame, which has less of both."""
     side = len(picture)
     noisy: Array = picture + rng.standard_normal(picture.shape, np.float32) * (log_uniform(rng, 0.2, 2) * side / 51000)
+    if rng.random() < 0.5:  # a video codec leaves faint blotches, of colour too
+        knots = rng.standard_normal((*rng.integers(12, 48, 2), 3), np.float32)
+        noisy += cv2.resize(knots @ CODEC_BLOTCHES, (side, side)) * np.float32(rng.uniform(0.2, 1.2) / 255)
     if picture[..., 0].min() < 0.02 and rng.random() < 0.5:  # a dead red keeps a floor, which says nothing of the scene
         floor = rng.uniform(0, 0.035) * (1 + rng.uniform(0, 0.6) * clouds(side, rng, 8, 4, 0.8))
         noisy[..., 0] = np.maximum(noisy[..., 0], floor)

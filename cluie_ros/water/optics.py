@@ -23,6 +23,7 @@ KINDS = np.array(
 )
 
 
+COOLER = np.array([-0.45, 0, 0.65])  # a step toward blue light, in the logarithm of each channel
 # Scattering over the subject's distance, in attenuation lengths: clear, murky and milky water.
 TURBIDITIES, TURBIDITY_CHANCES = ((0.02, 0.7), (0.7, 1.9), (1.9, 2.9)), (0.38, 0.47, 0.15)
 
@@ -83,8 +84,8 @@ def _unevenness(side: int, rng: Generator) -> Array:
 
 def _illuminant(rng: Generator) -> Array:
     """The light's colour against the camera's white: mostly daylight, and at times as blue as the open sky."""
-    coolness = rng.uniform(0.3, 1.5) if rng.random() < 0.25 else rng.normal(0, 0.08)
-    colour: Array = np.exp(coolness * np.array([-0.45, 0, 0.6]))
+    coolness = rng.uniform(0.4, 1.8) if rng.random() < 0.3 else rng.normal(0, 0.08)
+    colour: Array = np.exp(coolness * COOLER * [rng.uniform(0, 1.3), 1, 1])
     return colour
 
 
@@ -116,7 +117,8 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
     vignette, colour = _vignette(side, rng), colour * _illuminant(rng)
     field, glow = field * vignette, glow * vignette
     scattered = colour * np.exp(-absorption * np.float32(rng.uniform(0.2, 2.4) / (1 + 0.6 * turbidity)))
-    light = field[..., None] * colour * transmission
+    mixed_light = np.exp(clouds(side, rng, 3, 1)[..., None] * rng.normal(0, 0.12) * COOLER)  # sky here, sun there
+    light = field[..., None] * colour * mixed_light * transmission
     filled = 1 - np.exp(-distance * (turbidity + 0.1))
     veil = (glow * filled)[..., None] * scattered * _unevenness(side, rng)
     return Lighting(
@@ -126,8 +128,9 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
 
 def forward_scatter(direct: Array, turbidity: float, rng: Generator) -> Array:
     """The halo that light from the scene gains when it is turned by small angles on its way."""
-    share = rng.random() * min(turbidity, 1.2)
-    return np.float32(share) * blur(direct, len(direct) * log_uniform(rng, 0.025, 0.14))
+    share = rng.random() * min(0.3 + turbidity, 1.3) * np.exp(rng.uniform(-0.2, 1) * COOLER)  # blue scatters most
+    halo: Array = share.astype(np.float32) * blur(direct, len(direct) * log_uniform(rng, 0.025, 0.14))
+    return halo
 
 
 def marine_snow(side: int, rng: Generator) -> Array:

@@ -116,11 +116,13 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     """Painted patches, as on equipment, or the black and white ones of a marker."""
     side, rows, columns = len(scene.distance), int(rng.integers(1, 6)), int(rng.integers(2, 7))
     if rng.random() < 0.7:
-        patches = np.array([paint(rng, rng.choice([0, 1, 1, 1])) * rng.choice([0.5, 1, 1, 1]) for _ in range(rows * columns)])
+        patches = np.array(
+            [paint(rng, rng.choice([0, 1, 1, 1])) * rng.choice([0.5, 1, 1, 1]) for _ in range(rows * columns)]
+        )
     else:
         patches = rng.choice([0.12, 0.92], (rows * columns, 1)).repeat(3, axis=1)
     face = np.pad(patches.reshape(rows, columns, 3).repeat(6, 0).repeat(6, 1), ((1, 1), (1, 1), (0, 0)))
-    scale, (left, top) = log_uniform(rng, 0.15, 0.7) * side / max(face.shape), rng.uniform(0, 0.6 * side, 2)
+    scale, (left, top) = log_uniform(rng, 0.2, 0.9) * side / max(face.shape), rng.uniform(0, 0.6 * side, 2)
     place = np.column_stack([scale * (np.eye(2) + rng.normal(0, 0.15, (2, 2))), [left, top]])
     cover = cv2.warpAffine(np.ones(face.shape[:2], np.float32), place, (side, side))
     scene.put(cover, cv2.warpAffine(face.astype(np.float32), place, (side, side)), log_uniform(rng, 0.7, 1.1), True)

@@ -13,12 +13,13 @@ from cluie_ros.water.surfaces import Surfaces
 
 MEAN, SPREAD, MAX_GAIN = 0.45, 0.23, 1.7  # of the luma that a target's scene is brought toward
 KNEE, WHITE = 0.75, 0.95  # a target's highlights roll off between these, and so never burn
-FAINT = 0.006  # the signal, in the camera's tones, of a surface that is half restored
+FAINT = 0.008  # the signal, in the camera's tones, of a surface that is half restored
 FALL_OFF_KEPT = 0.17  # as a power of the light
-MOST_CROSSTALK = 0.55  # the share of a surface's saturation that the camera may lose
+CROSSTALK = 0.2, 0.65  # the share of a surface's saturation that the camera loses in murk
+PAINT_VIVIDNESS = 0.3  # added to its saturation in murk, where a network in doubt gives too little
 REDNESS = np.array([1.0, -1.4, 0.4], np.float32)  # of tones; about a hundredth of CIE a*
 TOWARD_RED = np.array([0.7, -0.3, -0.3], np.float32)  # a step of 1 in that, at the same luma
-UNSEEN_RED, SEEN_RED_GAIN = 0.075, 2.0  # a natural surface's redness: at most this, and so many times what was seen
+UNSEEN_RED, SEEN_RED_GAIN = 0.06, 2.0  # a natural surface's redness: at most this, and so many times what was seen
 
 
 def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Array]:
@@ -33,7 +34,7 @@ def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Arra
     camera = SimulatedCamera.metering(radiance, lighting.lamps, rng)
     view = camera.develop(radiance)
     target = _target(scene, lighting, camera, view)
-    if rng.random() < (0.4 if lighting.lamps else 0.1):
+    if rng.random() < (0.5 if lighting.lamps else 0.2):
         snow = (marine_snow(side, rng) * np.sqrt(lighting.field))[..., None]
         view, target = view + snow, target + snow
     return record(view, rng), target
@@ -41,7 +42,7 @@ def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Arra
 
 def _as_sensed(reflectance: Array, turbidity: float, rng: Generator) -> Array:
     """A sensor's three bands overlap, so under the narrow spectrum of murky water they tell colours apart less."""
-    crosstalk = MOST_CROSSTALK * min(turbidity, 1) * rng.random()
+    crosstalk = min(turbidity, 1) * rng.uniform(*CROSSTALK)
     return cv2.transform(reflectance, (1 - crosstalk) * np.eye(3) + crosstalk * LUMA)
 
 
@@ -71,7 +72,9 @@ def _in_white_light(scene: Scene, lighting: Lighting, view: Array, seen: Array) 
     def mean(field: Array) -> float:
         return float((field * seen).sum() / (seen.sum() + 1e-3))
 
-    clear = scene.colour * (lighting.field**FALL_OFF_KEPT)[..., None]
+    grey = (scene.colour @ LUMA)[..., None]
+    vividness = 1 + PAINT_VIVIDNESS * min(lighting.turbidity, 1) * np.atleast_3d(np.float32(scene.painted))
+    clear = np.maximum(grey + vividness * (scene.colour - grey), 0) * (lighting.field**FALL_OFF_KEPT)[..., None]
     level = 0.7 * share * MEAN + (1 - 0.7 * share) * mean(view @ LUMA)
     clear *= level / (mean(clear @ LUMA) + 1e-3)
     luma = clear @ LUMA
