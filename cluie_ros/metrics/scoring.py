@@ -105,17 +105,6 @@ def means(rows: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str, dict[s
     }
 
 
-def score_set(
-    name: str,
-    items: Items,
-    methods: Mapping[str, Method],
-    side: int | None,
-    learned: Callable[[Picture], dict[str, float]] | None = None,
-) -> dict[str, dict[str, float]]:
-    """The means of `score_each`, by method and measure."""
-    return means([each.scores for each in score_each(name, items, methods, side, learned)])
-
-
 def paired_interval(differences: Sequence[float]) -> tuple[float, float] | None:
     """Where their mean lies, at 95%, by a bootstrap over the pictures. None for fewer than FEWEST_PICTURES."""
     if len(differences) < FEWEST_PICTURES:

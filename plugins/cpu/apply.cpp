@@ -96,9 +96,3 @@ CLUIE_API int cluie_apply_and_shrink(const uint8_t* frame, int height, int width
     });
   });
 }
-
-// The plain form, which every build has, so that `cluie bench --kernels` can time one against another.
-CLUIE_API int cluie_apply(const uint8_t* frame, int height, int width, int stride, const float* maps, int cells,
-                          uint8_t* out) {
-  return cluie_apply_and_shrink(frame, height, width, stride, maps, cells, out, nullptr, 0, nullptr, 1);
-}

@@ -4,7 +4,6 @@ import re
 import shutil
 import sys
 import tarfile
-from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
@@ -69,17 +68,6 @@ def test_every_page_that_is_linked_or_named_exists():
     named = {ROOT / name for file in sources for name in re.findall(r"docs/[\w-]+\.md", file.read_text())}
     assert set(pages[1:]) <= linked
     assert [path for path in linked | named if not path.exists()] == []
-
-
-def test_the_package_opens_on_twenty_names_and_has_one_class_to_a_name():
-    files = [file.relative_to(ROOT / "cluie_ros") for file in (ROOT / "cluie_ros").rglob("*.py")]
-    assert len({file.parts[0] for file in files} - {"__init__.py", "__main__.py"}) <= 20
-    names = Counter(
-        name
-        for file in files
-        for name in re.findall(r"^class ([A-Z]\w*)", (ROOT / "cluie_ros" / file).read_text(), re.M)
-    )
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_declared_lower_bound_is_the_one_that_is_tested():

@@ -18,7 +18,7 @@ from kernels.test_builds import in_another_process
 
 from cluie_ros import __version__
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
-from cluie_ros.tools.loopback.waiting import wait_until
+from cluie_ros.loopback.waiting import wait_until
 
 from support import rtp, tools
 from support.pictures import gap, noisy, scene

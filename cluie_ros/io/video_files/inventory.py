@@ -39,9 +39,9 @@ def is_stale(key: str, value: str) -> bool:
 
 
 def add_record(output: Any, record: str) -> None:
-    """To a container that is about to be written. MP4 and AVI have a fixed list of tags."""
+    """To a container that is about to be written. MP4, AVI and MPEG-TS have a fixed list of tags."""
     form = output.format.name
-    output.metadata[{"mp4": "encoding_tool", "avi": "encoded_by"}.get(form, FIELD)] = record
+    output.metadata[{"mp4": "encoding_tool", "avi": "encoded_by", "mpegts": "service_name"}.get(form, FIELD)] = record
     if form == "mov":
         output.container_options["movflags"] = output.container_options.get("movflags", "") + "+use_metadata_tags"
 

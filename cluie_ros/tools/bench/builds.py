@@ -25,7 +25,7 @@ from cluie_ros.kernels.native.network import describe
 from cluie_ros.tools.bench.frames import SHAPES, ring, sample_correction
 from cluie_ros.tools.bench.peers import Job
 from cluie_ros.water.dive import Dive, drawn_pictures
-from cluie_ros.weights import Levels, Weights
+from cluie_ros.weights import Weights
 
 TURNS = 8  # for each of --rounds
 SIDE = 128  # that a frame is shrunk to
@@ -66,8 +66,6 @@ def _gain(ours: Job, theirs: Job, turns: int) -> Gain:
 @contextlib.contextmanager
 def _network(kernels: ctypes.CDLL, weights: Weights, size: int, integers: bool) -> Iterator[Job]:
     layout, levels, parameters = describe(weights, integers)
-    if weights.settings.levels == "fenced":  # a build that doesn't know these takes the plain ones in their place
-        levels = np.array(dataclasses.astuple(Levels()), np.float64)
     handle, out, picture = ctypes.c_void_p(), np.empty((size, size, 3), np.float32), drawn_pictures(size, size)[0]
     order = layout, levels, parameters, parameters.size, available_cores(), ctypes.byref(handle)
     call_in(kernels, "cluie_network_create", *order)
@@ -85,11 +83,7 @@ def _frame_jobs(builds: Sequence[ctypes.CDLL], width: int, height: int) -> list[
     def run(kernels: ctypes.CDLL) -> None:
         frame = next(sources), height, width, 3 * width
         applying = *frame, maps, len(maps), next(targets)
-        if hasattr(kernels, "cluie_apply_and_shrink"):
-            call_in(kernels, "cluie_apply_and_shrink", *applying, None, SIDE, small, threads_for((height, width)))
-        else:
-            call_in(kernels, "cluie_apply", *applying)
-            call_in(kernels, "cluie_shrink", *frame, SIDE, SIDE, small)
+        call_in(kernels, "cluie_apply_and_shrink", *applying, None, SIDE, small, threads_for((height, width)))
 
     return [functools.partial(run, kernels) for kernels in builds]
 
