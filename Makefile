@@ -10,7 +10,7 @@ PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reord
 ON_LOOPBACK = if unshare -n ip link set lo up 2>/dev/null; then isolated="unshare -n"; fi; \
 	$$isolated sh -c '[ -z "$$0" ] || ip link set lo up; exec "$$@"' "$$isolated"
 DEPENDENT = tests/io tests/batch tests/cli tests/pilot/test_parts.py tests/pilot/test_recording.py \
-	tests/pilot/test_stream_command.py tests/correction tests/stream/test_cleaning.py tests/tools/test_report.py
+	tests/pilot/test_stream_command.py tests/correction tests/stream/test_cleaning.py tests/report/test_report.py
 KERNEL_SOURCES = $(wildcard plugins/cpu/*)
 
 # A sourced ROS wins over the wheels, and its compiled modules need the NumPy that they were built for.
@@ -76,7 +76,7 @@ wheels: $(VENV)/wheels/.done
 
 gpu-check:
 	$(PYTHON) setup.py --quiet build_ext --inplace
-	$(PYTHON) -m cluie_ros.tools.deploy.gpu_check
+	$(PYTHON) -m cluie_ros.deploy.gpu_check
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)

@@ -7,7 +7,7 @@ from cluie_ros.base.console.arguments import ranged
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.cli import options
-from cluie_ros.tools.deploy.workflow import build_engine
+from cluie_ros.deploy.workflow import build_engine
 from cluie_ros.weights import load_weights
 
 

@@ -11,7 +11,7 @@ from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.console.arguments import add_overwrite, protect_input, ranged
 from cluie_ros.cli import options
 from cluie_ros.io.recordings import kind_of, open_recording
-from cluie_ros.tools.evaluation.evaluate import Assignment, evaluate
+from cluie_ros.report.evaluate import EvaluationRequest, evaluate
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cluie_ros.tools.evaluation.report import FILES, write_report
+    from cluie_ros.report.report import FILES, write_report
 
     protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
     for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         backend = enhancer.backend.name if enhancer.backend else "auto"
         parameters = options.parameters(arguments, backend=backend, size=enhancer.size or 0)
         window = options.window(arguments)
-        request = Assignment(
+        request = EvaluationRequest(
             arguments.topic,
             arguments.reference,
             window,

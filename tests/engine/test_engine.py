@@ -16,11 +16,11 @@ pytest.importorskip("onnx")
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.backends import open_backend
 from cluie_ros.cli.main import main_of
+from cluie_ros.deploy import workflow
 from cluie_ros.engine import cache, libraries, runner
 from cluie_ros.kernels.gpu import build
 from cluie_ros.kernels.gpu.build import cache_folder
 from cluie_ros.kernels.gpu.driver import Gpu
-from cluie_ros.tools.deploy import workflow
 from cluie_ros.weights.terms import NON_COMMERCIAL
 
 from support import fake_gpu, networks, tools
@@ -28,7 +28,7 @@ from support.commands import cluie
 from support.pictures import noisy, psnr, scene
 
 SIZE, WEIGHTS = 16, networks.small()
-GPU_USERS = ("tools.deploy.workflow", "backends.tensorrt", "tools.doctor.engine", "tools.doctor.plugins")
+GPU_USERS = ("deploy.workflow", "backends.tensorrt", "tools.doctor.engine", "tools.doctor.plugins")
 
 
 def use_gpu(monkeypatch, gpu):
@@ -148,7 +148,7 @@ def test_a_missing_plugin_library_is_named(machine, tmp_path):
             [tools.ROOT / "export/build_engine.py", "--weights", "research"],
             f"warning: weights research (terms: {NON_COMMERCIAL})\n",
         ),
-        (["-m", "cluie_ros.tools.deploy.gpu_check"], ""),
+        (["-m", "cluie_ros.deploy.gpu_check"], ""),
     ],
     ids=["default", "research", "gpu-check"],
 )

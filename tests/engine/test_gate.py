@@ -13,9 +13,9 @@ from export.test_export import session, through
 
 from cluie_ros import CluieError
 from cluie_ros.backends import open_backend
+from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, check_plugins, require_match
 from cluie_ros.export.network import export_network
 from cluie_ros.kernels.native import operators
-from cluie_ros.tools.deploy.verification import CHECKED_PICTURES, GATE, check_plugins, require_match
 from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import BUNDLED, load_weights
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from cluie_ros.base.errors import UnavailableError
+from cluie_ros.deploy import gpu_check
 from cluie_ros.kernels.gpu import build
-from cluie_ros.tools.deploy import gpu_check
 
 from support import tools
 

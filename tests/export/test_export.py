@@ -12,13 +12,13 @@ onnxruntime = pytest.importorskip("onnxruntime")
 
 from cluie_ros import CluieError
 from cluie_ros.backends import open_backend
+from cluie_ros.deploy.parity import features, patterns
+from cluie_ros.deploy.verification import require_match
 from cluie_ros.export.graph import FLOAT, INT32, Graph, as_model, declare
 from cluie_ros.export.network import export_network, read_export
 from cluie_ros.export.portable_nodes import PortableNodes
 from cluie_ros.export.tracing import trace_network
 from cluie_ros.model import reference
-from cluie_ros.tools.deploy.parity import features, patterns
-from cluie_ros.tools.deploy.verification import require_match
 from cluie_ros.weights import BUNDLED, Levels, load_weights
 
 from support import networks, tools

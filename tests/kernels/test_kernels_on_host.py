@@ -15,8 +15,8 @@ PARITY = """
 import sys
 from pathlib import Path
 from cluie_ros.kernels.gpu.build import open_library
-from cluie_ros.tools.deploy.gpu_check import run_checks
-from cluie_ros.tools.deploy.parity import kernel_checks
+from cluie_ros.deploy.gpu_check import run_checks
+from cluie_ros.deploy.parity import kernel_checks
 from cluie_ros.model.cuda_ops import CudaKernels
 checks = kernel_checks(CudaKernels(open_library(Path(sys.argv[1]))), "cpu")
 sys.exit(run_checks(check for check in checks if eval(sys.argv[2], {"name": check[0]})))

@@ -10,11 +10,11 @@ from cluie_ros.backends import open_backend
 from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.base.arrays import to_picture
 from cluie_ros.base.pixels import resize_area
+from cluie_ros.deploy.verification import require_match
 from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.kernels.native.library import has_integer_products
 from cluie_ros.model import Cluie
 from cluie_ros.model.network import stretch
-from cluie_ros.tools.deploy.verification import require_match
 from cluie_ros.weights import BUNDLED, Levels, load_weights, save_weights
 
 from support import networks, tools

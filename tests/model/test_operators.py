@@ -7,9 +7,9 @@ from hypothesis import given, strategies
 
 torch = pytest.importorskip("torch")
 
+from cluie_ros.deploy.parity import features, patterns, spiral
 from cluie_ros.kernels.native import operators
 from cluie_ros.model import ops, reference
-from cluie_ros.tools.deploy.parity import features, patterns, spiral
 
 from support.pictures import gap
 

@@ -7,16 +7,16 @@ from typing import Any
 
 from sensor_msgs.msg import Image
 
+from cluie_ros.loopback.child import Child, ros_arguments
+from cluie_ros.loopback.probe import Probe
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.stream.process import LOAD_TIMEOUT
-from cluie_ros.tools.loopback.child import Child, ros_arguments
-from cluie_ros.tools.loopback.probe import Probe
-from cluie_ros.tools.loopback.waiting import wait_until
 
-ENHANCER, RELAY = "cluie_ros.node", "cluie_ros.tools.loopback.relay"
+ENHANCER, RELAY = "cluie_ros.node", "cluie_ros.loopback.relay"
 DRAIN = 1.0  # seconds after which a frame counts as lost
 
 
-class Circuit:
+class LoopbackHarness:
     """Use inside `private_graph`. Frames are told apart by their frame_id, so their stamps stay as they are."""
 
     def __init__(self, module: str, parameters: Mapping[str, object] | None = None, kind: Any = Image, depth: int = 1):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cluie_ros.base.arrays import Array
-from cluie_ros.tools.evaluation.series import Series
+from cluie_ros.report.series import Series
 
 Interval = tuple[float, float]
 

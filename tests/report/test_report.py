@@ -14,10 +14,10 @@ from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.metrics.features import Tracker
 from cluie_ros.metrics.markers import lay_markers
 from cluie_ros.metrics.motion import Motion
-from cluie_ros.tools.evaluation.report import write_report
-from cluie_ros.tools.evaluation.series import MAX_POINTS, Series
-from cluie_ros.tools.evaluation.uncertainty import difference
-from cluie_ros.tools.evaluation.verdict import verdict
+from cluie_ros.report.report import write_report
+from cluie_ros.report.series import MAX_POINTS, Series
+from cluie_ros.report.uncertainty import difference
+from cluie_ros.report.verdict import verdict
 
 from support import bags, tools
 from support.bags import CAMERA

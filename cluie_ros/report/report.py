@@ -11,8 +11,8 @@ import jinja2
 
 from cluie_ros.base import atomic
 from cluie_ros.metrics import markers
-from cluie_ros.tools.evaluation import uncertainty
-from cluie_ros.tools.evaluation.verdict import MEASURES
+from cluie_ros.report import uncertainty
+from cluie_ros.report.verdict import MEASURES
 
 FILES = "report.json", "report.html"
 PLOT_WIDTH, PLOT_HEIGHT = 400, 130

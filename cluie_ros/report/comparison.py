@@ -13,11 +13,11 @@ from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.metrics.features import Tracker
 from cluie_ros.metrics.markers import MarkerCount
 from cluie_ros.metrics.quality import compare, uciqe, uiqm
+from cluie_ros.report.references import Lookup
+from cluie_ros.report.series import Gaps, Series, Spread, Worst, snapshot
+from cluie_ros.report.uncertainty import difference
+from cluie_ros.report.verdict import MEASURES, RIVALS
 from cluie_ros.stream.replay import Replay
-from cluie_ros.tools.evaluation.references import Lookup
-from cluie_ros.tools.evaluation.series import Gaps, Series, Spread, Worst, snapshot
-from cluie_ros.tools.evaluation.uncertainty import difference
-from cluie_ros.tools.evaluation.verdict import MEASURES, RIVALS
 
 METHODS = ("raw", "baseline", "cluie")
 WIDTH = 640  # all but PSNR, SSIM and markers are measured at no more than this

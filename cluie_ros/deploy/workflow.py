@@ -17,13 +17,13 @@ from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.system import available_cores
 from cluie_ros.base.timing import interleave
+from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, REMEDY, check_plugins, require_match
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
 from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
 from cluie_ros.engine.runner import Runner
 from cluie_ros.kernels.gpu.build import build_library, cache_folder, separate_launches, tensorrt_headers
 from cluie_ros.kernels.gpu.driver import Gpu, find_gpu
-from cluie_ros.tools.deploy.verification import CHECKED_PICTURES, GATE, REMEDY, check_plugins, require_match
 from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import Weights
 

@@ -13,20 +13,20 @@ from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Playback, Recording, Window
 from cluie_ros.kernels.native.machine import describe_machine
 from cluie_ros.metrics.quality import VARIANTS
+from cluie_ros.report.comparison import WIDTH, Comparison
+from cluie_ros.report.references import open_references, reference_topic
+from cluie_ros.report.timing import Messages, time_over_dds, time_together
+from cluie_ros.report.verdict import answer, verdict
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.replay import Replay
 from cluie_ros.stream.survey import replays_for
-from cluie_ros.tools.evaluation.comparison import WIDTH, Comparison
-from cluie_ros.tools.evaluation.references import open_references, reference_topic
-from cluie_ros.tools.evaluation.timing import Messages, time_over_dds, time_together
-from cluie_ros.tools.evaluation.verdict import answer, verdict
 from cluie_ros.weights.file import weights_label
 
 REPORT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Assignment:
+class EvaluationRequest:
     topics: list[str] | None
     reference: str | None
     window: Window
@@ -36,7 +36,7 @@ class Assignment:
     stereo: bool = False
 
 
-def _timings(recording: Recording, tracks: list[str], request: Assignment) -> dict[str, dict[str, Any]]:
+def _timings(recording: Recording, tracks: list[str], request: EvaluationRequest) -> dict[str, dict[str, Any]]:
     """Of every frame, whatever the stride."""
     window = Window(request.window.start, min(request.window.duration, request.paced_seconds))
 
@@ -52,7 +52,11 @@ def _timings(recording: Recording, tracks: list[str], request: Assignment) -> di
 
 
 def _camera(
-    recording: Recording, track: str, playback: Playback, replays: tuple[Replay, Replay | None], request: Assignment
+    recording: Recording,
+    track: str,
+    playback: Playback,
+    replays: tuple[Replay, Replay | None],
+    request: EvaluationRequest,
 ) -> dict[str, Any] | CluieError:
     (replay, uncleaned), unreadable = replays, list[str]()
     references = (
@@ -84,7 +88,7 @@ def _name(enhancer: Enhancer) -> str:
     )
 
 
-def evaluate(recording: Recording, enhancer: Enhancer, request: Assignment) -> dict[str, Any]:
+def evaluate(recording: Recording, enhancer: Enhancer, request: EvaluationRequest) -> dict[str, Any]:
     """The report; each camera's `snapshots` are for the page alone."""
     reference = reference_topic(recording, request.reference) if request.reference else None
     tracks = [track for track in recording.tracks(request.topics) if track != reference]

@@ -51,6 +51,15 @@ class Child:
                 total += member.memory_info().rss
         return total / 1e6
 
+    def processor_seconds(self) -> float:
+        """So far, with those of its children that are running."""
+        total = 0.0
+        for member in self.family():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                times = member.cpu_times()
+                total += times.user + times.system
+        return total
+
     def close(self) -> None:
         self.process.send_signal(signal.SIGINT)
         try:

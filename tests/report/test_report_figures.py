@@ -14,7 +14,7 @@ from skimage.metrics import structural_similarity
 from cluie_ros import Enhancer
 from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.metrics import markers
-from cluie_ros.tools.evaluation.verdict import answer, verdict
+from cluie_ros.report.verdict import answer, verdict
 
 from support import bags, messages, tools
 from support.bags import CAMERA

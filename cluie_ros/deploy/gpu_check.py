@@ -18,9 +18,9 @@ from cluie_ros.base.arrays import to_floats
 from cluie_ros.base.console.outcome import conclude
 from cluie_ros.base.errors import CluieError, UnavailableError, require_module
 from cluie_ros.base.timing import interleave
+from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, require_match
 from cluie_ros.kernels.gpu import build
 from cluie_ros.kernels.gpu.driver import Gpu, find_gpu
-from cluie_ros.tools.deploy.verification import CHECKED_PICTURES, GATE, require_match
 from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import BUNDLED, load_weights
 
@@ -89,8 +89,8 @@ def _speed(name: str) -> str:
 
 
 def _engine(name: str) -> str:
+    from cluie_ros.deploy.workflow import build_engine
     from cluie_ros.engine.libraries import load_pycuda, load_tensorrt
-    from cluie_ros.tools.deploy.workflow import build_engine
 
     load_tensorrt()
     load_pycuda()
@@ -120,8 +120,8 @@ def build_harness(main: str, capability: int, scratch: Path) -> Path:
 def _checks(gpu: Gpu, scratch: Path) -> Iterator[tuple[str, Check]]:
     import torch
 
+    from cluie_ros.deploy.parity import kernel_checks
     from cluie_ros.model.cuda_ops import kernels_for
-    from cluie_ros.tools.deploy.parity import kernel_checks
 
     def run(main: str, tool: str = "") -> str:
         sanitizer = [build.cuda_tool("compute-sanitizer"), "--tool", tool, "--error-exitcode", "1"] if tool else []
