@@ -15,11 +15,13 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from cluie_ros.node.bringup import Parent
 from cluie_ros.node.launching import ARGUMENTS, plan
+from cluie_ros.pilot.credentials import hide_typed_passwords
 
 CONFIG = Path(__file__).parent.parent / "config"
 
 
 def _node(context: LaunchContext) -> list[Any]:
+    hide_typed_passwords()
     # The context doesn't say who included us, or with what. The calls that visit each entity in turn do.
     enclosing = [frame.f_locals.get("entity") for frame, _ in traceback.walk_stack(inspect.currentframe())]
     given = context.launch_configurations

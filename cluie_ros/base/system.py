@@ -127,10 +127,20 @@ def lower_thread_priority(niceness: int) -> None:
             os.nice(niceness)
 
 
+def sync_descriptor(descriptor: int) -> None:
+    """Returns once its file is on the disk. On macOS, fsync leaves it in the drive's cache."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # some file systems have only fsync
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def sync_file(path: Path) -> None:
-    """Returns once it is on the disk."""
     with path.open("rb+" if sys.platform == "win32" else "rb") as file:
-        os.fsync(file.fileno())
+        sync_descriptor(file.fileno())
 
 
 def try_lock(file: BinaryIO) -> bool:
@@ -178,3 +188,20 @@ def ask_device(device: BinaryIO, request: int, question: bytes) -> bytes | None:
         with contextlib.suppress(OSError):
             return fcntl.ioctl(device, request, question)
     return None
+
+
+def rewrite_command_line(change: Callable[[bytes], bytes]) -> None:
+    """As other processes see it, on Linux. `change` must keep its length."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            start, end = map(int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47])
+            if start:
+                ctypes.memmove(start, change(ctypes.string_at(start, end - start)), end - start)
+
+
+def config_folder() -> Path:
+    """The user's own, for this package."""
+    if sys.platform == "win32":
+        return Path(os.environ.get("APPDATA") or os.path.expanduser("~"), "cluie_ros")
+    usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.config"
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(usual), "cluie_ros")

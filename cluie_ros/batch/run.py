@@ -14,20 +14,19 @@ from cluie_ros.base import atomic
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame
-from cluie_ros.base.provenance import digest, name_source
+from cluie_ros.base.provenance import digest
 from cluie_ros.batch.plan import EnhanceRequest, is_video_name, make_plan
 from cluie_ros.batch.recordings import RecordingJob
 from cluie_ros.batch.resume import Outputs
 from cluie_ros.batch.stills import Play, StillEnhancer, common_bit_depth
 from cluie_ros.correction import maps
 from cluie_ros.enhancer import Enhancer
-from cluie_ros.io.bags.files import bag_files
 from cluie_ros.io.dive_folder import describe_files
 from cluie_ros.io.messages import Header
 from cluie_ros.io.picture_files.photographs import write_pages
-from cluie_ros.io.picture_files.pictures import list_pictures
 from cluie_ros.io.recordings import Sample
 from cluie_ros.io.recordings.files import eye_folders
+from cluie_ros.io.recordings.kinds import name_input
 from cluie_ros.io.sidecars import SUBTITLES, subtitles_from
 from cluie_ros.stream.cleaner import NO_VIDEO
 from cluie_ros.stream.replay import Replay
@@ -35,11 +34,6 @@ from cluie_ros.stream.replay import Replay
 log = logging.getLogger(__name__)
 
 STILL_SIZE = 256
-
-
-def _name(source: Path) -> str:
-    files = bag_files(source)
-    return name_source(source, files or (list_pictures(source, recursive=True) if source.is_dir() else ()))
 
 
 class Batch:
@@ -58,7 +52,7 @@ class Batch:
         self._for_video = self._for_images if one_size else open_enhancer(request.size)
 
         sources = progress([*plan.images, *plan.recordings], "reading", unit="file")
-        self._names = {source: _name(source) for source in sources}
+        self._names = {source: name_input(source) for source in sources}
         # A lone bag's cameras each keep a matrix of their own, unless it is to be saved.
         self._one_map = request.holds and bool(plan.images or request.save_map or request.source not in plan.recordings)
         shared = self._shared(list(self._names)) if self._one_map else None
@@ -71,7 +65,7 @@ class Batch:
         self._stills = StillEnhancer(self._for_images, stated_depth, judged_depth, request.side_by_side)
         self._groups = self._image_groups()
         self._records = self._image_records(shared, stated_depth or judged_depth)
-        self._map_record = self._for_images.record(_name(request.source) if request.save_map else "")
+        self._map_record = self._for_images.record(name_input(request.source) if request.save_map else "")
 
     def _shared(self, sources: list[Path]) -> str:
         return f"{len(sources)} files {digest(' '.join(self._names[source] for source in sources).encode())}"
@@ -161,7 +155,7 @@ class Batch:
             if path not in self._outputs.finished:
                 maps.save_map(path, held, self._map_record)
                 log.info("saved the colour map to %s", path)
-            self._for_images.held = self._for_video.held = maps.load_map(path)  # as whoever loads it will apply it
+            self._for_images.held = self._for_video.held = maps.rounded(held)  # as whoever loads it will apply it
 
     def _retimed(self, file: Path) -> bytes | None:
         """Subtitles that --start has moved."""

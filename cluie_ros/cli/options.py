@@ -76,10 +76,6 @@ def add_weights(parser: argparse.ArgumentParser) -> None:
     _add(parser, "weights")
 
 
-def add_smoothing(parser: argparse.ArgumentParser) -> None:
-    _add(parser, "smoothing")
-
-
 def add_enhancer(parser: argparse.ArgumentParser, default_size: str, size_help: str) -> None:
     help = f"Side of the square that the network sees, or native; {size_help}."
     add_controls(parser, "picture", size={"type": size, "default": default_size, "help": help})
@@ -93,14 +89,14 @@ def open_enhancer(arguments: argparse.Namespace, side: Size) -> Enhancer:
         arguments.strength,
         mode=arguments.mode,
         threads=arguments.threads,
-        contrast=getattr(arguments, "contrast", 0.0),
+        contrast=arguments.contrast,
         mask=mask(arguments),
-        map=getattr(arguments, "map", None),
+        map=arguments.map,
     )
 
 
 def mask(arguments: argparse.Namespace) -> str:
-    return " ".join(getattr(arguments, "mask", None) or ())
+    return " ".join(arguments.mask or ())
 
 
 def parameters(arguments: argparse.Namespace, **others: object) -> Parameters:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cluie_ros.io.messages import Header, header_of
 
 REMEMBERED = 64
-PATIENCE = 0.1  # seconds that a picture's own CameraInfo may lag, before the latest stands in
+INFO_TIMEOUT_S = 0.1  # that a picture's own CameraInfo may lag, before the latest stands in
 PER_FRAME = 0.5  # seconds; a camera whose last CameraInfo is older doesn't send one a frame
 
 
@@ -74,7 +74,7 @@ class InfoRelay:
                 owed = self._owed[0]
                 info = next((info for stamp, info in self._recent if stamp == owed.header.nanoseconds), None)
                 if info is None:
-                    if now - owed.since < PATIENCE and now - self._heard_at < PER_FRAME:
+                    if now - owed.since < INFO_TIMEOUT_S and now - self._heard_at < PER_FRAME:
                         return
                     info = self._recent[0][1]
                 self._owed.popleft()

@@ -1,13 +1,10 @@
 """The node: parameters, cameras, the worker and diagnostics."""
 
 import contextlib
-import datetime
 import logging
-import os
 import re
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -18,25 +15,26 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from std_srvs.srv import SetBool, Trigger
+from std_srvs.srv import SetBool
 
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.console.outcome import Once
 from cluie_ros.base.errors import CluieError
-from cluie_ros.correction.maps import save_map, unused_name
-from cluie_ros.io.picture_files.stills import dated
 from cluie_ros.node import diagnostics
-from cluie_ros.node.camera import Camera
+from cluie_ros.node.camera import RosCamera
+from cluie_ros.node.map_service import MapService
 from cluie_ros.node.startup import create_node, read_parameters
+from cluie_ros.node.topics import Topics
 from cluie_ros.stream.parameters import RULES, row_of
 from cluie_ros.stream.pipeline import Pipeline
 
 if TYPE_CHECKING:  # a node with no video link starts without it
-    from cluie_ros.pilot.link import Link
+    from cluie_ros.pilot.link import VideoLink
 
 log = logging.getLogger(__name__)
 
-TEND_PERIOD, DIAGNOSTICS_PERIOD = 0.05, 0.5  # seconds
+TEND_INTERVAL_S = 0.05
+DIAGNOSTICS_INTERVAL_S = 0.5
 
 
 class _RosLog(logging.Handler):
@@ -67,43 +65,43 @@ class _Stop(threading.Event):
 
 
 class EnhancerNode:
-    def __init__(self, node: Node, stop: threading.Event | None = None) -> None:
-        self._node, self._stop = node, stop or threading.Event()
+    def __init__(self, node: Node, stop: threading.Event) -> None:
+        self._node = node
+        self._stop = stop
         self._pipeline = Pipeline(read_parameters(node))
-        self._link: Link | None = None
-        self._cameras: list[Camera] = []
+        self._link: VideoLink | None = None
+        self._cameras: list[RosCamera] = []
         self._complaints: dict[str, str] = {}
 
     def start(self) -> None:
-        node, pipeline, parameters = self._node, self._pipeline, self._pipeline.parameters
+        node, pipeline = self._node, self._pipeline
+        parameters = pipeline.parameters
+        all_topics = [Topics.resolve(node, namespace) for namespace in parameters.cameras or ("",)]
         if parameters.linked:
-            from cluie_ros.pilot.link import Link
+            from cluie_ros.pilot.link import VideoLink
 
-            self._link = Link(lambda: pipeline.parameters.of_camera(0), self._steer)
-        for number, namespace in enumerate(parameters.cameras or ("",)):
-            self._cameras.append(Camera.of(pipeline, node, namespace, None if number else self._link))
+            self._link = VideoLink(pipeline, self._steer, topic=all_topics[0].image)
+        for number, topics in enumerate(all_topics):
+            self._cameras.append(RosCamera(node, topics, pipeline, self._link if number == 0 else None))
         if parameters.lifecycle:
             self._manage()
         else:
             pipeline.load()
         node.add_on_set_parameters_callback(self._on_parameters)
         if self._link:
-            self._cameras[0].pump.decoder.jpeg_planes = bool(parameters.send_to or parameters.save_to)
-            self._link.start(self._cameras[0].pump)
+            self._link.start()
         node.create_service(SetBool, "~/enable", lambda request, reply: self._on_switch("enabled", request, reply))
         node.create_service(SetBool, "~/hold", lambda request, reply: self._on_switch("hold", request, reply))
-        node.create_service(Trigger, "~/save_map", self._on_save_map)
+        MapService(node, pipeline, self._cameras, self._link.check_folder if self._link else lambda: None)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # runs while simulated time stands still
-        node.create_timer(TEND_PERIOD, self._tend, clock=steady)
-        node.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=steady)
+        node.create_timer(TEND_INTERVAL_S, self._tend, clock=steady)
+        node.create_timer(DIAGNOSTICS_INTERVAL_S, self._diagnose, clock=steady)
 
     def close(self) -> None:
         self._pipeline.close()
         if self._link:
             self._link.close()
-            if self._link.logbook and (shortfall := self._link.logbook.shortfall()):
-                raise CluieError(shortfall)
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         values = {change.name: change.value for change in changes if row_of(change.name) in RULES}
@@ -121,30 +119,9 @@ class EnhancerNode:
         with self._pipeline.lock:
             parameters = self._pipeline.parameters
             parameters.changed(changes)  # an empty value would hand a camera's own control back to the node
-            checked = parameters.changed(
-                own := {parameters.own_name(0, name): value for name, value in changes.items()}
-            )
+            own = {parameters.own_name(0, name): value for name, value in changes.items()}
+            checked = parameters.changed(own)
             self._node.set_parameters_atomically([Parameter(name, value=checked.value(name)) for name in own])
-
-    def _on_save_map(self, request: Any, reply: Any) -> Any:
-        """The reply names each camera's file, on a line of its own."""
-        parameters, names = self._pipeline.parameters, self._pipeline.parameters.cameras or ("",)
-        folder = Path(parameters.save_to or Path(os.environ.get("ROS_HOME") or "~/.ros", "cluie_maps")).expanduser()
-        lines, reply.success = [], True
-        for number, (name, camera) in enumerate(zip(names, self._cameras, strict=True)):
-            if parameters.stereo and number == 1:
-                continue
-            stem = "_".join([dated(datetime.datetime.now()), *filter(None, name.split("/")), "map"])
-            try:
-                if (correction := camera.pump.live.one_map()) is None:
-                    raise CluieError("it has no correction yet; wait until it is enhancing, with a subscriber")
-                save_map(path := unused_name(folder.absolute() / f"{stem}.yaml"), correction, "{}")
-                lines.append(str(path))
-            except (CluieError, OSError) as error:
-                lines.append(f"no map of {camera.topics.image} was saved: {error}")
-                reply.success = False
-        reply.message = "\n".join(lines)
-        return reply
 
     def _manage(self) -> None:
         from cluie_ros.node.lifecycle import manage
@@ -156,9 +133,7 @@ class EnhancerNode:
 
         def set_active(active: bool) -> None:
             for camera in self._cameras:
-                camera.outputs.active = active
-            if self._link:
-                self._link.paused = not active
+                camera.set_active(active)
 
         set_active(False)
         manage(self._node, configure, set_active, self._pipeline.unload)
@@ -173,25 +148,22 @@ class EnhancerNode:
             camera.tend()
 
     def _diagnose(self) -> None:
-        pipeline = self._pipeline
-        cameras = [diagnostics.camera_status(self._node, camera, pipeline.parameters) for camera in self._cameras]
-        idle = (
-            "a saved map"
-            if pipeline.mapped
-            else "levels mode"
-            if pipeline.parameters.mode == "levels"
-            else "unconfigured"
-        )
-        report = DiagnosticArray(status=[diagnostics.network_status(self._node, pipeline.supervisor, idle), *cameras])
-        report.header.stamp = self._node.get_clock().now().to_msg()
+        node, parameters = self._node, self._pipeline.parameters
+        report = DiagnosticArray(status=[diagnostics.network_status(node, self._pipeline.worker_status(), parameters)])
+        for camera in self._cameras:
+            status = camera.status()
+            report.status.append(diagnosis := diagnostics.camera_status(node, status, parameters))
+            if diagnosis.level != DiagnosticStatus.OK and not status.camera.input.fault:  # the pipeline logs those
+                self._warn_once(camera.topics.image, diagnosis.message)
+        report.header.stamp = node.get_clock().now().to_msg()
         self._diagnostics.publish(report)
-        for camera, status in zip(self._cameras, cameras, strict=True):
-            if status.level == DiagnosticStatus.OK or camera.pump.traffic.bad.values():  # the pump names those itself
-                continue
-            complaint = re.sub(r"\d+", "", status.message)
-            if self._complaints.get(status.name) != complaint:
-                self._complaints[status.name] = complaint
-                log.warning("%s: %s", camera.topics.image, status.message)
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        """Until it changes in more than its figures."""
+        complaint = re.sub(r"\d+", "", message)
+        if self._complaints.get(topic) != complaint:
+            self._complaints[topic] = complaint
+            log.warning("%s: %s", topic, message)
 
 
 def spin(stopped: Callable[[], bool]) -> None:

@@ -89,7 +89,7 @@ def _config(text: str, configs: Path) -> Path:
 
 
 def _check_files(parameters: Parameters) -> None:
-    cameras = [parameters.of_camera(number) for number in range(max(1, len(parameters.cameras)))]
+    cameras = parameters.of_cameras()
     if parameters.mode == "cluie" and not all(each.map for each in cameras):
         load_weights(parameters.weights)
     for each in cameras:
@@ -120,14 +120,14 @@ def _check_argument(name: str, text: str, configs: Path) -> None:
 def _ours(
     arguments: Mapping[str, str], parent: Parent, configs: Path, warnings: list[str]
 ) -> tuple[dict[str, str], set[str]]:
-    """Each argument's value, and the names of those that were only inherited. One that can't be ours is passed over."""
+    """Each argument's value, and the names of those that were only inherited. One that can't be ours is ignored."""
     chosen, inherited = {}, set()
     for name, (default, _) in PLAIN.items():
         text, meant = str(arguments.get(name, default)), parent.meant is None or name in parent.meant
         if prefixed := arguments.get(PREFIX + name):
             text, meant = prefixed, True
         elif text != default and ((name == "output" and text in LOG_OUTPUTS) or not (meant or name in INHERITED)):
-            warnings.append(_passed_over(name, text, "it is another launch file's own"))
+            warnings.append(_ignored(name, text, "it is another launch file's own"))
             text = default
         try:
             if text and text != default:
@@ -136,14 +136,14 @@ def _ours(
         except CluieError as error:
             if prefixed or (meant and parent.meant is not None):
                 raise
-            warnings.append(_passed_over(name, text, str(error)))
+            warnings.append(_ignored(name, text, str(error)))
             text = default
         chosen[name] = text or default
     return chosen, inherited
 
 
-def _passed_over(name: str, text: str, reason: str) -> str:
-    return f"{name}:={public(text)} is passed over: {reason}. To set ours, use {PREFIX}{name}."
+def _ignored(name: str, text: str, reason: str) -> str:
+    return f"{name}:={public(text)} is ignored: {reason}. To set ours, use {PREFIX}{name}."
 
 
 def _usable(shared: Mapping[str, Any], warnings: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -154,7 +154,7 @@ def _usable(shared: Mapping[str, Any], warnings: list[str]) -> tuple[dict[str, A
             _check_value(name, shared[name])
             usable[name] = shared[name]
         except CluieError as error:
-            warnings.append(f"a parameter that is set for all nodes is passed over: {error}")
+            warnings.append(f"a parameter that is set for all nodes is ignored: {error}")
             masked[name] = getattr(Parameters, name)
     return usable, masked
 
@@ -175,7 +175,7 @@ def plan(
     except CluieError as error:
         if "config" not in inherited:
             raise
-        warnings.append(_passed_over("config", chosen["config"], str(error)))
+        warnings.append(_ignored("config", chosen["config"], str(error)))
         config, read = configs / "default.yaml", Addressed({}, [])
     warnings += filter(None, map(near_miss, read.foreign))
     for_ros = {name: value for name, value in read.values.items() if name.startswith(ROS_OWNED)}

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -13,19 +13,16 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from cluie_ros.base.arrays import Picture
-from cluie_ros.base.frame import AnyFrame, Frame
-from cluie_ros.base.topic_names import sibling
-from cluie_ros.correction.grid import Correction, apply
+from cluie_ros.base.frame import Frame
+from cluie_ros.correction.grid import apply
 from cluie_ros.io.messages import Header
 from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
 from cluie_ros.io.picture_files.views import fit_width, split_view
 from cluie_ros.node.camera_info import InfoRelay, set_header
 from cluie_ros.node.topics import Topics
 from cluie_ros.stream.parameters import Parameters
-from cluie_ros.stream.stream import Treatment
-
-if TYPE_CHECKING:
-    from cluie_ros.pilot.link import Link
+from cluie_ros.stream.result import FrameResult, Sink
+from cluie_ros.stream.stats import RateWindow
 
 INFO_DEPTH = 10
 
@@ -46,88 +43,99 @@ class _Canvas:
         return np.frombuffer(self.message.data, np.uint8).reshape(height, width, 3)
 
 
-class Outputs:
-    def __init__(self, node: Node, topics: Topics, link: "Link | None" = None) -> None:
+class OutputStatus(NamedTuple):
+    rate: float  # of the frames that were not withheld
+    published: int
+    withheld: int  # under `fallback: drop`
+    jpeg_scaled: bool  # whether the latest one was
+
+
+def _heard(publisher: Any) -> bool:
+    return bool(publisher and publisher.get_subscription_count())
+
+
+class Outputs(Sink):
+    def __init__(
+        self, node: Node, topics: Topics, infos: InfoRelay, parameters: Callable[[], Parameters], publishes_raw: bool
+    ) -> None:
         def publisher(kind: Any, topic: str, depth: int = 1) -> Any:
             overrides = QoSOverridingOptions.with_default_policies()
             return node.create_publisher(kind, topic, QoSProfile(depth=depth), qos_overriding_options=overrides)
 
-        self.infos = InfoRelay()
+        self._infos = infos
+        self._parameters = parameters
         self._image = publisher(Image, topics.output)
         self._jpeg = publisher(CompressedImage, f"{topics.output}/compressed")
         self._split = publisher(Image, topics.split)
+        self._raw = publisher(Image, topics.image) if publishes_raw else None
         self._info = publisher(CameraInfo, topics.output_info, INFO_DEPTH)
         self._jpeg_info = publisher(CameraInfo, f"{topics.output}/camera_info", INFO_DEPTH)
-        self._status = publisher(DiagnosticArray, topics.status or sibling(topics.output, "status"), INFO_DEPTH)
-        self._status_name, self._node_name = f"{node.get_name()}: {topics.image}", node.get_fully_qualified_name()
-        self.pictures = (self._image, self._jpeg, self._split)
-        self.treatment: Callable[[], Treatment] = Treatment  # of the frame in hand
-        self.active = True
-        self.jpeg_scaled = False  # whether the latest one was
-        self.withheld = 0  # frames, under `fallback: drop`
-        self._link, self._raw = link, publisher(Image, topics.image) if link and link.source else None
-        self._canvas, self._split_canvas, self._raw_canvas = _Canvas(), _Canvas(), _Canvas()
+        self._status = publisher(DiagnosticArray, topics.status, INFO_DEPTH)
+        self._status_name = f"{node.get_name()}: {topics.image}"
+        self._node_name = node.get_fully_qualified_name()
+        self._canvas = _Canvas()
+        self._split_canvas = _Canvas()
+        self._raw_canvas = _Canvas()
+        self._published = RateWindow()
+        self._withheld = 0
         self._jpeg_due = -math.inf
+        self._jpeg_scaled = False
 
-    def heard(self) -> bool:
-        listened = any(each.get_subscription_count() for each in (*self.pictures, self._status))
-        return self.active and (listened or bool(self._link and self._link.heard()))
+    def status(self) -> OutputStatus:
+        return OutputStatus(self._published.rate(), self._published.total, self._withheld, self._jpeg_scaled)
+
+    def listening(self) -> bool:
+        return any(map(_heard, (self._image, self._jpeg, self._split, self._status, self._raw)))
 
     def wanted(self) -> bool:
-        """Whether a frame would go anywhere right now."""
-        pictures = bool(self._link and self._link.wanted()) or self._raw_wanted() or self._enhanced_wanted()
-        return self.active and (pictures or bool(self._status.get_subscription_count()))
-
-    def _raw_wanted(self) -> bool:
-        return bool(self._raw and self._raw.get_subscription_count())
-
-    def _enhanced_wanted(self) -> bool:
-        return bool(self._image.get_subscription_count() or self._split.get_subscription_count() or self._jpeg_wanted())
+        return any(map(_heard, (self._image, self._split, self._status, self._raw))) or self._jpeg_wanted()
 
     def _jpeg_wanted(self) -> bool:
-        return bool(self._jpeg.get_subscription_count()) and time.monotonic() >= self._jpeg_due
+        return _heard(self._jpeg) and time.monotonic() >= self._jpeg_due
 
-    def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None:
-        if self._link:
-            self._link.publish(frame, header, correction, parameters)
-        treatment = self.treatment()
-        withheld = parameters.fallback == "drop" and not treatment.whole
-        self.withheld += withheld
-        if not withheld and self._status.get_subscription_count():
-            self._publish_status(header, treatment)
-        raw_wanted = self._raw_wanted()
-        enhanced_wanted = self._split.get_subscription_count() if withheld else self._enhanced_wanted()
-        if not (raw_wanted or enhanced_wanted):
+    def publish(self, result: FrameResult) -> None:
+        parameters = self._parameters()
+        withheld = parameters.fallback == "drop" and not result.state.is_whole
+        if withheld:
+            self._withheld += 1
+        else:
+            self._published.add()
+            if _heard(self._status):
+                self._publish_status(result)
+        enhanced_wanted = not withheld and (_heard(self._image) or self._jpeg_wanted())
+        split_wanted, raw_wanted = _heard(self._split), _heard(self._raw)
+        if not (enhanced_wanted or split_wanted or raw_wanted):
             return
-        packed = frame.packed()
-        raw = frame.uncleaned.packed if frame.uncleaned else packed.packed
-        if enhanced_wanted:
-            enhanced = apply(packed, correction, self._canvas.prepare(packed, header))
-            if not withheld:
+        header, packed = result.header, result.frame.packed()
+        raw = result.frame.uncleaned or packed
+        if enhanced_wanted or split_wanted:
+            enhanced = apply(packed, result.correction, self._canvas.prepare(packed, header))
+            if enhanced_wanted:
                 self._publish_enhanced(Frame(enhanced, packed.order), header, parameters)
-            if self._split.get_subscription_count():
-                split_view(raw().pixels, enhanced, self._split_canvas.prepare(packed, header))
+            if split_wanted:
+                split_view(raw.packed().pixels, enhanced, self._split_canvas.prepare(packed, header))
                 self._split.publish(self._split_canvas.message)
         if raw_wanted and self._raw:
-            np.copyto(self._raw_canvas.prepare(packed, header), raw().pixels)
+            np.copyto(self._raw_canvas.prepare(packed, header), raw.packed().pixels)
             self._raw.publish(self._raw_canvas.message)
 
-    def _publish_status(self, header: Header, treatment: Treatment) -> None:
-        values = {"correction": treatment.kind, "correction age (s)": f"{treatment.age:.3f}"}
+    def _publish_status(self, result: FrameResult) -> None:
+        values = {"correction": result.state.value, "correction age (s)": f"{result.correction_age:.3f}"}
         status = DiagnosticStatus(
-            level=DiagnosticStatus.OK if treatment.whole else DiagnosticStatus.WARN,
+            level=DiagnosticStatus.OK if result.state.is_whole else DiagnosticStatus.WARN,
             name=self._status_name,
-            message=treatment.kind,
+            message=result.state.value,
             hardware_id=self._node_name,
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
-        set_header(message := DiagnosticArray(status=[status]), header)
+        message = DiagnosticArray(status=[status])
+        set_header(message, result.header)
         self._status.publish(message)
 
     def _publish_enhanced(self, enhanced: Frame, header: Header, parameters: Parameters) -> None:
-        if self._image.get_subscription_count():
+        if _heard(self._image):
             self._image.publish(self._canvas.message)
-        self.infos.accompany(self._info, header)
+        self._infos.accompany(self._info, header)
         if self._jpeg_wanted():
             self._publish_jpeg(enhanced, header, parameters)
 
@@ -136,9 +144,9 @@ class Outputs:
             self._jpeg_due = max(self._jpeg_due, time.monotonic() - 0.5 / rate) + 1 / rate
         height, width, _ = enhanced.pixels.shape
         pixels = fit_width(enhanced.pixels, parameters.jpeg_max_width or width)
-        self.jpeg_scaled = pixels.shape[1] != width
+        self._jpeg_scaled = pixels.shape[1] != width
         message = CompressedImage(format=JPEG_FORMAT)
         set_header(message, header)
         message.data.frombytes(encode_jpeg(pixels, enhanced.order, parameters.jpeg_quality))
         self._jpeg.publish(message)
-        self.infos.accompany(self._jpeg_info, header, (pixels.shape[1] / width, pixels.shape[0] / height))
+        self._infos.accompany(self._jpeg_info, header, (pixels.shape[1] / width, pixels.shape[0] / height))

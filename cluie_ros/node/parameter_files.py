@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.stream.parameters import ROS_OWNED, Parameters, is_ours
+from cluie_ros.stream.parameters import Parameters, is_ours
 
 MAX_BYTES = 1 << 20
 _DEEPEST = 4  # levels of a parameter's name
@@ -23,7 +23,7 @@ class _RosLoader(yaml.SafeLoader):
 _RosLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
 )
-_RosLoader.add_constructor("tag:yaml.org,2002:python/tuple", _RosLoader.construct_yaml_seq)
+_RosLoader.add_constructor("tag:yaml.org,2002:python/tuple", _RosLoader.yaml_constructors["tag:yaml.org,2002:seq"])
 
 
 def _sections(tree: Any, strays: list[str], name: str = "") -> dict[str, dict[str, Any]]:
@@ -110,8 +110,3 @@ def read_addressed(path: Path, node: str, cameras: object = ()) -> Addressed:
             else:
                 found.values[name] = value
     return found
-
-
-def read_parameter_file(path: Path, node: str) -> dict[str, Any]:
-    """The parameters of ours that the file sets for the node of that full name."""
-    return {name: value for name, value in read_addressed(path, node).values.items() if not name.startswith(ROS_OWNED)}

@@ -19,7 +19,7 @@ class Topics:
     output: str
     output_info: str
     split: str
-    status: str = ""
+    status: str
 
     @classmethod
     def resolve(cls, node: Node, namespace: str) -> "Topics":
@@ -49,7 +49,7 @@ class Topics:
 
 
 @dataclass(frozen=True)
-class Offer:
+class PublisherInfo:
     """What the publishers of a topic have in common."""
 
     topic: str
@@ -69,13 +69,13 @@ class Offer:
         )
 
 
-def find_offer(node: Node, topic: str, type_names: list[str]) -> Offer | None:
+def find_publisher(node: Node, topic: str, type_names: list[str]) -> PublisherInfo | None:
     publishers = node.get_publishers_info_by_topic(topic)
     for type_name in type_names:
         if profiles := [publisher.qos_profile for publisher in publishers if publisher.topic_type == type_name]:
             reliable = all(profile.reliability == ReliabilityPolicy.RELIABLE for profile in profiles)
             latched = all(profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for profile in profiles)
-            return Offer(topic, type_name, reliable, latched)
+            return PublisherInfo(topic, type_name, reliable, latched)
     return None
 
 
@@ -87,24 +87,24 @@ def camera_places(topic: str, transport: str) -> list[tuple[str, list[str]]]:
     return below + own if transport == "prefer_compressed" else own + below
 
 
-def find_camera(node: Node, topic: str, transport: str) -> Offer | None:
+def find_camera(node: Node, topic: str, transport: str) -> PublisherInfo | None:
     """On the topic itself, or on one that image_transport would put below it."""
-    return next(filter(None, (find_offer(node, *place) for place in camera_places(topic, transport))), None)
+    return next(filter(None, (find_publisher(node, *place) for place in camera_places(topic, transport))), None)
 
 
-def deaf_subscribers(node: Node, publisher: Any) -> list[str]:
-    """Those whose QoS keeps them from hearing `publisher`, each with the reason."""
+def deaf_subscribers(node: Node, topic: str) -> list[str]:
+    """Those whose QoS keeps them from hearing our publisher, each with the reason."""
     # Both sides as the graph gives them: it spells "no deadline" differently from the profile that was asked for.
     ours = [
         endpoint
-        for endpoint in node.get_publishers_info_by_topic(publisher.topic_name)
+        for endpoint in node.get_publishers_info_by_topic(topic)
         if (endpoint.node_name, endpoint.node_namespace) == (node.get_name(), node.get_namespace())
     ]
     deaf = []
-    for subscriber in node.get_subscriptions_info_by_topic(publisher.topic_name) if ours else []:
+    for subscriber in node.get_subscriptions_info_by_topic(topic) if ours else []:
         verdict, reason = qos_check_compatible(ours[0].qos_profile, subscriber.qos_profile)
         if verdict == QoSCompatibility.ERROR:
-            deaf.append(f"{subscriber.node_name} can't hear {publisher.topic_name} ({reason.strip('; ')})")
+            deaf.append(f"{subscriber.node_name} can't hear {topic} ({reason.strip('; ')})")
     return deaf
 
 

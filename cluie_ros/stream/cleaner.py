@@ -12,7 +12,7 @@ from cluie_ros.base.frame import AnyFrame, Copies, Frame
 from cluie_ros.correction import cleaning
 from cluie_ros.correction.grid import dense_rows, threads_for
 from cluie_ros.stream.cuts import CutDetector
-from cluie_ros.stream.stream import SLOW, Controls
+from cluie_ros.stream.stream import STILLS_INTERVAL_S, Controls
 
 NO_VIDEO = "snow and noise can only be taken out of video, so these pictures keep theirs"
 _EASED = (
@@ -43,21 +43,25 @@ class Cleaner:
 
     def pace(self, load: float, now: float) -> None:
         """A live driver says what share of the time between frames it spends on one."""
-        since, eased = now - self._eased_at, self._eased
+        since = now - self._eased_at
         if since < _SETTLING:
-            self._saved[eased] = self._loads[eased] - load
-        elif load > _BUSY and eased < 2:
-            self._eased, self._eased_at, self._loads[eased + 1] = eased + 1, now, load
-        elif (
-            eased
-            and since > _REST
-            and (load + max(self._saved[eased], 0) < _FREE or (since > 6 * _REST and load < _FREE))
-        ):
-            self._eased, self._eased_at = eased - 1, now
+            self._saved[self._eased] = self._loads[self._eased] - load
+        elif load > _BUSY and self._eased < 2:
+            self._eased += 1
+            self._eased_at = now
+            self._loads[self._eased] = load
+        elif self._eased and since > _REST and self._has_room(load, since):
+            self._eased -= 1
+            self._eased_at = now
+
+    def _has_room(self, load: float, since: float) -> bool:
+        """For what the last easing saved; or, after a long rest, at all, since that figure may be out of date."""
+        saved = 0.0 if since > 6 * _REST else max(self._saved[self._eased], 0)
+        return load + saved < _FREE
 
     def clean(self, frame: AnyFrame, stamp: float, controls: Controls) -> AnyFrame:
         """A new frame, or this very one if there is nothing to do."""
-        snow, denoise = (controls.enabled * each for each in (controls.snow, controls.denoise))
+        snow, denoise = (controls.snow, controls.denoise) if controls.enabled else (0.0, 0.0)
         eased = self._eased if self._eased == 2 or (snow and denoise) else 0
         self.notice = _EASED[eased] if snow or denoise else ""
         if not (snow or denoise) or eased == 2 or min(frame.shape) < cleaning.SMALLEST:
@@ -68,7 +72,7 @@ class Cleaner:
         extra_bits = 0 if isinstance(frame, Frame) else frame.peak.bit_length() - 8
         threads = threads_for(frame.shape)
         sketch = cleaning.Sketch.of(planes[0], extra_bits, threads)
-        self._slow = self._slow + 1 if past and stamp - past.stamp >= SLOW else 0
+        self._slow = self._slow + 1 if past and stamp - past.stamp >= STILLS_INTERVAL_S else 0
         self.notice = NO_VIDEO if self._slow > 1 else self.notice
         if not past or cut or self._slow or _layout(planes) != _layout(past.planes):
             self._past = _Past(sketch, [np.array(each, order="C") for each in planes], stamp)

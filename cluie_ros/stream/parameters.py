@@ -58,22 +58,35 @@ def _share(default: float, description: str, flags: Flags, label: str) -> Any:
 
 @dataclass(frozen=True)
 class Parameters:
-    """New ones go at the end, since programs may give these by their place."""
-
-    enabled: bool = _parameter(Controls.enabled, "False fades to the raw picture.", live=True, label="On")
+    # The image.
+    enabled: bool = _parameter(Controls.enabled, "False fades to the raw image.", live=True, label="On")
+    mode: str = _parameter(
+        "cluie", "The network, or auto-levels, which read no weights.", "picture", live=True, of=MODES
+    )
     strength: float = _share(
         Controls.strength, "0 gives the input exactly, 1 the whole correction.", "picture", "Strength"
+    )
+    contrast: float = _share(
+        Controls.contrast, "Local contrast, to see further into haze; 0 adds none.", "picture", "Contrast"
     )
     smoothing: float = _parameter(
         Controls.smoothing, "Seconds over which the correction follows the scene.", "video", live=True, limits=(0, 10)
     )
     hold: bool = _parameter(
-        Controls.hold, "One colour map for every frame, for SLAM and photogrammetry.", "video", live=True, label="Hold"
+        Controls.hold,
+        "One colour matrix for every frame, for SLAM and photogrammetry.",
+        "video",
+        live=True,
+        label="Hold",
     )
-    mode: str = _parameter(
-        "cluie", "The network, or a plain stretch that reads no weights.", "picture", live=True, of=MODES
+    map: str = _parameter("", "A saved colour matrix to give every frame; it needs no network.", "picture", live=True)
+    mask: str = _parameter(
+        "", "What isn't the scene: an image that is white on the scene, or rectangles as X,Y,W,H.", "picture", live=True
     )
+    snow: float = _share(Controls.snow, "Takes out marine snow; 0 leaves it.", "video", "Snow")
+    denoise: float = _share(Controls.denoise, "Takes out the camera's noise; 0 leaves it.", "video", "Denoise")
 
+    # Inference.
     backend: str = _parameter(WorkerOptions.backend, "The back end to try first.", "picture", of=CHOICES)
     weights: str = _parameter(
         "", "open (for any use), research or photo (non-commercial), or a file; empty is open.", "picture"
@@ -86,15 +99,11 @@ class Parameters:
     )
     threads: int = _parameter(0, "CPU threads for the network; 0 is one a core.", "picture", limits=(0, 256))
     correction_rate: float = _parameter(
-        0.0,
-        "The most corrections a second; 0 is as many as the back end has time for.",
-        "stream",
-        live=True,
-        limits=(0, 1000),
+        0.0, "Corrections a second; 0 runs the network when the scene changes.", "stream", live=True, limits=(0, 1000)
     )
     max_correction_age: float = _parameter(
         Controls.max_age,
-        "Seconds after which a correction gives way to the levels stretch.",
+        "Seconds after which a correction gives way to auto-levels.",
         "stream",
         live=True,
         limits=(0.1, 600),
@@ -103,8 +112,9 @@ class Parameters:
         WorkerOptions.timeout, "Seconds of silence after which the worker counts as hung.", "stream", limits=(0.1, 600)
     )
 
+    # The cameras.
     cameras: tuple[str, ...] = _parameter((), "The namespaces of several cameras; unset for one.")
-    stereo: bool = _parameter(False, "The first two cameras are a pair, and share one colour map.")
+    stereo: bool = _parameter(False, "The first two cameras are a pair, and share one colour matrix.")
     transport: str = _parameter(
         "auto", "Which form of the camera's topic to read.", of=("auto", "prefer_compressed", *IMAGE_TYPES.values())
     )
@@ -112,44 +122,34 @@ class Parameters:
         "auto", "Of the subscription; auto matches the camera.", of=("auto", "reliable", "best_effort")
     )
     bit_depth: int = _parameter(
-        0, "Bits that 16-bit data fills, from 8; 0 judges by the pictures.", "video", limits=(0, 16)
+        0, "Bits that 16-bit data fills, from 8; 0 judges by the frames.", "video", limits=(0, 16)
     )
     lazy: bool = _parameter(False, "Subscribes to the camera only while someone listens.", live=True)
 
+    # The node's outputs.
+    fallback: str = _parameter(
+        "show", "What becomes of a frame that lacks the network's whole correction.", live=True, of=("show", "drop")
+    )
+    lifecycle: bool = _parameter(False, "Makes it a managed node, which waits to be configured and activated.")
     jpeg_quality: int = _parameter(80, "Of the JPEG output.", live=True, limits=(1, 100))
     jpeg_max_width: int = _parameter(0, "Wider JPEGs are scaled down; 0 is no limit.", live=True, limits=(0, MAX_SIDE))
     jpeg_max_rate: float = _parameter(0.0, "The most JPEGs a second; 0 is no limit.", live=True, limits=(0, 1000))
 
-    contrast: float = _share(
-        Controls.contrast, "Local contrast, to see further into haze; 0 adds none.", "picture", "Contrast"
-    )
-    mask: str = _parameter(
-        "", "What isn't the scene: a picture that is white on the scene, or rectangles as X,Y,W,H.", "picture"
-    )
-
+    # The video link.
     source: str = _parameter(
         "", "Video to read in place of a topic: udp://ADDRESS:PORT, rtsp://..., /dev/videoN or a file."
     )
     send_to: str = _parameter(
         "", "Where to send the enhanced video: udp://HOST:PORT or rtsp://HOST:PORT/PATH, split by commas.", "stream"
     )
-    view_port: str = _parameter("", "Serves the pilot's page: PORT on 127.0.0.1, or HOST:PORT.", "stream")
     bitrate: int = _parameter(
         BITRATE, "The most bits a second of the enhanced video.", "stream", limits=(100_000, 200_000_000)
     )
     save_to: str = _parameter(
         "", "A folder for the raw and the enhanced video, and stills, under dated names.", "stream"
     )
+    view_port: str = _parameter("", "Serves the pilot's page: PORT on 127.0.0.1, or HOST:PORT.", "stream")
     allow_origin: str = _parameter("", "Sites that may frame the page and use its routes, split by commas.", "stream")
-
-    snow: float = _share(Controls.snow, "Takes out marine snow; 0 leaves it.", "video", "Snow")
-    denoise: float = _share(Controls.denoise, "Takes out the camera's noise; 0 leaves it.", "video", "Denoise")
-
-    map: str = _parameter("", "A saved colour map to give every frame; it needs no network.", "picture")
-    fallback: str = _parameter(
-        "show", "What becomes of a frame that lacks the network's whole correction.", live=True, of=("show", "drop")
-    )
-    lifecycle: bool = _parameter(False, "Makes it a managed node, which waits to be configured and activated.")
 
     own: tuple[tuple[str, Any], ...] = ()  # what single cameras have in the place of the above, as (CAMERA.NAME, value)
 
@@ -176,13 +176,20 @@ class Parameters:
 
     def own_name(self, number: int, name: str) -> str:
         """The parameter that sets `name` for the camera of that place."""
-        number *= not (self.stereo and number == 1 and name != "mask")
-        own = f"{self.cameras[number].strip('/').replace('/', '.')}.{name}" if self.own else ""
+        if not self.own:
+            return name
+        if self.stereo and number == 1 and name != "mask":
+            number = 0
+        own = f"{self.cameras[number].strip('/').replace('/', '.')}.{name}"
         return own if own in dict(self.own) else name
 
     def of_camera(self, number: int) -> "Parameters":
-        values = {name: self.value(self.own_name(number, name)) for name in PER_CAMERA}
-        return dataclasses.replace(self, **values) if self.own else self
+        if not self.own:
+            return self
+        return dataclasses.replace(self, **{name: self.value(self.own_name(number, name)) for name in PER_CAMERA})
+
+    def of_cameras(self) -> list["Parameters"]:
+        return [self.of_camera(number) for number in range(max(1, len(self.cameras)))]
 
     def value(self, name: str) -> Any:
         """Empty for what a camera doesn't have of its own."""
@@ -228,7 +235,7 @@ def is_ours(name: str) -> bool:
 def near_miss(name: str) -> str:
     """A warning, if a name that is none of ours looks like one of them misspelt."""
     close = difflib.get_close_matches(name.lower(), RULES, n=1, cutoff=0.8)
-    return f"there is no parameter '{name}', so it is passed over; did you mean '{close[0]}'?" if close else ""
+    return f"there is no parameter '{name}', so it is ignored; did you mean '{close[0]}'?" if close else ""
 
 
 def _checked(given: str, value: Any) -> Any:

@@ -1,89 +1,152 @@
-"""The live pipeline, which the node, `cluie stream` and the report's timing all drive."""
+"""The live pipeline, which the node, `cluie stream`, the demo and the report's timing all drive."""
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from cluie_ros.correction.maps import load_map
+from cluie_ros.base import provenance
+from cluie_ros.base.background import within
+from cluie_ros.base.mask import Mask
+from cluie_ros.correction.grid import Correction
+from cluie_ros.correction.maps import load_map, map_record
 from cluie_ros.correction.masks import open_mask
+from cluie_ros.enhancer import AUTO_LEVELS
+from cluie_ros.io.messages import Decoder
 from cluie_ros.kernels.native.library import library
-from cluie_ros.stream.live import Live
-from cluie_ros.stream.parameters import Parameters
-from cluie_ros.stream.pump import Pump, Sink
-from cluie_ros.stream.supervisor import Supervisor
-from cluie_ros.weights import describe_weights, load_weights
+from cluie_ros.stream.camera import CameraPipeline
+from cluie_ros.stream.parameters import Parameters, row_of
+from cluie_ros.stream.result import Origin, Sink
+from cluie_ros.stream.scheduler import InferenceScheduler
+from cluie_ros.stream.supervisor import Supervisor, WorkerStatus
+from cluie_ros.weights.file import describe_weights, load_weights, weights_record
 
 log = logging.getLogger(__name__)
 
-_LOOK = 0.02  # seconds between looks at a back end that is loading
+POLL_INTERVAL_S = 0.02
+READ_TIMEOUT_S = 3.0  # for the files that a change names, while frames may be flowing
+RECORDED_CONTROLS = ("enabled", "strength", "smoothing", "contrast", "hold", "snow", "denoise")
+
+
+class _Files(NamedTuple):
+    """What the parameters name, as it was read."""
+
+    masks: dict[str, Mask | None]
+    maps: dict[str, Correction | None]
+    weights: dict[str, str]  # their record; empty until they are needed
 
 
 class Pipeline:
-    """Owns the worker, and each camera's stream and thread. Add the cameras, `load`, and feed the pumps."""
+    """Owns the worker and the cameras' pipelines. Add the cameras, `load`, and feed them."""
 
     def __init__(self, parameters: Parameters) -> None:
         library()
         self.parameters = parameters
-        self.supervisor: Supervisor | None = None
-        self.pumps: list[Pump] = []
         self.lock = threading.RLock()  # over every change of the settings
-        cameras = [parameters.of_camera(number) for number in range(max(1, len(parameters.cameras)))]
-        self._masks = {each.mask: open_mask(each.mask) for each in cameras}
-        self._maps = {each.map: load_map(each.map) if each.map else None for each in cameras}
-        self.mapped = "" not in self._maps  # whether every camera has a saved map, and so needs no network
+        self._supervisor: Supervisor | None = None
+        self._cameras: list[tuple[CameraPipeline, InferenceScheduler]] = []
         self._loaded = False
+        self._files = _Files({}, {}, {})
+        self._files = self._read_files(parameters, set())
 
-    def add_camera(self, topic: str, sink: Sink, planar: bool = False) -> Pump:
-        """In the order of `cameras`. Both eyes of a stereo pair share one stream."""
-        number = len(self.pumps)
-        paired = self.parameters.stereo and number < 2
-        live = self.pumps[0].live if paired and number else Live(None, stereo=paired)
-        pump, own = Pump(topic, live, number * paired, sink, lambda: self.parameters, planar), self._own(number)
-        pump.mask, live.stream.fixed = self._masks[own.mask], self._maps[own.map]
-        self.pumps.append(pump)
-        return pump
-
-    def _own(self, number: int) -> Parameters:
-        return self.parameters.of_camera(number if self.parameters.cameras else 0)
+    def add_camera(
+        self, name: str, sinks: Sequence[Sink], decoder: Decoder | None = None, always_decode: bool = False
+    ) -> CameraPipeline:
+        """In the order of `cameras`. Both eyes of a stereo pair share one scheduler."""
+        number = len(self._cameras)
+        is_second_eye = self.parameters.stereo and number == 1
+        scheduler = self._cameras[0][1] if is_second_eye else InferenceScheduler(self.parameters.stereo and number == 0)
+        decoder = decoder or Decoder(self.parameters.bit_depth)
+        camera = CameraPipeline(name, scheduler, sinks, decoder, int(is_second_eye), always_decode)
+        self._cameras.append((camera, scheduler))
+        self._configure_cameras()
+        return camera
 
     def load(self) -> None:
         """Starts the worker, if one is needed. Raw frames pass until it is ready."""
         with self.lock:
             self._loaded = True
-            self.update({})
+            self._apply(self.parameters, self._read_files(self.parameters, set()))
 
     def unload(self) -> None:
         """Ends the worker, and forgets its corrections."""
         with self.lock:
             self._loaded = False
-            self.update({})
-            for pump in self.pumps:
-                pump.live.forget()
-
-    def await_network(self, stop: threading.Event) -> str:
-        """Until the back end is ready or has failed, or `stop` is set. Gives the fault, if there is one."""
-        while (worker := self.supervisor) and not (worker.status.ready or worker.status.failures or stop.wait(_LOOK)):
-            pass
-        return worker.status.fault if worker and not worker.status.ready else ""
+            self._apply(self.parameters, self._files)
+            for _, scheduler in self._cameras:
+                scheduler.forget()
 
     def update(self, changes: Mapping[str, object]) -> None:
         """From any thread. If it raises CluieError, nothing has changed."""
         with self.lock:
             parameters = self.parameters.changed(changes)
-            before, needed = self.supervisor, self._loaded and not self.mapped and parameters.mode == "cluie"
-            if needed and not before:
-                # A bad file is refused here, and not retried for ever in the worker.
-                described = describe_weights(parameters.weights, load_weights(parameters.weights))
-                log.info("%s", described, extra={"once": True})
-            self.supervisor = (before or Supervisor(parameters.worker_options())) if needed else None
-            self.parameters = parameters
-            for number, pump in enumerate(self.pumps):
-                pump.live.configure(self.supervisor, self._own(number).controls(), parameters.correction_rate)
-            if before and not needed:
-                before.close()
+            renewed = {str(parameters.value(name)) for name in changes if row_of(name) in ("map", "mask")}
+            self._apply(parameters, within(READ_TIMEOUT_S, lambda: self._read_files(parameters, renewed)))
+
+    def _needs_network(self, parameters: Parameters) -> bool:
+        return self._loaded and parameters.mode == "cluie" and not all(each.map for each in parameters.of_cameras())
+
+    def _read_files(self, parameters: Parameters, renewed: set[str]) -> _Files:
+        """Those that haven't been read, and those that are named in `renewed`."""
+        known, files = self._files, _Files({}, {}, dict(self._files.weights))
+        for own in parameters.of_cameras():
+            if own.mask in known.masks and own.mask not in renewed:
+                files.masks[own.mask] = known.masks[own.mask]
+            else:
+                files.masks[own.mask] = open_mask(own.mask)
+            if own.map in known.maps and own.map not in renewed:
+                files.maps[own.map] = known.maps[own.map]
+            else:
+                files.maps[own.map] = load_map(own.map) if own.map else None
+        if self._needs_network(parameters) and not self._supervisor:
+            weights = load_weights(parameters.weights)  # a bad file is refused here, and not retried for ever
+            log.info("%s", describe_weights(parameters.weights, weights), extra={"once": True})
+            files.weights.update(weights_record(parameters.weights, weights))
+        return files
+
+    def _apply(self, parameters: Parameters, files: _Files) -> None:
+        before = self._supervisor
+        needed = self._needs_network(parameters)
+        self._supervisor = (before or Supervisor(parameters.worker_options())) if needed else None
+        self.parameters = parameters
+        self._files = files
+        self._configure_cameras()
+        if before and not needed:
+            before.close()
+
+    def _configure_cameras(self) -> None:
+        origin = Origin.NETWORK if self.parameters.mode == "cluie" else Origin.AUTO_LEVELS
+        for number, (camera, scheduler) in enumerate(self._cameras):
+            own = self.parameters.of_camera(number)
+            camera.set_mask(self._files.masks[own.mask])
+            saved_map = self._files.maps[own.map]
+            scheduler.configure(self._supervisor, own.controls(), own.correction_rate, saved_map, origin)
+
+    def worker_status(self) -> WorkerStatus | None:
+        """None while no worker is needed."""
+        return supervisor.status if (supervisor := self._supervisor) else None
+
+    def await_network(self, stop: threading.Event) -> str:
+        """Until the back end is ready or has failed, or `stop` is set. Gives the fault, if there is one."""
+        while (worker := self.worker_status()) and not worker.ready:
+            if worker.failures or stop.wait(POLL_INTERVAL_S):
+                return worker.fault
+        return ""
+
+    def record(self, source: str, camera: int = 0) -> str:
+        """What makes that camera's output at this moment."""
+        own, files = self.parameters.of_camera(camera), self._files
+        mask, saved_map = files.masks.get(own.mask), files.maps.get(own.map)
+        if saved_map is not None:
+            method = map_record(own.map, saved_map)
+        else:
+            method = files.weights if own.mode == "cluie" else AUTO_LEVELS
+        settings = {name: getattr(own, name) for name in RECORDED_CONTROLS}
+        settings |= {"size": own.size or "auto", "mask": mask.digest() if mask else None}
+        return provenance.make_record(method, settings, source)
 
     def close(self) -> None:
-        for pump in self.pumps:
-            pump.close()
-        if self.supervisor:
-            self.supervisor.close()
+        for camera, _ in self._cameras:
+            camera.close()
+        if self._supervisor:
+            self._supervisor.close()

@@ -13,7 +13,7 @@ from cluie_ros.base.arrays import Picture
 from cluie_ros.base.system import OUTSIDE_SIGNALS, spawn
 from cluie_ros.correction.grid import Correction
 from cluie_ros.stream.channel import receive, send
-from cluie_ros.stream.choices import Failure
+from cluie_ros.stream.failover import Failure
 
 LOAD_TIMEOUT = 300.0  # seconds; the cuda back end may have to compile its kernels
 FIRST_RUN_TIMEOUT = 60.0

@@ -1,9 +1,9 @@
 """Drives a stream by a recording's own stamps, so that a rerun gives the same bytes."""
 
+import copy
 import dataclasses
 import math
 from collections import Counter
-from typing import Any
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.frame import AnyFrame, Frame, prepared
@@ -11,54 +11,69 @@ from cluie_ros.correction.grid import LEVELS_SIZE, Correction, corrected
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Sample
 from cluie_ros.stream.cleaner import Cleaner
-from cluie_ros.stream.stream import Controls, Stream
+from cluie_ros.stream.result import Estimate, Origin
+from cluie_ros.stream.stream import Controls, TemporalFilter
 
-KEYFRAME_INTERVAL = 0.2  # seconds
-USUAL_INTERVAL = 1 / 30  # until the recording has shown its own
+CORRECTION_INTERVAL_S = 0.2
+USUAL_INTERVAL_S = 1 / 30  # between frames, until the recording has shown its own
+STAMP_ROUNDING_S = 1e-3
 
 
 class Replay:
-    """With `local` false, each frame gets one map for all of it. `controls` has those that the enhancer lacks."""
+    """`strength` and `contrast` are the enhancer's, unless `controls` changes them from their defaults.
+
+    With `local` false, each frame gets one colour matrix for all of it.
+    """
 
     def __init__(
         self,
         enhancer: Enhancer,
-        smoothing: float | None = None,
-        interval: float = KEYFRAME_INTERVAL,
-        local: bool = True,
+        *,
         controls: Controls | None = None,
-    ):
+        interval: float = CORRECTION_INTERVAL_S,
+        local: bool = True,
+    ) -> None:
+        controls = controls or Controls()
+        self._enhancer = enhancer = copy.copy(enhancer)
+        if controls.strength != Controls.strength:
+            enhancer.strength = controls.strength
+        if controls.contrast != Controls.contrast:
+            enhancer.contrast = controls.contrast
         self.restarts: Counter[str] = Counter()
         self.native = enhancer.size is None
-        self._enhancer, self._interval, self._local = enhancer, interval, local
-        ours: dict[str, Any] = {
-            "strength": enhancer.strength,
-            "contrast": enhancer.contrast,
-            "smoothing": (controls or Controls).smoothing if smoothing is None else smoothing,
-            "max_age": math.inf,
-        }
-        self._controls = dataclasses.replace(controls or Controls(), **ours)
-        self._stream = Stream(fade_in=False)
-        self._stream.fixed = enhancer.held
+        self._controls = dataclasses.replace(
+            controls, strength=enhancer.strength, contrast=enhancer.contrast, max_age=math.inf
+        )
+        self._interval = interval
+        self._local = local
+        self._filter = TemporalFilter(Origin.NETWORK if enhancer.backend else Origin.AUTO_LEVELS, fade_in=False)
+        self._filter.saved_map = enhancer.held
         self._cleaner = Cleaner()
         self._stamp: float | None = None
         self._time = 0.0  # runs evenly, whatever the stamps do
 
     def correction(self, frame: AnyFrame, stamp: float) -> Correction:
         """To be called for each frame in turn."""
-        stream, controls, enhancer = self._stream, self._controls, self._enhancer
-        reason = stream.observe(frame, stamp, self._time, controls)
+        temporal, controls = self._filter, self._controls
+        cut = temporal.observe(frame, stamp, self._time, controls)
+        self._move_clock(stamp)
+        is_due = cut or temporal.age(self._time) >= self._interval - STAMP_ROUNDING_S
+        if is_due and not temporal.held(controls):
+            temporal.accept(Estimate(self._estimate(frame), temporal.origin, self._time), temporal.epoch, controls)
+        return temporal.advance(self._time, controls, frame if self._local else None).correction
+
+    def _move_clock(self, stamp: float) -> None:
+        cuts = self._filter.cuts
         if self._stamp is not None:
-            self._time += (stream.interval or USUAL_INTERVAL) if stream.cuts.jumped else max(0, stamp - self._stamp)
-            self.restarts.update([stream.cut] if stream.cut else [])
-        self._stamp, time = stamp, self._time
-        due = reason or stream.age(time) >= self._interval - 1e-3  # stamps are often rounded to milliseconds
-        if due and not stream.held(controls):
-            # Pictures that have nothing to do with each other have no passers.
-            scene = Frame(stream.scene(frame, enhancer.size or LEVELS_SIZE, time)) if self._interval else frame
-            made = enhancer.correction(scene) if self._local else enhancer.one_map([scene])
-            stream.accept(made, stream.epoch, time, controls)
-        return stream.advance(time, controls, frame if self._local else None)
+            self._time += (self._filter.interval or USUAL_INTERVAL_S) if cuts.jumped else max(0, stamp - self._stamp)
+            if cuts.reason:
+                self.restarts[cuts.reason] += 1
+        self._stamp = stamp
+
+    def _estimate(self, frame: AnyFrame) -> Correction:
+        if self._interval:  # images that have nothing to do with each other have no transients
+            frame = Frame(self._filter.scene(frame, self._enhancer.size or LEVELS_SIZE, self._time))
+        return self._enhancer.correction(frame) if self._local else self._enhancer.one_map([frame])
 
     @property
     def cleans(self) -> bool:
@@ -79,7 +94,8 @@ class Replay:
 
     def _enhanced(self, frame: AnyFrame, stamp: float, packed: bool) -> AnyFrame:
         frame = self._cleaner.clean(prepared(frame, self._enhancer.mask), stamp, self._controls)
-        if self._enhancer.whole_pictures and self._stream.fixed is None:
+        is_plain = self._controls.enabled and not self._controls.hold and self._filter.saved_map is None
+        if self._enhancer.whole_pictures and is_plain:
             frame = frame.packed()
             return Frame(frame.from_rgb(self._enhancer.enhance(frame.rgb())), frame.order)
         correction = self.correction(frame, stamp)

@@ -13,7 +13,7 @@ import numpy as np
 from cluie_ros.backends import BACKENDS
 from cluie_ros.base.arrays import Picture
 from cluie_ros.correction.grid import Correction
-from cluie_ros.stream.choices import Choices, Failure
+from cluie_ros.stream.failover import BackendFailover, Failure
 from cluie_ros.stream.process import EXIT_GRACE, FAULTS, WorkerProcess
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class Supervisor:
         self.status = WorkerStatus()
         self._options = options
         names = list(BACKENDS)
-        self._choices = Choices(names if options.backend == "auto" else names[names.index(options.backend) :])
+        self._failover = BackendFailover(names if options.backend == "auto" else names[names.index(options.backend) :])
         self._waiting: dict[Hashable, Request] = {}
         self._changed = threading.Condition()
         self._closed = False
@@ -108,9 +108,9 @@ class Supervisor:
 
     def _supervise(self) -> None:
         while (failure := self._run_worker()) and not self._closed:
-            pause = self._choices.failed(failure, time.monotonic())
+            pause = self._failover.failed(failure, time.monotonic())
             self._update(ready=False, fault=failure.reason, failures=self.status.failures + 1)
-            log.warning("%s; restarting it, and the levels stretch stands in if that takes long", failure.reason)
+            log.warning("%s; restarting it, and auto-levels stand in if that takes long", failure.reason)
             with self._changed:
                 self._changed.wait_for(lambda: self._closed, pause)
 
@@ -122,7 +122,7 @@ class Supervisor:
                 if self._closed:
                     return None
                 self._worker = worker = WorkerProcess()
-            worker.load(self._order(self._choices.backends()))
+            worker.load(self._order(self._failover.backends()))
             with self._changed:
                 self._waiting.clear()
             self._announce(worker)
@@ -139,7 +139,7 @@ class Supervisor:
                 self._trial = None
 
     def _announce(self, worker: WorkerProcess) -> None:
-        asked, demoted = self._options.backend, self._choices.demotion(worker.backend)
+        asked, demoted = self._options.backend, self._failover.demotion(worker.backend)
         if not demoted and asked not in ("auto", worker.backend):
             demoted = f"{asked} can't run"
         self._update(ready=True, demoted=demoted, **worker.loaded)
@@ -153,15 +153,15 @@ class Supervisor:
     def _best_worker(self, worker: WorkerProcess) -> WorkerProcess:
         """This one, or a better one that has just passed its trial."""
         now, trial = time.monotonic(), self._trial
-        if not trial and (backends := self._choices.trial(worker.backend, now)):
+        if not trial and (backends := self._failover.trial(worker.backend, now)):
             self._trial = _Trial(self._order(backends))
         if not trial or trial.thread.is_alive():
             return worker
         self._trial = None
         if not trial.passed:
-            self._choices.postpone_trial(now)
+            self._failover.postpone_trial(now)
             return worker
-        self._choices.reinstate(trial.worker.backend, now)
+        self._failover.reinstate(trial.worker.backend, now)
         self._worker = trial.worker
         self._announce(trial.worker)
         worker.end()

@@ -12,7 +12,7 @@ from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, 
 from cluie_ros.enhancer import HELD_PICTURES, Enhancer
 from cluie_ros.io.recordings import Playback, Recording, Sample
 from cluie_ros.stream.cleaner import NO_VIDEO
-from cluie_ros.stream.replay import KEYFRAME_INTERVAL, Replay
+from cluie_ros.stream.replay import CORRECTION_INTERVAL_S, Replay
 from cluie_ros.stream.stream import Controls
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class SettledReplay(Replay):
         place = bisect.bisect(self._maps, sample.time, key=lambda entry: entry[0])
         near = self._maps[max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
         nearest = min(near, key=lambda entry: (entry[1] != sample.header.nanoseconds, abs(entry[0] - sample.time)))
-        self._stream.fixed = nearest[2]
+        self._filter.saved_map = nearest[2]
         return super().play(sample, packed)
 
 
@@ -63,7 +63,9 @@ def replays_for(
     recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer, controls: Controls, stereo: bool
 ) -> dict[str, Replay]:
     """A replay for each camera. With `stereo` the first two are a pair; a lone video holds both eyes itself."""
-    smoothing, interval = (0.0, 0.0) if recording.stills else (controls.smoothing, KEYFRAME_INTERVAL)
+    interval = 0.0 if recording.stills else CORRECTION_INTERVAL_S
+    if recording.stills:
+        controls = dataclasses.replace(controls, smoothing=0.0)
     tracks = list(playbacks)
     if recording.stills and (controls.snow or controls.denoise):
         recording.notes.append(f"{NO_VIDEO.capitalize()}; give --fps if they are one camera's frames.")
@@ -81,13 +83,13 @@ def replays_for(
             smalls = survey_frames(recording, {track: playbacks[track] for track in group}, enhancer)
             maps = [(0.0, 0, blend(IDENTITY, enhancer.one_map(smalls), enhancer.strength) if smalls else IDENTITY)]
         elif group is pair:
-            leader, playback = Replay(enhancer, smoothing, interval, local=False), playbacks[pair[0]]
+            leader, playback = Replay(enhancer, controls=controls, interval=interval, local=False), playbacks[pair[0]]
             maps = [
                 (each.time, each.header.nanoseconds, leader.correction(prepared(each.frame, enhancer.mask), each.stamp))
                 for each in _samples(recording, pair[0], playback, playback.window.stride)
             ] or [(0.0, 0, IDENTITY)]
         else:
-            replays[group[0]] = Replay(enhancer, smoothing, interval, controls=controls)
+            replays[group[0]] = Replay(enhancer, controls=controls, interval=interval)
             continue
         replays |= {
             track: SettledReplay(enhancer, sorted(maps, key=lambda entry: entry[0]), controls) for track in group

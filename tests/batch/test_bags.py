@@ -11,7 +11,7 @@ import pytest
 pytest.importorskip("rosbags")
 
 from cluie_ros import Enhancer
-from cluie_ros.tools.loopback.waiting import wait_until
+from cluie_ros.loopback.waiting import wait_until
 
 from support import bags, messages, tools
 from support.bags import CAMERA

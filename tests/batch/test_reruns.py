@@ -16,7 +16,7 @@ from cluie_ros.batch import run
 from cluie_ros.correction.maps import load_map
 from cluie_ros.io.picture_files.pictures import SUFFIXES, read_picture, write_picture
 from cluie_ros.io.video_files.videos import WRITABLE
-from cluie_ros.tools.loopback.waiting import wait_until
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.weights.terms import ANY_USE
 
 from support import tools

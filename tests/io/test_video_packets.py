@@ -7,12 +7,10 @@ import pytest
 
 from cluie_ros.base.errors import FrameError
 from cluie_ros.io.messages import Decoder
-from cluie_ros.stream.live import Live
-from cluie_ros.stream.parameters import Parameters
-from cluie_ros.stream.pump import Pump
 
 from support.messages import BARS, COLOURS, bar_colours, header, packets
 from support.pictures import gap, psnr, scene
+from support.streams import levels_camera
 
 CLIP = [scene(128, 96, number / 5) for number in range(30)]
 both_codecs = pytest.mark.parametrize("codec", ["h264", "hevc"])
@@ -74,16 +72,15 @@ def test_a_lost_packet_is_mended_by_the_next_key_frame(codec, lost):
 def test_a_slow_consumer_drops_frames_and_no_packet():
     stream, shown, let_go, done = packets(CLIP, key_every=100), {}, threading.Event(), threading.Event()
 
-    def publish(frame, head, correction, parameters):
+    def publish(result):
         let_go.wait(10)
-        shown[round(head.seconds)] = frame.rgb()
+        shown[round(result.header.seconds)] = result.frame.rgb()
         if 29 in shown:
             done.set()
 
-    sink = SimpleNamespace(heard=lambda: True, wanted=lambda: True, publish=publish)
-    with contextlib.closing(Pump("camera", Live(None), 0, sink, Parameters)) as pump:
+    with contextlib.closing(levels_camera(publish)) as camera:
         for number, data in stream:
-            pump.put(ffmpeg(number, data, "h264"))
+            camera.put(ffmpeg(number, data, "h264"))
         let_go.set()
         assert done.wait(30)
     assert len(shown) <= 2

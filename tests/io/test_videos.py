@@ -13,7 +13,7 @@ import pytest
 from cluie_ros.io.video_files.pyav import open_input
 from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.io.video_files.tracks import later_timecode
-from cluie_ros.tools.loopback.waiting import wait_until
+from cluie_ros.loopback.waiting import wait_until
 
 from support import tools
 from support.commands import CLUIE, cluie

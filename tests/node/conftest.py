@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cluie_ros.tools.loopback.environment import private_graph
+from cluie_ros.loopback.environment import private_graph
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import pytest
 from cluie_ros import Enhancer
 from cluie_ros.correction.maps import load_map
 from cluie_ros.io.messages import Decoder
+from cluie_ros.loopback.child import ros_arguments
+from cluie_ros.loopback.environment import private_graph
 from cluie_ros.pilot import link, server
-from cluie_ros.stream import cleaner, pipeline, stream
+from cluie_ros.stream import cleaner, scheduler, stream
 from cluie_ros.stream.parameters import RULES, Parameters
-from cluie_ros.tools.loopback.child import ros_arguments
-from cluie_ros.tools.loopback.environment import private_graph
 
 from support.commands import cluie
 from support.pictures import scene
@@ -40,7 +40,7 @@ def seen(monkeypatch):
 
     def advanced(self, time, controls, frame=None):
         found = {name: getattr(controls, name) for name in ("enabled", "strength", "smoothing", "contrast")}
-        return found | {"max_correction_age": controls.max_age, "hold": controls.hold, "map": self.fixed}
+        return found | {"max_correction_age": controls.max_age, "hold": controls.hold, "map": self.saved_map}
 
     def cleaned(self, frame, stamp, controls):
         hidden = frame.mask and f"0,0,1,{frame.mask.hidden((100, 100)).mean():g}"
@@ -49,23 +49,23 @@ def seen(monkeypatch):
     def opened(self, backend, weights, size, *_, mode, threads, **others):
         return {"backend": backend, "weights": str(weights), "size": size, "mode": mode, "threads": threads}
 
-    def configured(self, supervisor, controls, rate):
+    def configured(self, supervisor, controls, rate, *_):
         options = vars(supervisor._options) | {"worker_timeout": supervisor._options.timeout} if supervisor else {}
         return options | {"correction_rate": rate, "mode": "cluie" if supervisor else "levels"}
 
-    spy(stream.Stream, "advance", advanced)
+    spy(stream.TemporalFilter, "advance", advanced)
     spy(cleaner.Cleaner, "clean", cleaned)
     spy(Enhancer, "__init__", opened)
-    spy(pipeline.Live, "configure", configured)
-    spy(Decoder, "__init__", lambda self, bit_depth=0, planar=False: {"bit_depth": bit_depth})
+    spy(scheduler.InferenceScheduler, "configure", configured)
+    spy(Decoder, "__init__", lambda self, bit_depth=0, *_, **__: {"bit_depth": bit_depth})
     spy(link, "open_source", lambda text: {"source": text})
-    spy(link.Sender, "_open_encoder", lambda self, *_: {"bitrate": self._bitrate})
+    spy(link.H264Encoder, "_open_encoder", lambda self, *_: {"bitrate": self._bitrate})
     spy(link.UdpViewer, "put", lambda self, frame: {"send_to": self.name})
-    spy(link.Logbook, "put_enhanced", lambda self, frame: {"save_to": str(self.folder)})
+    spy(link.DiveRecorder, "put_enhanced", lambda self, frame: {"save_to": str(self._folder.path)})
     spy(
         server.ViewServer,
         "start",
-        lambda self: {"view_port": str(self.server_address[1]), "allow_origin": "".join(self.origins)},
+        lambda self: {"view_port": str(self.server_address[1]), "allow_origin": "".join(self.access._origins)},
     )
     return seen
 
@@ -110,7 +110,7 @@ def test_every_control_is_acted_on(driver, seen, small_weights, free_port, monke
         if driver == "node":
             through_the_node(given, monkeypatch, seen)
         else:
-            cluie(driver, video, *flags, *["-o", tmp_path / "out.mp4"] * (driver == "enhance"))
+            cluie(driver, video, *flags, *["-o", tmp_path / "out.mp4", "--overwrite"] * (driver == "enhance"))
         if "map" in given:
             assert (seen["map"] == load_map(given.pop("map"))).all()
         assert {name: seen.get(name) for name in given} == given

@@ -11,7 +11,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this Python or system")
 
 from cluie_ros import Enhancer
-from cluie_ros.tools.loopback.child import Child, ros_arguments
+from cluie_ros.loopback.child import Child, ros_arguments
 
 from support import messages, tools
 from support.pictures import gap, scene
@@ -28,7 +28,7 @@ def test_no_frame_goes_missing_when_the_worker_fails(start, fault, name, reason)
     fault(name)
     levels = Enhancer(mode="levels").enhance(PICTURE)
     shown += camera.show_until(lambda answer: gap(answer, levels) <= 1, "the levels stretch")
-    rig.await_status("the levels stretch stands in")
+    rig.await_status("auto-levels stand in")
     shown += camera.show_until(lambda _: reason in rig.status("network").message, "the reason in the diagnostics")
     assert reason in rig.child.output()
     fault("")
@@ -59,9 +59,7 @@ def test_a_stalled_reliable_subscriber_holds_up_no_other(start):
     rig = start(mode="levels")
     camera = rig.camera().connect()
     remaps = ["-r", "image_raw:=enhanced/image", "-r", "enhanced/image:=echo"]
-    with contextlib.closing(
-        Child("cluie_ros.tools.loopback.relay", [*ros_arguments(rig.probe.namespace), *remaps])
-    ) as other:
+    with contextlib.closing(Child("cluie_ros.loopback.relay", [*ros_arguments(rig.probe.namespace), *remaps])) as other:
         echoes = rig.listen(type(camera.heard[0]), "echo")
         camera.show_until(lambda _: echoes, "the other subscriber")
         other.process.send_signal(signal.SIGSTOP)

@@ -15,7 +15,7 @@ from cluie_ros import Enhancer
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import apply, fit, shrink
 from cluie_ros.io.messages import header_of
-from cluie_ros.tools.loopback.probe import to_ros
+from cluie_ros.loopback.probe import to_ros
 
 from support import messages
 from support.commands import cluie

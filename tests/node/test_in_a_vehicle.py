@@ -21,7 +21,8 @@ from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.node.camera_info import rescaled
 from cluie_ros.pilot.addresses import Address
-from cluie_ros.pilot.sender import Sender
+from cluie_ros.pilot.destinations import UdpViewer
+from cluie_ros.pilot.encoder import H264Encoder
 
 from support import messages, tools
 from support.pictures import gap, psnr
@@ -139,7 +140,8 @@ def test_rtp_becomes_topics_and_the_page_sets_the_parameters(start):
     rig = start(source=f"udp://127.0.0.1:{port}", view_port=page)
     raws, enhanced = rig.listen(Image, "image_raw"), rig.listen(Image, "enhanced/image")
     rig.await_status("waiting for")
-    with contextlib.closing(Sender(Address("127.0.0.1", port), 8_000_000)) as vehicle:
+    with contextlib.closing(UdpViewer(Address("127.0.0.1", port))) as link:
+        vehicle = H264Encoder([link.put], 8_000_000)
 
         def changed():
             vehicle.send(Frame(PICTURE), IDENTITY)

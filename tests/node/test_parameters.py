@@ -8,7 +8,7 @@ import pytest
 
 from cluie_ros import CluieError
 from cluie_ros.node.launching import ARGUMENTS, plan
-from cluie_ros.node.parameter_files import read_parameter_file
+from cluie_ros.node.parameter_files import read_addressed
 from cluie_ros.stream.parameters import RULES, Parameters
 
 from support.tools import ROOT
@@ -23,7 +23,7 @@ def launched(environment=None, **arguments):
 def test_the_default_file_lists_every_default():
     expected = dataclasses.asdict(Parameters())
     del expected["cameras"], expected["own"]  # ROS can't type an empty list, and the other is no parameter
-    assert read_parameter_file(CONFIG / "default.yaml", "/enhancer") == expected
+    assert read_addressed(CONFIG / "default.yaml", "/enhancer").values == expected
 
 
 def test_the_manual_lists_every_parameter_as_it_is_declared():

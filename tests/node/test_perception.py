@@ -2,11 +2,12 @@
 
 import importlib.util
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
-from cluie_ros.tools.loopback.probe import to_ros
+from cluie_ros.loopback.probe import to_ros
 
 pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this Python or system")
 
@@ -17,6 +18,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
 
 from cluie_ros import Enhancer
+from cluie_ros.base.provenance import read_record
 from cluie_ros.io.messages import header_of
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 
@@ -47,16 +49,17 @@ def test_every_frame_has_its_status_from_a_cold_start_and_through_a_dying_worker
     for planted in ("", "die", ""):
         fault(planted)
         if planted:
-            fly(lambda: "stretch stands in" in rig.status().message, "the stretch")
+            fly(lambda: "auto-levels stand in" in rig.status().message, "the stretch")
             fly(lambda: fallback == "drop" or latest() == "stretch", "the end of the fade")
         else:
             count = len(statuses)
             fly(lambda count=count: len(statuses) > count + 3 and latest() == "network", "the network")
+    images = list(camera.heard)
+    rig.wait(lambda: header_of(statuses[-1]) >= header_of(images[-1]), "the last image's status")
     kinds = {header_of(each): each.status[0].message for each in statuses}
-    looks = {"raw": PICTURE, "stretch": Enhancer(mode="levels").enhance(PICTURE), "network": rgb_of(camera.heard[-1])}
-    rig.wait(lambda: header_of(statuses[-1]) == header_of(camera.heard[-1]), "the last pair")
-    kinds |= {header_of(each): each.status[0].message for each in statuses}
-    for image in camera.heard:
+    corrected = next(image for image in reversed(images) if kinds[header_of(image)] == "network")
+    looks = {"raw": PICTURE, "stretch": Enhancer(mode="levels").enhance(PICTURE), "network": rgb_of(corrected)}
+    for image in images:
         kind = kinds[header_of(image)]
         assert kind == "fading" or gap(rgb_of(image), looks[kind]) <= 1, kind
     assert set(kinds.values()) == ({"network"} if fallback == "drop" else {"raw", "fading", "network", "stretch"})
@@ -102,6 +105,37 @@ def test_each_camera_has_its_own_controls(start, tmp_path):
     assert gap(front.show(), PICTURE) > 8
 
 
+def test_a_map_and_a_mask_can_be_set_while_it_runs_for_each_camera(start, tmp_path):
+    (survey := Enhancer(mode="levels")).hold([PICTURE])
+    survey.save_map(file := tmp_path / "survey.yaml")
+    rig = start(cameras=["front", "down"])
+    front, down = (rig.camera(f"{name}/image_raw", f"{name}/enhanced/image").connect() for name in ("front", "down"))
+    own = front.settle()[-1]
+    down.settle()
+    assert [rig.set("front.map", str(each)).successful for each in (tmp_path / "none.yaml", file)] == [False, True]
+    assert rig.set("down.mask", "0,0,1,0.5").successful
+    assert (gap(front.show(), survey.enhance(PICTURE)), gap(down.show()[:60], PICTURE[:60])) == (0, 0)
+    assert rig.set("map", str(file)).successful
+    assert len(rig.child.family()) == 1
+    assert [rig.set(name, "").successful for name in ("map", "front.map")] == [True, True]
+    front.show_until(lambda answer: gap(answer, own) <= 1, "the network's correction again")
+
+
+def test_a_map_is_saved_with_no_recording_and_a_stalled_disk_stops_no_frame(start, fault, tmp_path):
+    rig = start(mode="levels")
+    camera = rig.camera().connect()
+    camera.settle()
+    saved = Path(rig.call(Trigger, "save_map").message)
+    assert (read_record(saved)["correction"], list(saved.parent.glob("*.mkv"))) == ("auto-levels", [])
+    fault("stall")
+    client = rig.probe.node.create_client(Trigger, "enhancer/save_map")
+    rig.wait(client.service_is_ready, "the service")
+    asked, shown = client.call_async(Trigger.Request()), 0
+    while not asked.done():
+        shown += camera.show().any()
+    assert (shown > 10, asked.result().success, "stalled" in asked.result().message) == (True, False, True)
+
+
 def change(rig, *labels):
     replies = [rig.call(ChangeState, "change_state", transition=Transition(label=label)) for label in labels]
     return [each.success for each in replies], rig.call(GetState, "get_state").current_state.label
@@ -116,7 +150,9 @@ def test_all_the_transitions_ten_times_with_flat_memory(start):
         rig.wait(lambda: not camera.publisher.get_subscription_count(), "no subscription")
         assert change(rig, "activate") == ([True], "active")
         camera.connect().show_until(lambda answer: gap(answer, PICTURE) > 2, "an enhanced frame")
-        assert (change(rig, "deactivate", "cleanup"), len(rig.child.family())) == (([True] * 2, "unconfigured"), 1)
+        assert change(rig, "deactivate") == ([True], "inactive")
+        rig.wait(lambda: not camera.publisher.get_subscription_count(), "the end of the subscription")
+        assert (change(rig, "cleanup"), len(rig.child.family())) == (([True], "unconfigured"), 1)
         sizes.append(psutil.Process(rig.child.process.pid).memory_info().rss)
     assert max(sizes[5:]) - max(sizes[:5]) < 4 << 20
     assert (change(rig, "configure", "activate", "shutdown"), len(rig.child.family())) == (([True] * 3, "finalized"), 1)

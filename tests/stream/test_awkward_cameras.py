@@ -7,13 +7,15 @@ import pytest
 
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY, levels_correction, shrink
-from cluie_ros.stream import live as live_module
-from cluie_ros.stream.live import Live
+from cluie_ros.stream import scheduler as scheduler_module
+from cluie_ros.stream.result import CorrectionState, Origin
+from cluie_ros.stream.stats import FrameStats
+from cluie_ros.stream.status import Activity
 from cluie_ros.stream.stream import Controls
 from cluie_ros.stream.supervisor import WorkerStatus
-from cluie_ros.stream.traffic import Traffic
 
 from support.pictures import gap, noisy, scene
+from support.streams import scheduler_of
 
 LIT = noisy(scene(), 2)
 DARK, OTHER = (LIT * 0.4).astype(np.uint8), 255 - LIT
@@ -25,14 +27,14 @@ def answer(small):
 
 
 class Bench:
-    """A Live whose worker takes `seconds` for each correction."""
+    """A scheduler whose worker takes `seconds` for each correction."""
 
     def __init__(self, monkeypatch, seconds):
         self.now, self._seconds, self._waiting, self._running = 0.0, seconds, None, None
         self.status = WorkerStatus(ready=True, size=16, seconds=seconds)
-        monkeypatch.setattr(live_module, "time", SimpleNamespace(monotonic=lambda: self.now))
-        self.live = Live(self)
-        monkeypatch.setattr(self.live._changed, "wait_for", lambda met, timeout: self.run(self.now + timeout, met))
+        monkeypatch.setattr(scheduler_module, "time", SimpleNamespace(monotonic=lambda: self.now))
+        self.scheduler = scheduler_of(self)
+        monkeypatch.setattr(self.scheduler._changed, "wait_for", lambda met, timeout: self.run(self.now + timeout, met))
 
     def submit(self, camera, request):
         self._waiting = request
@@ -53,10 +55,11 @@ class Bench:
         shown = []
         for number, picture in enumerate(pictures):
             began = self.now
-            shown.append(self.live.correction(Frame(picture), stamps[number] if stamps else self.now))
-            self.live.offer(Frame(picture))
+            shown.append(self.scheduler.correct(Frame(picture), stamps[number] if stamps else self.now))
+            self.scheduler.offer(Frame(picture))
             self.run(began + 1 / rate)
-        return shown
+        self.states = [each.state for each in shown]
+        return [each.correction for each in shown]
 
 
 @pytest.mark.parametrize(
@@ -76,13 +79,16 @@ def test_each_frame_gets_the_networks_picture(pictures, rate, stamps, monkeypatc
     shown = bench.play(pictures, rate, stamps)
     half = len(pictures) // 2
     assert max(gap(each, answer(picture)) for each, picture in zip(shown[half:], pictures[half:], strict=True)) < 0.01
-    assert bench.live.state() == ("enhancing", True)
+    assert bench.scheduler.status().activity is Activity.ENHANCING
 
 
 def test_frames_that_never_get_an_answer_are_not_called_enhanced(monkeypatch):
     bench, colours = Bench(monkeypatch, 0.5), np.random.default_rng(0).integers(0, 256, (120, 4, 4, 3), np.uint8)
     bench.play([each.repeat(20, 0).repeat(20, 1) for each in colours], 30)
-    assert bench.live.state()[0].startswith("the levels stretch stands in: each frame is a new scene")
+    assert (bench.scheduler.status().activity, bench.states[-1]) == (
+        Activity.TOO_MANY_CUTS,
+        CorrectionState.AUTO_LEVELS,
+    )
 
 
 @pytest.mark.parametrize("ever_answered", [True, False])
@@ -92,20 +98,72 @@ def test_an_overloaded_computer_shows_the_levels_and_says_so(ever_answered, monk
     bench._seconds = 1000
     shown = bench.play([LIT] * 120, 30)
     assert gap(shown[-1], levels_correction(shrink(Frame(LIT), 128))) < 0.01
-    assert bench.live.state()[0].startswith("the levels stretch stands in: the last correction is too old")
-    bench.live.controls = Controls(enabled=False)
+    assert (bench.scheduler.status().activity, bench.states[-1]) == (Activity.TOO_SLOW, CorrectionState.AUTO_LEVELS)
+    bench.scheduler.controls = Controls(enabled=False)
     assert bench.play([LIT] * 30, 30)[-1] is IDENTITY
 
 
-@pytest.mark.parametrize(("seconds", "least", "most"), [(0.012, 29, 30), (0.08, 9, 13)])
-def test_a_cpu_corrects_every_frame_where_it_has_the_time(seconds, least, most, monkeypatch):
-    bench = Bench(monkeypatch, seconds)
-    bench.play([LIT] * 90, 30)
-    assert least <= bench.live.corrections.total / 3 <= most
+MOVING = [noisy(scene(time=number / 10), 2, number) for number in range(90)]
+STILL = [noisy(scene(640, 360), 2, number % 10) for number in range(90)]
+
+
+@pytest.mark.parametrize(
+    ("pictures", "rate", "expected"), [(MOVING, 0, 6), (STILL, 0, 2), (STILL, 30, 30), (MOVING, 3, 3)]
+)
+def test_the_network_runs_when_the_view_changes_or_at_the_rate_that_is_set(pictures, rate, expected, monkeypatch):
+    bench = Bench(monkeypatch, 0.012)
+    bench.scheduler.configure(bench, Controls(), rate)
+    bench.play(pictures, 30)
+    assert bench.scheduler.status().total / 3 == pytest.approx(expected, abs=0.7)
+
+
+def test_a_cut_is_corrected_at_once_whatever_the_rate(monkeypatch):
+    bench = Bench(monkeypatch, 0.012)
+    bench.scheduler.configure(bench, Controls(), 0.6)
+    bench.play([LIT] * 20 + [OTHER] * 2, 30)
+    assert bench.states[-2:] == [CorrectionState.AUTO_LEVELS, CorrectionState.NETWORK]
+
+
+@pytest.mark.parametrize("hold", [False, True])
+def test_auto_levels_are_never_labelled_as_the_network_after_a_change_of_mode(hold, monkeypatch):
+    bench, controls = Bench(monkeypatch, 0.5), Controls(hold=hold)
+    levels = levels_correction(shrink(Frame(LIT), 128))
+    for _ in range(2):
+        bench.scheduler.configure(None, controls, origin=Origin.AUTO_LEVELS)
+        assert gap(bench.play([LIT] * 30, 30)[-1], levels) < 0.01
+        assert bench.states[-1] is CorrectionState.AUTO_LEVELS
+        bench.scheduler.configure(bench, controls)
+        shown = bench.play([LIT] * 60, 30)
+        assert [state.is_whole for state in bench.states] == [gap(each, answer(LIT)) < 0.01 for each in shown]
+        assert (bench.states[5], bench.states[-1].is_whole) == (CorrectionState.AUTO_LEVELS, True)
+
+
+def test_hold_waits_for_a_real_correction_while_auto_levels_stand_in(monkeypatch):
+    bench = Bench(monkeypatch, 0.05)
+    bench.play([LIT] * 30, 30)
+    bench._seconds = 5
+    bench.play([LIT] * 100, 30)
+    bench.scheduler.configure(bench, Controls(hold=True))
+    bench._seconds = 0.05
+    bench.play([LIT] * 10, 30)
+    assert (bench.scheduler.status().activity, bench.scheduler.one_map()) == (Activity.TOO_SLOW, None)
+    assert gap(bench.play([LIT] * 120, 30)[-1], answer(LIT)) < 0.01
+    assert (bench.scheduler.status().activity, bench.states[-1]) == (Activity.HELD, CorrectionState.HELD)
+
+
+def test_a_camera_at_one_frame_in_two_seconds_is_never_silent(monkeypatch):
+    clock, stats = SimpleNamespace(now=0.0), FrameStats()
+    monkeypatch.setattr("cluie_ros.stream.stats.time", SimpleNamespace(monotonic=lambda: clock.now))
+    for number in range(8):
+        stats.arrive(2.0 * number)
+        for clock.now in 2.05 * number + np.linspace(0, 2.05, 9):
+            assert number < 2 or (stats.status().silent, round(stats.status().rate, 1)) == (False, 0.5)
+    clock.now += 4
+    assert stats.status().silent
 
 
 def heard(stamps, arrivals=None, infos=()):
-    traffic = Traffic()
+    traffic = FrameStats()
     for stamp, arrival in zip(stamps, np.arange(len(stamps)) / 30 if arrivals is None else arrivals, strict=True):
         traffic.arrive(stamp, arrival)
     for stamp in infos:

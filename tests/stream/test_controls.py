@@ -14,11 +14,12 @@ from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 from cluie_ros.metrics import markers, vehicle
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.stream.replay import Replay
-from cluie_ros.stream.stream import Controls, Stream
+from cluie_ros.stream.stream import Controls, TemporalFilter
 
 from support import bags
 from support.commands import cluie
 from support.pictures import gap, noisy, scene
+from support.streams import accept
 
 RAW, BOX = noisy(scene(320, 200), 2), np.s_[150:, 80:160]
 BOXES = "0.25,0.75,0.25,0.25"
@@ -137,19 +138,19 @@ def test_contrast_leaves_no_trail():
 
 
 def test_a_thing_that_stays_becomes_scene():
-    stream, thing = Stream(), Frame(painted(250))
+    stream, thing = TemporalFilter(), Frame(painted(250))
     stream.scene(Frame(RAW), 64, 0)
     assert stream.scene(thing, 64, 1).max() < 200
     assert [stream.scene(thing, 64, time).max() for time in (2, 3, 4)][-1] == 250
 
 
 def test_hold_is_one_map_that_is_close_to_the_grid():
-    stream, small, hold = Stream(fade_in=False), shrink(Frame(RAW), 64), Controls(hold=True, contrast=1)
+    stream, small, hold = TemporalFilter(fade_in=False), shrink(Frame(RAW), 64), Controls(hold=True, contrast=1)
     grid = fit(small, to_floats(small) * np.linspace(1.3, 1.5, 64, dtype=np.float32)[:, None])
     stream.observe(Frame(RAW), 0, 0, hold)
     stream.scene(Frame(RAW), 64, 0)
-    stream.accept(grid, stream.epoch, 0, hold)
-    held = stream.advance(0, hold, Frame(RAW))
+    accept(stream, grid, stream.epoch, 0, hold)
+    held = stream.advance(0, hold, Frame(RAW)).correction
     assert held.shape == (1, 1, 3, 4)
     assert gap(apply(Frame(RAW), held), 1.4 * RAW) < 20
 

@@ -11,12 +11,12 @@ from cluie_ros import Enhancer
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.stream.cuts import CutDetector
-from cluie_ros.stream.live import Live
 from cluie_ros.stream.replay import Replay
-from cluie_ros.stream.stream import Controls, Stream
+from cluie_ros.stream.stream import Controls, TemporalFilter
 from cluie_ros.stream.supervisor import WorkerStatus
 
 from support.pictures import noisy, scene
+from support.streams import accept, scheduler_of
 
 FRAME, PLAIN = Frame(scene()), Controls()
 
@@ -26,9 +26,9 @@ def gain(correction):
 
 
 def started(controls=PLAIN):
-    stream = Stream(fade_in=False)
+    stream = TemporalFilter(fade_in=False)
     stream.observe(FRAME, 0, 0, controls)
-    stream.accept(2 * IDENTITY, stream.epoch, 0, controls)
+    accept(stream, 2 * IDENTITY, stream.epoch, 0, controls)
     stream.advance(0, controls)
     return stream
 
@@ -59,8 +59,8 @@ def test_a_slow_camera_is_no_jump_in_time():
 @pytest.mark.parametrize("rate", [10, 60])
 def test_smoothing_is_a_time_constant_at_any_rate(rate):
     stream = started()
-    stream.accept(3 * IDENTITY, stream.epoch, 0, PLAIN)
-    shown = [stream.advance(number / rate, PLAIN) for number in range(1, round(0.3 * rate) + 1)]
+    accept(stream, 3 * IDENTITY, stream.epoch, 0, PLAIN)
+    shown = [stream.advance(number / rate, PLAIN).correction for number in range(1, round(0.3 * rate) + 1)]
     assert gain(shown[-1]) == pytest.approx(3 - 1 / math.e, abs=1e-3)
 
 
@@ -68,18 +68,18 @@ def test_after_a_cut_the_old_scenes_correction_is_dropped_and_the_new_one_taken_
     stream = started()
     old = stream.epoch
     stream.observe(Frame(255 - scene()), 0.03, 0.03, PLAIN)
-    stream.accept(9 * IDENTITY, old, 0, PLAIN)
-    assert gain(stream.advance(0.06, PLAIN)) < 7
-    stream.accept(1.5 * IDENTITY, stream.epoch, 0.03, PLAIN)
-    assert gain(stream.advance(0.09, PLAIN)) == 1.5
+    accept(stream, 9 * IDENTITY, old, 0, PLAIN)
+    assert gain(stream.advance(0.06, PLAIN).correction) < 7
+    accept(stream, 1.5 * IDENTITY, stream.epoch, 0.03, PLAIN)
+    assert gain(stream.advance(0.09, PLAIN).correction) == 1.5
 
 
 def test_it_fades_in_and_fades_out_when_the_correction_is_too_old():
-    stream = Stream()
+    stream = TemporalFilter()
     stream.observe(FRAME, 0, 0, PLAIN)
-    assert stream.advance(0, PLAIN) is IDENTITY
-    stream.accept(2 * IDENTITY, stream.epoch, 0, PLAIN)
-    gains = [gain(stream.advance(number / 30, PLAIN)) for number in range(90)]
+    assert stream.advance(0, PLAIN).correction is IDENTITY
+    accept(stream, 2 * IDENTITY, stream.epoch, 0, PLAIN)
+    gains = [gain(stream.advance(number / 30, PLAIN).correction) for number in range(90)]
     assert (gains[0], gains[20], gains[59], gains[-1]) == (1, 2, 2, 1)
     assert np.abs(np.diff(gains)).max() < 0.1
 
@@ -87,8 +87,8 @@ def test_it_fades_in_and_fades_out_when_the_correction_is_too_old():
 def test_hold_outlasts_cuts_age_and_new_corrections():
     stream, hold = started(), Controls(hold=True)
     assert stream.observe(Frame(255 - scene()), 99, 99, hold) is None
-    stream.accept(5 * IDENTITY, stream.epoch, 99, hold)
-    assert gain(stream.advance(500, hold)) == 2
+    accept(stream, 5 * IDENTITY, stream.epoch, 99, hold)
+    assert gain(stream.advance(500, hold).correction) == 2
 
 
 def test_a_replay_takes_keyframes_by_the_stamps_and_repeats_itself(small_weights):
@@ -106,15 +106,34 @@ def test_a_replay_takes_keyframes_by_the_stamps_and_repeats_itself(small_weights
 def test_with_a_quick_worker_a_frame_gets_its_own_correction():
     status = WorkerStatus(ready=True, size=16, on_gpu=True, seconds=0.002)
     worker = SimpleNamespace(status=status, submit=lambda camera, request: request.deliver(2 * IDENTITY))
-    assert gain(Live(worker).correction(FRAME, 0)) > 1
+    assert gain(scheduler_of(worker).correct(FRAME, 0).correction) > 1
 
 
 @pytest.mark.parametrize(("seconds", "waits"), [(0.002, True), (60.0, False)])
 def test_a_frame_waits_for_a_quick_worker_on_another_thread_and_not_for_a_slow_one(seconds, waits, monkeypatch):
-    monkeypatch.setattr("cluie_ros.stream.live.OWN_CORRECTION_WAIT", 30.0)  # so that a busy machine changes nothing
+    monkeypatch.setattr(
+        "cluie_ros.stream.scheduler.OWN_CORRECTION_WAIT_S", 30.0
+    )  # so that a busy machine changes nothing
     status = WorkerStatus(ready=True, size=16, on_gpu=True, seconds=seconds)
 
     def submit(camera, request):
         threading.Timer(0.05, request.deliver, [2 * IDENTITY]).start()
 
-    assert (gain(Live(SimpleNamespace(status=status, submit=submit)).correction(FRAME, 0)) == 1.25) == waits
+    assert (
+        gain(scheduler_of(SimpleNamespace(status=status, submit=submit)).correct(FRAME, 0).correction) == 1.25
+    ) == waits
+
+
+@pytest.mark.parametrize("change", [{"smoothing": 0.0}, {"strength": 0.5}, {"contrast": 1.0}])
+@pytest.mark.parametrize("size", [32, None])
+def test_a_replay_acts_on_its_controls(change, size, small_weights):
+    def last(enhancer, **controls):
+        replay = Replay(enhancer, controls=Controls(**controls))
+        return [replay.enhance(Frame(scene(64, 48, n / 5)), n / 5) for n in range(3)][-1]
+
+    enhancer = Enhancer("cpu", small_weights, size)
+    if "smoothing" in change:  # at native size every frame is corrected on its own
+        assert np.array_equal(last(enhancer, **change), last(enhancer)) == (size is None)
+    else:
+        assert np.array_equal(last(enhancer, **change), last(Enhancer("cpu", small_weights, size, **change)))
+        assert not np.array_equal(last(enhancer, **change), last(enhancer))

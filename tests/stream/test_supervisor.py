@@ -1,4 +1,4 @@
-"""The supervisor's choices by themselves, and then its trial of a benched back end with real workers."""
+"""The supervisor's failover by themselves, and then its trial of a benched back end with real workers."""
 
 import contextlib
 import os
@@ -9,10 +9,10 @@ import numpy as np
 import psutil
 import pytest
 
-from cluie_ros.stream import choices
-from cluie_ros.stream.choices import FIRST_RETRY, STEADY, Choices, Failure
+from cluie_ros.loopback.waiting import wait_until
+from cluie_ros.stream import failover
+from cluie_ros.stream.failover import FIRST_RETRY, STEADY, BackendFailover, Failure
 from cluie_ros.stream.supervisor import Request, Supervisor, WorkerOptions
-from cluie_ros.tools.loopback.waiting import wait_until
 
 from support import tools
 
@@ -20,7 +20,7 @@ CHAIN = ["tensorrt", "cuda", "cpu", "reference"]
 
 
 def after(*failures):
-    chosen = Choices(CHAIN)
+    chosen = BackendFailover(CHAIN)
     return chosen, [chosen.failed(failure, 0) for failure in failures]
 
 
@@ -37,7 +37,7 @@ def test_rare_failures_bench_nothing():
 
 def test_kills_from_outside_blame_no_one_but_back_off():
     chosen, pauses = after(*[Failure("signal 9", "cpu", served=1, outside=True)] * 20)
-    assert (chosen.backends(), pauses, pauses[-1]) == (CHAIN, sorted(pauses), choices.LONGEST_PAUSE)
+    assert (chosen.backends(), pauses, pauses[-1]) == (CHAIN, sorted(pauses), failover.LONGEST_PAUSE)
 
 
 def test_a_crash_while_loading_is_that_back_ends_alone():
@@ -66,7 +66,7 @@ def test_the_preferred_back_end_comes_back_with_no_gap_and_kills_do_not_bench_it
     (fault := tmp_path / "fault").write_text("throw")
     monkeypatch.setenv("CLUIE_TEST_FAULT", str(fault))
     monkeypatch.setenv("PYTHONPATH", str(tools.ROOT / "tests/node/faults"), prepend=os.pathsep)
-    monkeypatch.setattr(choices, "FIRST_RETRY", 0.1)
+    monkeypatch.setattr(failover, "FIRST_RETRY", 0.1)
     small, answers = np.zeros((16, 16, 3), np.uint8), []
     with contextlib.closing(Supervisor(WorkerOptions("cpu", str(small_weights), 16, 1))) as supervisor:
 

@@ -7,10 +7,10 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
 from cluie_ros.io.messages import Decoder, header_of
-from cluie_ros.tools.loopback.child import Child, ros_arguments
-from cluie_ros.tools.loopback.circuit import ENHANCER
-from cluie_ros.tools.loopback.probe import Probe, to_ros
-from cluie_ros.tools.loopback.waiting import wait_until
+from cluie_ros.loopback.child import Child, ros_arguments
+from cluie_ros.loopback.harness import ENHANCER
+from cluie_ros.loopback.probe import Probe, to_ros
+from cluie_ros.loopback.waiting import wait_until
 
 from support import messages
 from support.pictures import gap, scene

@@ -66,6 +66,11 @@ class VideoDecoder(Generic[Tag]):
         self._tags.pop(self._count - REORDER_LIMIT, None)
         return self._frames(packet)
 
+    def restart(self) -> None:
+        self._context.flush_buffers()
+        self._tags.clear()
+        self.synchronised = False
+
     def flush(self) -> list[tuple[Tag, Callable[[], AnyFrame]]]:
         try:
             return self._frames(None)
@@ -85,7 +90,7 @@ class VideoDecoder(Generic[Tag]):
         for picture in pictures:
             # Under intra refresh there is no key frame. FFmpeg holds H.264 back until the refresh is whole,
             # and would hold H.265 back for ever.
-            self.synchronised |= bool(picture.key_frame) or self.codec != "hevc"
+            self.synchronised |= bool(picture.key_frame) or self.codec == "h264"
             if self.synchronised and picture.pts in self._tags:
                 frames.append((self._tags.pop(picture.pts), functools.partial(self._convert, picture)))
         return frames

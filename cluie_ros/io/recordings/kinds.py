@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.provenance import is_enhanced, name_source
 from cluie_ros.io.bags.files import METADATA, ROS2_SUFFIXES, bag_files
 from cluie_ros.io.dive_folder import is_bag_folder
 from cluie_ros.io.picture_files import pictures
@@ -30,6 +31,12 @@ def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
         return "video"
     known = ", ".join([*pictures.SUFFIXES, *videos.READABLE, *ROS2_SUFFIXES, ".bag"])
     raise CluieError(f"can't tell what {path} is; expected a folder, or a name that ends in one of {known}")
+
+
+def name_input(path: Path) -> str:
+    """For the record of what made an output."""
+    images = pictures.list_pictures(path, recursive=True) if path.is_dir() else []
+    return name_source(path, bag_files(path) or [file for file in images if not is_enhanced(file)])
 
 
 def open_recording(path: Path, rate: float | None = None, stereo: bool = False) -> Recording:

@@ -1,4 +1,4 @@
-"""On PYTHONPATH, this makes the worker's cpu back end misbehave as the file named by CLUIE_TEST_FAULT says."""
+"""On PYTHONPATH, this makes the worker or the node's disk misbehave as the file named by CLUIE_TEST_FAULT says."""
 
 import os
 import sys
@@ -33,3 +33,13 @@ if any("cluie_ros.stream.worker" in word for word in sys.orig_argv):
         return run(self, rgb)
 
     CpuBackend.__init__, CpuBackend._run = slow_load, faulty_run
+
+if "cluie_ros.node" in sys.orig_argv:
+    sync = os.fsync
+
+    def stalling_sync(descriptor):
+        while Path(os.environ["CLUIE_TEST_FAULT"]).read_text() == "stall":
+            time.sleep(0.02)
+        sync(descriptor)
+
+    os.fsync = stalling_sync

@@ -20,7 +20,7 @@ class Failure(NamedTuple):
     exhausted: bool = False  # none of the back ends that it was given can run
 
 
-class Choices:
+class BackendFailover:
     """It knows no clock and no process."""
 
     def __init__(self, chain: Sequence[str]) -> None:

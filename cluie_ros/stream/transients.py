@@ -8,10 +8,10 @@ import numpy as np
 from cluie_ros.base.arrays import Array, Picture
 from cluie_ros.base.pixels import resize, resize_area
 
-CHANGE = 14  # levels, in any channel, by which a passer differs from what it covers
+CHANGE = 14  # levels, in any channel, by which a transient differs from what it covers
 STILL = 3.0  # levels by which the rest may change, on average
 LARGEST = 0.15  # share of the frame; anything more is a new scene
-PATIENCE = 3.0  # seconds, after which a thing that stays has become scene
+TRANSIENT_TIMEOUT_S = 3.0  # after which a thing that stays has become scene
 SURROUNDINGS = 6  # cells across the copy whose means say what belongs where
 
 
@@ -20,7 +20,7 @@ def _distance(a: Array, b: Array) -> Array:
     return cv2.max(cv2.max(first, second), third)
 
 
-class Passers:
+class TransientSuppressor:
     def __init__(self) -> None:
         self._scene: Picture | None = None
         self._seen_at: Array = np.zeros(0)  # when each pixel of the scene was last in view
@@ -29,12 +29,12 @@ class Passers:
         self._scene = None
 
     def remove(self, small: Picture, time: float) -> Picture:
-        """`small`, with the scene that was last seen there in the place of each passer."""
+        """`small`, with the scene that was last seen there in the place of each transient."""
         if self._scene is None or self._scene.shape != small.shape:
             self._seen_at = np.full(small.shape[:2], time)
         elif (covered := self._covered(small, self._scene)) is not None:
             self._seen_at[~covered] = time
-            hidden = covered & (time - self._seen_at < PATIENCE)
+            hidden = covered & (time - self._seen_at < TRANSIENT_TIMEOUT_S)
             small = np.where(hidden[..., None], self._scene, small)
         else:
             self._seen_at.fill(time)
@@ -43,7 +43,7 @@ class Passers:
 
     @staticmethod
     def _covered(small: Picture, scene: Picture) -> Array | None:
-        """Where there are passers, if there are any and the view is still."""
+        """Where there are transients, if there are any and the view is still."""
         side, now, before = len(small), cv2.blur(small, (3, 3)), cv2.blur(scene, (3, 3))
         change = _distance(now, before)
         changed = change > CHANGE

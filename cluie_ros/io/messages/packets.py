@@ -1,0 +1,79 @@
+"""Makes one camera's video packets into EncodedFrames, whichever way they came."""
+
+import dataclasses
+import statistics
+import time
+from collections import deque
+from typing import Any
+
+from cluie_ros.io.messages import nal
+from cluie_ros.io.messages.clock import CameraClock
+from cluie_ros.io.messages.frames import EncodedFrame, Header, format_of, header_of
+from cluie_ros.io.messages.video import CODECS, codec_of
+
+OUTAGE_S = 0.4  # of missing video, after which the last frame no longer shows where the vehicle is
+OUTAGE_FRAMES = 3.5  # likewise, for a slow camera
+CLOCK_STEP_S = 0.1  # by which the wall clock moves against the steady one when it is set
+
+
+class PacketStream:
+    """It times them, marks key frames and outages, and gives every key frame its parameter sets."""
+
+    def __init__(self, is_file: bool = False) -> None:
+        self._is_file = is_file
+        self._clock = CameraClock(trusted=is_file)
+        self._wall_offset = time.time() - time.monotonic()
+        self._parameter_sets: dict[int, list[bytes]] = {}  # the latest of each type
+        self._latest_pts: float | None = None
+        self._arrived_at = 0.0
+        self._intervals: deque[float] = deque(maxlen=9)
+
+    def of_message(self, message: Any) -> EncodedFrame:
+        """A ROS message that holds video. It keeps its header."""
+        header, name = header_of(message), format_of(message)
+        codec = codec_of(name)
+        data = nal.with_start_codes(bytes(message.data)) if codec else bytes(message.data)
+        return dataclasses.replace(self.frame(codec or name, data, header.seconds), header=header)
+
+    def frame(
+        self, codec: str, data: bytes, seconds: float | None, key: bool = False, maybe_lost: bool = True
+    ) -> EncodedFrame:
+        """`seconds` is by the camera's clock. `maybe_lost` is false where nothing can be missing before it."""
+        now = time.monotonic()
+        pts = self._clock.place(seconds, now)
+        after_outage = self._follows_a_gap(pts, now) and maybe_lost and not self._is_file
+        if codec in CODECS:
+            kinds = nal.unit_types(codec, data)
+            # Under intra refresh, parameter sets mark where to join.
+            key = key or bool(kinds & {*nal.KEY_SLICES[codec], nal.PARAMETER_SETS[codec][0]})
+            if key:
+                data = self.with_parameter_sets(codec, data)
+        return EncodedFrame(self._header(pts, now), codec, data, pts, key, after_outage)
+
+    def _header(self, pts: float, now: float) -> Header:
+        """The offset is kept between steps of the clock, so that stamps have the camera's own intervals."""
+        offset = time.time() - now
+        if abs(offset - self._wall_offset) > CLOCK_STEP_S:
+            self._wall_offset = time.time() - time.monotonic()
+        return Header(round((pts + self._wall_offset) * 1e9), "camera")
+
+    def _follows_a_gap(self, pts: float, now: float) -> bool:
+        """Both in its arrival and in its time: after a stall, the frames that were held up follow on."""
+        latest, waited = self._latest_pts, now - self._arrived_at
+        self._latest_pts = pts if latest is None else max(pts, latest)
+        self._arrived_at = now
+        if latest is None:
+            return False
+        usual = statistics.median_low(self._intervals) if self._intervals else waited
+        self._intervals.append(waited)
+        return min(waited, pts - latest) > max(OUTAGE_S, OUTAGE_FRAMES * usual)
+
+    def with_parameter_sets(self, codec: str, data: bytes) -> bytes:
+        """A recording may begin at any key frame, even one that lost its own, or whose camera sent them only once."""
+        units, wanted = nal.units(data), nal.PARAMETER_SETS[codec]
+        found = {kind: [unit for unit in units if nal.unit_type(codec, unit[0]) == kind] for kind in wanted}
+        self._parameter_sets |= {kind: sets for kind, sets in found.items() if sets}
+        if all(found.values()):
+            return data
+        sets = [unit for kind in wanted for unit in self._parameter_sets.get(kind, [])]
+        return nal.annex_b([*sets, *(unit for unit in units if unit not in sets and not nal.is_delimiter(codec, unit))])
