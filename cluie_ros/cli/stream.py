@@ -11,6 +11,7 @@ from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.system import on_stop
 from cluie_ros.cli import options
+from cluie_ros.pilot.credentials import hide_typed_passwords
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,17 +25,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    hide_typed_passwords()
     stop = threading.Event()
     on_stop(lambda *_: threading.Thread(target=stop.set).start())  # this thread may hold its lock
     from cluie_ros.pilot.session import Session
 
-    map_file = getattr(arguments, "save_map", None)
-    if not (arguments.to or arguments.view or arguments.record or getattr(arguments, "save", "") or map_file):
+    if not (arguments.to or arguments.view or arguments.record or arguments.save or arguments.save_map):
         raise CluieError("the picture would go nowhere; give --to udp://127.0.0.1:5601, --view 8090 or --save FOLDER")
     if arguments.size is None:
         raise CluieError("a live picture can't be enhanced at native size; give a size such as 128, or leave it out")
     parameters = options.parameters(arguments, source=arguments.source or "''")
     keep_freed_memory(256)
     cv2.setNumThreads(1)  # a helper that has to wait for a core would hold up the frame
-    with contextlib.closing(Session(parameters, arguments.record, map_file)) as session:
+    with contextlib.closing(Session(parameters, arguments.record, arguments.save_map)) as session:
         session.run(stop)

@@ -10,10 +10,11 @@ from collections import deque
 from typing import Any
 
 from cluie_ros.base.system import spawn
+from cluie_ros.io.messages import EncodedFrame
 from cluie_ros.io.video_files.pyav import load_av
 from cluie_ros.pilot.addresses import Address, public
+from cluie_ros.pilot.credentials import with_credentials
 from cluie_ros.pilot.muxing import TICK
-from cluie_ros.pilot.source import Coded
 from cluie_ros.stream.channel import receive, send
 
 log = logging.getLogger(__name__)
@@ -25,32 +26,34 @@ _ANSWER = 10.0  # seconds that the publisher may take over one frame
 
 class Destination(abc.ABC):
     def __init__(self, name: str) -> None:
-        self.name, self.trouble = name, ""
-        self._waiting: deque[Coded] = deque()
+        self.name = name
+        self.trouble = ""
+        self._waiting: deque[EncodedFrame] = deque()
         self._changed = threading.Condition()
         self._closed = self._skipping = False
         self._thread = threading.Thread(target=self._run, name="destination", daemon=True)
         self._thread.start()
 
     @abc.abstractmethod
-    def _write(self, frame: Coded) -> str:
+    def _write(self, frame: EncodedFrame) -> str:
         """Gives the reason, if the frame didn't go."""
 
     @abc.abstractmethod
     def _hang_up(self) -> None: ...
 
-    def put(self, frame: Coded) -> None:
+    def put(self, frame: EncodedFrame) -> None:
         """One that has fallen behind goes on from the next key frame."""
         with self._changed:
             if self._waiting and frame.pts - self._waiting[0].pts > _BACKLOG:
                 self._waiting.clear()
                 self._skipping = True
-            self._skipping &= not frame.key
+            if frame.key:
+                self._skipping = False
             if not self._skipping:
                 self._waiting.append(frame)
                 self._changed.notify()
 
-    def _take(self) -> Coded | None:
+    def _take(self) -> EncodedFrame | None:
         with self._changed:
             self._changed.wait_for(lambda: self._closed or self._waiting)
             return self._waiting.popleft() if self._waiting else None
@@ -60,7 +63,10 @@ class Destination(abc.ABC):
             reason = self._write(frame)
             trouble = reason and f"can't send to {self.name}: {reason}"
             if trouble != self.trouble and not self._closed:
-                log.warning("%s; trying on", trouble) if trouble else log.info("sending to %s", self.name)
+                if trouble:
+                    log.warning("%s; trying on", trouble)
+                else:
+                    log.info("sending to %s", self.name)
             self.trouble = trouble
         self._hang_up()
 
@@ -79,7 +85,7 @@ class UdpViewer(Destination):
         self._output: Any = None
         super().__init__(f"udp://{address}")
 
-    def _write(self, frame: Coded) -> str:
+    def _write(self, frame: EncodedFrame) -> str:
         try:
             if not self._output:
                 # As udp://, or FFmpeg would send RTCP to the next port, which may be another viewer's.
@@ -102,15 +108,15 @@ class UdpViewer(Destination):
                 output.close()
 
 
-class RtspServer(Destination):
+class RtspPublisher(Destination):
     """Publishes from a process of its own, since PyAV stops every thread while it waits for a server to answer."""
 
     def __init__(self, url: str) -> None:
-        self._url = url
+        self._url = with_credentials(url)
         self._publisher: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         super().__init__(public(url))
 
-    def _write(self, frame: Coded) -> str:
+    def _write(self, frame: EncodedFrame) -> str:
         try:
             self._publisher = self._publisher or spawn("cluie_ros.pilot.publisher", {"OPENBLAS_NUM_THREADS": "1"})
             channel = self._publisher[1]

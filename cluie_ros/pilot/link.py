@@ -1,36 +1,37 @@
-"""One camera's video link: its source, and the ways to the pilot's screen. The node and `cluie stream` share it."""
+"""Puts one camera's video link together: source, encoder, recorder and page. The node and `cluie stream` share it."""
 
 import contextlib
-import dataclasses
 import ipaddress
-import logging
-import secrets
-import statistics
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.base.frame import AnyFrame
-from cluie_ros.correction.grid import IDENTITY, Correction
-from cluie_ros.io.messages import Header
+from cluie_ros.io.messages import Decoder
 from cluie_ros.pilot.addresses import Address, destinations, origins, public, view_address
-from cluie_ros.pilot.destinations import Destination, RtspServer, UdpViewer
-from cluie_ros.pilot.logbook import Logbook
-from cluie_ros.pilot.outbox import Outbox
-from cluie_ros.pilot.screen import Screen
-from cluie_ros.pilot.sender import Sender
-from cluie_ros.pilot.server import CONTROLS, Steer, ViewServer
-from cluie_ros.pilot.source import Coded, Source
+from cluie_ros.pilot.destinations import Destination, RtspPublisher, UdpViewer
+from cluie_ros.pilot.encoder import H264Encoder, Output
+from cluie_ros.pilot.encoder_thread import EncoderThread
+from cluie_ros.pilot.page_state import describe
+from cluie_ros.pilot.preview import PreviewBuffer
+from cluie_ros.pilot.recording.dive_recorder import DiveRecorder
+from cluie_ros.pilot.server import Steer, ViewServer
+from cluie_ros.pilot.source import Source
 from cluie_ros.pilot.sources import is_remote, open_source
+from cluie_ros.pilot.status import LinkStatus
 from cluie_ros.pilot.udp_source import RtpSource
-from cluie_ros.stream.events import Events
+from cluie_ros.stream.camera import CameraPipeline
 from cluie_ros.stream.parameters import Parameters
-from cluie_ros.stream.pump import Pump
+from cluie_ros.stream.pipeline import Pipeline
+from cluie_ros.stream.result import Sink
 
-log = logging.getLogger(__name__)
+STILL_TIMEOUT_S = 2.0
 
-SILENCE = 2.0  # seconds
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Part = TypeVar("Part", bound=_Closable)
 
 
 def check_addresses(parameters: Parameters) -> None:
@@ -44,60 +45,73 @@ def check_addresses(parameters: Parameters) -> None:
         raise CluieError("an origin is allowed, but no page is served; give --view, or view_port, a port such as 8090")
 
 
-class Link:
-    """A pump's sink. Any of its parts may be absent."""
+class VideoLink:
+    """For a pipeline's first camera. Any of its parts may be absent. `topic` names a camera that has no `source`."""
 
-    def __init__(self, parameters: Callable[[], Parameters], steer: Steer, record: Path | None = None) -> None:
+    def __init__(self, pipeline: Pipeline, steer: Steer, record: Path | None = None, topic: str = "") -> None:
+        parameters = pipeline.parameters
+        check_addresses(parameters)
         self.source: Source | None = None
-        self.logbook: Logbook | None = None
-        self.paused = self.always = False  # the second has frames corrected even while no one looks
+        self._pipeline = pipeline
+        self._camera: CameraPipeline | None = None
         self._destinations: list[Destination] = []
-        self._senders: list[Sender] = []
-        self._outbox: Outbox | None = None
-        self._raw_outbox: Outbox | None = None  # for a camera that gives no packets to keep
-        self._pump: Pump | None = None
+        self._recorder: DiveRecorder | None = None
+        self._encoder: H264Encoder | None = None
+        self._encoder_thread: EncoderThread | None = None
         self._server: ViewServer | None = None
-        self._losses, self._run = Events(), secrets.token_hex(4)
-        self._parameters, self._screen, given = parameters, Screen(), parameters()
-        check_addresses(given)
+        self._preview = PreviewBuffer()
         with contextlib.ExitStack() as self._parts:
-            self.source = source = self._own(open_source(given.source)) if given.source else None
-            if record and source and not source.coded:
-                raise CluieError(f"{source.name} is a recording already, with no video packets to keep")
-            for place in destinations(given.send_to):
+            if parameters.source:
+                self.source = self._own(open_source(parameters.source))
+                if record and not self.source.encoded:
+                    raise CluieError(f"{self.source.name} is a recording already, with no video packets to keep")
+            self.label = self.source.label if self.source else topic
+            for place in destinations(parameters.send_to):
                 self._refuse_a_loop(place)
-                self._destinations.append(self._own(RtspServer(place) if isinstance(place, str) else UdpViewer(place)))
-            if given.view_port:
-                address, actions = view_address(given.view_port), {"/recording": self._record, "/still": self._still}
-                allowed = origins(given.allow_origin)
-                self._server = self._own(
-                    ViewServer(address, self._screen, self.describe, steer, False, allowed, actions)
+                self._destinations.append(
+                    self._own(RtspPublisher(place) if isinstance(place, str) else UdpViewer(place))
                 )
-            outputs: list[Callable[[Coded], None]] = [each.put for each in self._destinations]
-            if record or given.save_to:
-                self.logbook = self._own(Logbook(record, Path(given.save_to).expanduser() if given.save_to else None))
-            if self.logbook and given.save_to:
-                outputs.append(self.logbook.put_enhanced)
-                if not (source and source.coded):
-                    self._raw_outbox = self._encoding([self.logbook.put_raw])
-            if outputs:
-                self._outbox = self._encoding(outputs)
-            if source:
-                self._parts.callback(source.close)  # first, so that what has come is still recorded
-            self.close = self._parts.pop_all().close
+            if parameters.view_port:
+                self._open_page(steer)
+            if record or parameters.save_to:
+                self._open_recorder(record)
+            self._open_encoder()
+            if self.source:
+                self._parts.callback(self.source.close)  # first, so that what has come is still recorded
+            self._parts.callback(self._preview.close)  # and no viewer takes the last frame for live meanwhile
+            self._parts = self._parts.pop_all()
 
-    def _own(self, part: Any) -> Any:
+    def _own(self, part: Part) -> Part:
         self._parts.callback(part.close)
         return part
 
-    def _encoding(self, outputs: list[Callable[[Coded], None]]) -> Outbox:
-        self._senders.append(sender := Sender(None, self._parameters().bitrate))
-        sender.outputs += outputs
-        outbox: Outbox = self._own(Outbox(sender.send))
-        return outbox
+    def _open_page(self, steer: Steer) -> None:
+        parameters = self._pipeline.parameters
+        actions = {"/recording": self._switch_recording, "/still": self._save_still}
+        address, allowed = view_address(parameters.view_port), origins(parameters.allow_origin)
+        self._server = self._own(ViewServer(address, self._preview, self._describe, steer, allowed, actions))
+
+    def _open_recorder(self, record: Path | None) -> None:
+        parameters = self._pipeline.parameters
+        folder = Path(parameters.save_to).expanduser() if parameters.save_to else None
+        recorder = DiveRecorder(
+            record, folder, self.label, lambda: self._pipeline.record(self.label), parameters.bit_depth
+        )
+        self._recorder = self._own(recorder)
+
+    def _open_encoder(self) -> None:
+        outputs: list[Output] = [destination.put for destination in self._destinations]
+        if self._recorder and self._pipeline.parameters.save_to:
+            outputs.append(self._recorder.put_enhanced)
+        if outputs:
+            self._encoder = H264Encoder(outputs, self._pipeline.parameters.bitrate)
+            self._encoder_thread = self._own(EncoderThread(self._encoder, self._encoding_is_wanted))
+
+    def _encoding_is_wanted(self) -> bool:
+        return bool(self._destinations or (self._recorder and self._recorder.on))
 
     def _refuse_a_loop(self, theirs: Address | str) -> None:
-        looped = theirs == self._parameters().source
+        looped = theirs == self._pipeline.parameters.source
         if isinstance(self.source, RtpSource) and isinstance(theirs, Address):
             ours = self.source.address
             anywhere = ipaddress.ip_address(ours.host).is_unspecified and ipaddress.ip_address(theirs.host).is_loopback
@@ -106,112 +120,70 @@ class Link:
             name = public(theirs) if isinstance(theirs, str) else f"udp://{theirs}"
             raise CluieError(f"{name} is the source's own address, so the video would feed back; choose another")
 
-    def start(self, pump: Pump) -> None:
-        def deliver(message: Any) -> None:
-            pump.put(message)
-            if self.logbook and isinstance(message, Coded):
-                self.logbook.put_raw(message)
-            if self.source and self.source.lost_packets > self._losses.total:
-                self._losses.add(self.source.lost_packets - self._losses.total)
-                self._losses.total = self.source.lost_packets
+    def add_camera(self, name: str, other_sinks: list[Sink]) -> CameraPipeline:
+        """To the pipeline, with this link's sinks ahead of the others."""
+        sinks: list[Sink] = [*filter(None, [self._encoder_thread]), self._preview, *other_sinks]
+        decoder = Decoder(self._pipeline.parameters.bit_depth, planar=True, jpeg_planes=bool(self._encoder))
+        self._camera = self._pipeline.add_camera(name, sinks, decoder, always_decode=bool(self.source))
+        return self._camera
 
-        self._pump = pump
+    def start(self) -> None:
         if self._server:
             self._server.start()
         if self.source:
-            self.source.start(deliver)
+            self.source.start(self.put)
 
-    def heard(self) -> bool:
-        """A source is always decoded, so that a new viewer need not wait for a key frame."""
-        return bool(self.source) or self.wanted()
-
-    def wanted(self) -> bool:
-        recording = self._outbox and self.logbook and self.logbook.on
-        return bool(self._destinations or recording or self.watched or self.always)
+    def put(self, message: Any) -> None:
+        """From the source, or from a topic. The recorder gets it ahead of every queue that may drop it."""
+        assert self._camera
+        if self._recorder:
+            self._recorder.put_raw(message)
+        self._camera.put(message)
 
     @property
     def watched(self) -> bool:
-        return self._screen.watched
+        return self._preview.wanted()
 
-    def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None:
-        if not (self._pump and self.wanted()):
-            return
-        aspect = (self.source and self.source.aspect) or self._pump.decoder.aspect
-        self._screen.aspect = float(aspect)
-        for sender in self._senders:
-            sender.aspect = aspect
-        frame = dataclasses.replace(frame, copies=None)  # the copies are the pump's
-        if self._outbox:
-            self._outbox.put(frame, correction, header.seconds)
-            self._pump.live.sending_seconds = self._outbox.seconds
-        if self._raw_outbox:
-            self._raw_outbox.put(dataclasses.replace(frame.original, copies=None), IDENTITY, header.seconds)
-        if self.watched:
-            self._screen.show(frame, correction)
+    def status(self) -> LinkStatus:
+        return LinkStatus(
+            source=self.source.status() if self.source else None,
+            recording=self._recorder.status() if self._recorder else None,
+            sending_troubles=[each.trouble for each in self._destinations if each.trouble],
+            encoding_seconds=self._encoder_thread.seconds if self._encoder_thread else 0.0,
+        )
 
-    def _record(self, request: dict[str, Any]) -> None:
-        if not self.logbook:
+    def check_folder(self) -> None:
+        """Raises OSError if the disk of `save_to` has been pulled out."""
+        if self._recorder:
+            self._recorder.check_folder()
+
+    def close(self) -> None:
+        """Raises CluieError if the recording lacks frames."""
+        self._parts.close()
+        if self._recorder and (shortfall := self._recorder.shortfall()):
+            raise CluieError(shortfall)
+
+    def _describe(self) -> dict[str, object]:
+        assert self._camera
+        return describe(self._camera.status(), self.status(), self._pipeline.parameters.of_camera(0))
+
+    def _switch_recording(self, request: dict[str, Any]) -> None:
+        if not self._recorder:
             raise CluieError("there is nowhere to record; start the command with --save FOLDER")
+        if request == {"dismiss": True}:
+            self._recorder.dismiss_fault()
+            return
         if request.keys() != {"on"} or not (request["on"] == "toggle" or isinstance(request["on"], bool)):
-            raise CluieError('expected {"on": true}, {"on": false} or {"on": "toggle"}')
-        try:
-            self.logbook.switch(not self.logbook.on if request["on"] == "toggle" else request["on"])
-        except CluieError as error:
-            log.warning("%s", error)
-            raise CluieError(f"the recording can't start: {getattr(error.__cause__, 'strerror', '')}") from error
+            raise CluieError('expected {"on": true}, {"on": false}, {"on": "toggle"} or {"dismiss": true}')
+        self._recorder.switch(not self._recorder.on if request["on"] == "toggle" else request["on"])
+        if self._encoder and self._recorder.on:
+            self._encoder.request_key_frame()
 
-    def _still(self, request: dict[str, Any]) -> dict[str, object]:
-        if not (self.logbook and self.logbook.folder):
+    def _save_still(self, request: dict[str, Any]) -> dict[str, object]:
+        if not (self._recorder and self._pipeline.parameters.save_to):
             raise CluieError("there is nowhere to keep a still; start the command with --save FOLDER")
         if request:
             raise CluieError("expected {}")
-        if not (shown := self._screen.present(SILENCE)):
+        if not (shown := self._preview.present(STILL_TIMEOUT_S)):
             raise CluieError("the still was not saved: there is no picture")
-        return {"still": self.logbook.save_still(*shown, self._screen.aspect)}
-
-    def trouble(self) -> str:
-        """What keeps the picture from coming, if anything does."""
-        if self.paused:
-            return "paused: the node is not active"
-        if self.source and self.source.trouble:
-            return self.source.trouble
-        silence = self._pump.traffic.received.silence() if self._pump else None
-        if not self._pump or silence is None or silence > max(SILENCE, 2 * self._pump.live.stream.interval):
-            return "waiting for the camera"
-        return "waiting for a key frame" if self._pump.decoder.awaits_key_frame else ""
-
-    def warnings(self) -> list[str]:
-        """What is amiss on the way in or out, though the picture comes."""
-        lost = round(sum(self._losses.values()))
-        found = [
-            f"the link is losing packets, {lost} just now, which smears the picture" * bool(lost),
-            self.source.notice() if self.source else "",
-            self._pump.cleaner.notice if self._pump else "",
-            *(each.trouble for each in self._destinations),
-        ]
-        return list(filter(None, found))
-
-    def describe(self) -> dict[str, object]:
-        """For the page. docs/streaming.md lists the fields."""
-        pump, trouble, parameters = self._pump, self.trouble(), self._parameters()
-        activity, fine = (trouble, False) if trouble or not pump else pump.live.state(plain=True)
-        recording = self.logbook.status() if self.logbook else None
-        troubles = list(self.logbook.troubles()) if self.logbook else []
-        delays = pump.traffic.published.values() if pump else []
-        return {
-            "state": "; ".join(
-                [activity, *troubles, *["recording"] * bool(recording and recording.state == "recording")]
-            ),
-            "fine": fine and not troubles,
-            "activity": activity,
-            "warnings": self.warnings(),
-            "rate": pump.traffic.received.rate() if pump else 0,
-            "delay_ms": 1e3 * (statistics.median(delays or [0]) + (self._outbox.seconds if self._outbox else 0)),
-            "lost_packets": self.source.lost_packets if self.source else 0,
-            "recording": recording._asdict() if recording else None,
-            "stills": bool(parameters.save_to),
-            "mapped": bool(pump and pump.live.stream.fixed is not None),
-            "ended": bool(self.source and self.source.finite and self.source.ended.is_set()),
-            "run": self._run,
-            **{name: getattr(parameters, name) for name in CONTROLS},
-        }
+        return {"still": self._recorder.save_still(*shown)}

@@ -3,13 +3,17 @@
 import contextlib
 import heapq
 import io
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
+from cluie_ros.io.messages import EncodedFrame
+from cluie_ros.io.messages.video import CODECS
+from cluie_ros.io.video_files.inventory import add_record
 from cluie_ros.io.video_files.pyav import load_av
-from cluie_ros.pilot.source import Coded
 
 TICK = Fraction(1, 90_000)
+_DEMUXERS = {"png": "png_pipe"}  # where one isn't named for its codec
 _REORDERED = 4  # frames that may be decoded before one that is shown before them
 _MILLISECOND = 90  # ticks; Matroska keeps nothing finer
 
@@ -22,23 +26,39 @@ class Muxer:
     """In one codec, from a key frame on. Nothing is written before `write`."""
 
     def __init__(
-        self, target: object, form: str, options: dict[str, str], first: Coded, reordered: bool = True
+        self,
+        target: object,
+        form: str,
+        options: dict[str, str],
+        first: EncodedFrame,
+        reordered: bool = True,
+        tags: Mapping[str, str] | None = None,
+        record: str = "",
     ) -> None:
-        self._av = av = load_av()
+        self._av = load_av()
         with contextlib.ExitStack() as probing:
-            if not (model := first.stream):  # FFmpeg finds the size and the parameter sets in the frame itself
-                try:
-                    model = probing.enter_context(av.open(io.BytesIO(first.data), format=first.format)).streams.video[0]
-                except av.FFmpegError as error:
-                    raise NoHeaderError from error
-                if not (model.codec_context.width and model.codec_context.extradata):
-                    raise NoHeaderError
-            self._output = av.open(target, "w", format=form, container_options=options)
+            model = first.stream or self._probe(first, probing)
+            self._output = self._av.open(target, "w", format=form, container_options=options)
             self._stream: Any = self._output.add_stream_from_template(model, opaque=True)
-        self._origin, self._decoded = first.pts, -(_REORDERED + 1) * _MILLISECOND
-        self._undecoded = [number * _MILLISECOND for number in range(-_REORDERED * reordered, 0)]
+        self._output.metadata.update(tags or {})
+        if record:
+            add_record(self._output, record)
+        self._origin = first.pts
+        self._decoded = -(_REORDERED + 1) * _MILLISECOND
+        self._undecoded = [number * _MILLISECOND for number in range(-_REORDERED, 0)] if reordered else []
 
-    def write(self, frame: Coded) -> None:
+    def _probe(self, frame: EncodedFrame, opened: contextlib.ExitStack) -> Any:
+        """FFmpeg finds the size and the parameter sets in the frame itself."""
+        try:
+            container = self._av.open(io.BytesIO(frame.data), format=_DEMUXERS.get(frame.codec, frame.codec))
+        except self._av.FFmpegError as error:
+            raise NoHeaderError from error
+        stream = opened.enter_context(container).streams.video[0]
+        if not stream.codec_context.width or (frame.codec in CODECS and not stream.codec_context.extradata):
+            raise NoHeaderError
+        return stream
+
+    def write(self, frame: EncodedFrame) -> None:
         """RTP gives no time of decoding. The times of showing, sorted and a few frames behind, serve as that."""
         shown = round((frame.pts - self._origin) / TICK)
         self._decoded = max(self._decoded + _MILLISECOND, heapq.heappushpop(self._undecoded, shown))

@@ -3,9 +3,9 @@
 import contextlib
 
 from cluie_ros.base.system import join_parent
+from cluie_ros.io.messages import EncodedFrame, Header
 from cluie_ros.io.video_files.pyav import load_av
 from cluie_ros.pilot.muxing import Muxer
-from cluie_ros.pilot.source import Coded
 from cluie_ros.stream.channel import receive, send
 
 _OPTIONS = {"rtsp_transport": "tcp", "timeout": "3000000"}
@@ -17,7 +17,7 @@ def main() -> int:
     with join_parent() as channel, contextlib.suppress(EOFError, ConnectionError):
         while True:
             order, data = receive(channel)
-            frame = Coded(None, "h264", bytes(data), order["pts"], order["key"])
+            frame = EncodedFrame(Header(0, ""), "h264", bytes(data), order["pts"], order["key"])
             try:
                 if frame.key and not muxer:
                     muxer = Muxer(order["url"], "rtsp", _OPTIONS, frame, reordered=False)
@@ -25,8 +25,10 @@ def main() -> int:
                     muxer.write(frame)
                     reason = ""
             except av.FFmpegError as error:  # whose own text holds the URL, password and all
-                with contextlib.suppress(av.FFmpegError):
-                    muxer.close() if muxer else None
-                muxer, reason = None, str(error.strerror)
+                if muxer:
+                    with contextlib.suppress(av.FFmpegError):
+                        muxer.close()
+                muxer = None
+                reason = str(error.strerror)
             send(channel, {"reason": reason})
     return 0

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import hashlib
 import io
-import ipaddress
 import json
 import logging
 import re
@@ -12,7 +11,7 @@ import socket
 import socketserver
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib import resources
@@ -21,16 +20,19 @@ from urllib.parse import parse_qs, urlsplit
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.system import REUSE_ADDRESS, lower_thread_priority
+from cluie_ros.pilot.access import NO_TOKEN, AccessPolicy
 from cluie_ros.pilot.addresses import FILE_ORIGIN, Address, refusal
-from cluie_ros.pilot.screen import VIEWS, Screen, no_picture
+from cluie_ros.pilot.page_state import CONTROLS
+from cluie_ros.pilot.preview import VIEWS, PreviewBuffer, no_picture
 from cluie_ros.stream.parameters import RULES
 
 log = logging.getLogger(__name__)
 
-CONTROLS = tuple(name for name, rule in RULES.items() if rule.label)
 MAX_CONNECTIONS = 32  # a viewer takes two or three
 MAX_REQUEST_BYTES, MAX_BODY_BYTES = 16 << 10, 1 << 10
-TIMEOUT, FRAME_WAIT = 5.0, 1.0  # seconds for a whole request or reply; and that a request waits for a frame
+REQUEST_TIMEOUT_S = 5.0  # for a whole request or reply
+FRAME_TIMEOUT_S = 1.0  # that a request waits for a frame
+FAREWELL_TIMEOUT_S = 1.0  # for the MJPEG viewers to get their last card
 NICENESS = 5
 _PAGES = ("/", "/picture")
 _SLIDER = "type='range' min='0' max='1' step='0.05'"
@@ -73,7 +75,8 @@ class _Rationed(io.RawIOBase):
         self.renew()
 
     def renew(self) -> None:
-        self._left, self._deadline = MAX_REQUEST_BYTES, time.monotonic() + TIMEOUT
+        self._left = MAX_REQUEST_BYTES
+        self._deadline = time.monotonic() + REQUEST_TIMEOUT_S
 
     def readable(self) -> bool:
         return True
@@ -88,7 +91,9 @@ class _Rationed(io.RawIOBase):
 
 class _Handler(BaseHTTPRequestHandler):
     server: "ViewServer"
-    protocol_version, timeout, disable_nagle_algorithm = "HTTP/1.1", TIMEOUT, True
+    protocol_version = "HTTP/1.1"
+    timeout = REQUEST_TIMEOUT_S
+    disable_nagle_algorithm = True
 
     def setup(self) -> None:
         super().setup()
@@ -112,6 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
             "Cache-Control": "no-store",
             "Content-Security-Policy": self.server.policy,
             "Cross-Origin-Resource-Policy": "same-origin",
+            "Referrer-Policy": "same-origin",  # an address may hold the token
             "X-Content-Type-Options": "nosniff",
         }
         for name, value in {**headers, **self._sharing, **more}.items():
@@ -128,25 +134,15 @@ class _Handler(BaseHTTPRequestHandler):
         )
         self.wfile.write(body)
 
+    def _query(self) -> dict[str, str]:
+        return {name: values[0] for name, values in parse_qs(self.path.partition("?")[2]).items()}
+
     def _admitted(self) -> bool:
-        """Another site can point a name of its own at this computer, so the name must be one that it can't own."""
-        host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
-        name = re.sub(r":\d+$", "", host).strip("[]").lower()
-        with contextlib.suppress(ValueError):
-            name = "localhost" if ipaddress.ip_address(name) is not None else name
-        # An image is asked for with no Origin, and a desktop program's page sends no Referer either.
-        referrer = re.match(r"\w+://[^/?#]*", self.headers.get("Referer", FILE_ORIGIN))
-        if allowed := (origin or (referrer and referrer[0])) in self.server.origins:
-            self._sharing = {"Cross-Origin-Resource-Policy": "cross-origin"}
-            if origin:
-                self._sharing |= {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "Frame"}
-        near = self.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
-        ours = (near or self.path.partition("?")[0] in _PAGES) and origin in (None, f"http://{host}")
-        if name in self.server.names and (ours or allowed):
-            return True
-        self._sharing = {}
-        self._reply(HTTPStatus.FORBIDDEN, b"Open the page by this computer's address or its own name.")
-        return False
+        is_page = self.path.partition("?")[0] in _PAGES
+        reason, self._sharing = self.server.access.judge(self.headers, self._query().get("token", ""), is_page)
+        if reason:
+            self._reply(HTTPStatus.UNAUTHORIZED if reason == NO_TOKEN else HTTPStatus.FORBIDDEN, reason.encode())
+        return not reason
 
     def do_OPTIONS(self) -> None:
         if self._admitted():
@@ -158,8 +154,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if not self._admitted():
             return
-        url = urlsplit(self.path)
-        query = {name: values[0] for name, values in parse_qs(url.query).items()}
+        url, query = urlsplit(self.path), self._query()
         view, after = query.get("view", "enhanced"), query.get("after", "0")
         if url.path in _PAGES:
             self._reply(HTTPStatus.OK, self.server.page, "text/html; charset=utf-8")
@@ -169,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_frames(view)
         elif url.path != "/frame.jpg" or view not in VIEWS or not re.fullmatch(r"[0-9]{1,15}", after):
             self._reply(HTTPStatus.NOT_FOUND, b"There is no such page.")
-        elif shown := self.server.screen.jpeg(view, int(after), FRAME_WAIT):
+        elif shown := self.server.preview.jpeg(view, int(after), FRAME_TIMEOUT_S):
             self._reply(HTTPStatus.OK, shown[1], "image/jpeg", Frame=str(shown[0]))
         else:
             self._reply(HTTPStatus.NO_CONTENT)
@@ -177,60 +172,85 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_frames(self, view: str) -> None:
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 17)  # a slow viewer gets fewer, not older
         self._begin(HTTPStatus.OK, "multipart/x-mixed-replace; boundary=frame", {"Connection": "close"})
-        screen, number, jpeg = self.server.screen, 0, no_picture()
-        self.wfile.write(b"--frame\r\n")
-        while not self.server.closed:
-            number, jpeg = screen.jpeg(view, number, FRAME_WAIT / 2) or (number, jpeg if screen.live else no_picture())
-            head = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
-            self.wfile.write(head + jpeg + b"\r\n--frame\r\n")
+        preview, number, jpeg = self.server.preview, 0, no_picture()
+        with self.server.streaming():
+            self.wfile.write(b"--frame\r\n")
+            while not preview.closed:
+                if fresh := preview.jpeg(view, number, FRAME_TIMEOUT_S / 2):
+                    number, jpeg = fresh
+                elif not preview.live:
+                    jpeg = no_picture()
+                self._send_part(jpeg)
+            for _ in range(2):  # a browser draws a part only once the next has begun, and keeps the last for ever
+                self._send_part(no_picture())
+
+    def _send_part(self, jpeg: bytes) -> None:
+        head = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+        self.wfile.write(head + jpeg + b"\r\n--frame\r\n")
 
     def do_POST(self) -> None:
         if not self._admitted():
             return None
-        length, actions = self.headers.get("Content-Length", ""), self.server.actions
+        route, actions = self.path.partition("?")[0], self.server.actions
+        length = self.headers.get("Content-Length", "")
         # A form or a plain request from another site can't claim to be JSON.
-        if self.path not in actions or self.headers.get_content_type() != "application/json":
+        if route not in actions or self.headers.get_content_type() != "application/json":
             return self._reply(HTTPStatus.BAD_REQUEST, f"Expected JSON at {' or '.join(actions)}.".encode())
         if not re.fullmatch(r"[0-9]{1,9}", length) or int(length) > MAX_BODY_BYTES:
             return self._reply(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, b"Expected a length of 1,024 bytes at most.")
         try:
             if not isinstance(request := json.loads(self.rfile.read(int(length)) or b"{}"), dict):
                 raise CluieError("expected an object")
-            answer = actions[self.path](request) or {}
+            answer = actions[route](request) or {}
         except (CluieError, ValueError, RecursionError) as error:
             return self._reply(HTTPStatus.BAD_REQUEST, str(error).encode(errors="replace"))
         return self._reply(HTTPStatus.OK, json.dumps({**self.server.describe(), **answer}).encode(), "application/json")
 
 
 class ViewServer(socketserver.ThreadingTCPServer):
-    allow_reuse_address, daemon_threads = REUSE_ADDRESS, True
+    allow_reuse_address = REUSE_ADDRESS
+    daemon_threads = True
     request_queue_size = MAX_CONNECTIONS
 
     def __init__(
         self,
         address: Address,
-        screen: Screen,
+        preview: PreviewBuffer,
         describe: Describe,
         steer: Steer,
-        start: bool = True,
-        origins: Sequence[str] = (),
-        actions: Mapping[str, Action] | None = None,
+        origins: Sequence[str],
+        actions: Mapping[str, Action],
     ) -> None:
         """`actions` are what may be posted beside the controls, by route."""
-        self.screen, self.describe, self.steer, self.origins = screen, describe, steer, origins
-        self.actions: dict[str, Action] = {"/controls": self._change, **(actions or {})}
-        self.page, self.closed, self._toggling = _page(), False, threading.Lock()
-        self.policy, own = _policy(self.page, origins), socket.gethostname().lower()
-        self.names = {"localhost", address.host.lower(), own, f"{own}.local"}
+        self.preview = preview
+        self.describe = describe
+        self.actions: dict[str, Action] = {"/controls": self._change, **actions}
+        self.page = _page()
+        self.policy = _policy(self.page, origins)
         self.address_family = address.family
+        self._steer = steer
+        self._toggling = threading.Lock()
         self._places = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        self._streams = 0  # of MJPEG
+        self._streams_changed = threading.Condition()
         try:
-            super().__init__(address, _Handler)
+            host = str(socket.getaddrinfo(address.host, address.port, address.family)[0][4][0])
+            self.access = AccessPolicy(address, host, origins)
+            super().__init__(Address(host, address.port), _Handler)
         except OSError as error:
             raise refusal(address, error, "choose another port for the page") from error
-        self._address, self._thread = address, threading.Thread(target=self.serve_forever, args=[0.1], daemon=True)
-        if start:
-            self.start()
+        self._thread = threading.Thread(target=self.serve_forever, args=[0.1], daemon=True)
+
+    @contextlib.contextmanager
+    def streaming(self) -> Iterator[None]:
+        with self._streams_changed:
+            self._streams += 1
+        try:
+            yield
+        finally:
+            with self._streams_changed:
+                self._streams -= 1
+                self._streams_changed.notify()
 
     def _change(self, changes: dict[str, Any]) -> None:
         if changes.keys() - CONTROLS:
@@ -238,11 +258,11 @@ class ViewServer(socketserver.ThreadingTCPServer):
         with self._toggling:
             now = self.describe()
             switches = [name for name, value in changes.items() if value == "toggle" and not RULES[name].limits]
-            self.steer(changes | {name: not now.get(name) for name in switches})
+            self._steer(changes | {name: not now.get(name) for name in switches})
 
     def start(self) -> None:
         self._thread.start()
-        log.info("the page is at http://%s/", self._address)
+        log.info("the page is at %s", " and ".join(self.access.addresses()))
 
     def process_request(self, request: Any, client_address: Any) -> None:
         if self._places.acquire(blocking=False):
@@ -263,7 +283,9 @@ class ViewServer(socketserver.ThreadingTCPServer):
         log.debug("a viewer was dropped", exc_info=True)
 
     def close(self) -> None:
-        self.closed = True
+        self.preview.close()
+        with self._streams_changed:
+            self._streams_changed.wait_for(lambda: not self._streams, FAREWELL_TIMEOUT_S)
         if self._thread.is_alive():
             self.shutdown()
         self.server_close()

@@ -7,21 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.io.messages import EncodedFrame
 from cluie_ros.io.recordings import Window, kind_of, open_recording
 from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.io.video_files.pyav import load_av, open_input
 from cluie_ros.io.video_files.reader import open_video, packets_of
 from cluie_ros.pilot import v4l2
 from cluie_ros.pilot.addresses import EVERYWHERE, Address, is_rtsp, public, udp_address
-from cluie_ros.pilot.source import Coded, Source
+from cluie_ros.pilot.credentials import with_credentials
+from cluie_ros.pilot.source import Source
 from cluie_ros.pilot.udp_source import RtpSource
 
 FORMS = "expected udp://ADDRESS:PORT, rtsp://HOST:PORT/PATH, /dev/videoN or a recording"
-RETRY, TIMEOUT = 0.5, 3.0  # seconds between attempts; and that a connection may say nothing
+RETRY_INTERVAL_S = 0.5
+SILENCE_TIMEOUT_S = 3.0
 
 _UDP_SCHEMES = ("udp", "rtp", "udp265", "mpegts")  # as BlueOS and QGroundControl spell them; the packets tell the rest
 _QUICK = {"analyzeduration": "1", "probesize": "32", "fpsprobesize": "0"}
-_RTSP = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video", "timeout": str(round(TIMEOUT * 1e6))}
+_RTSP = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video", "timeout": str(round(SILENCE_TIMEOUT_S * 1e6))}
 
 
 class CameraSource(Source):
@@ -29,16 +32,18 @@ class CameraSource(Source):
 
     def __init__(self, url: str) -> None:
         super().__init__(url if url[0] == "/" else public(url))
-        self._url = url
+        self._url = url if url[0] == "/" else with_credentials(url)
 
     def _open(self) -> Any:
         if self._url[0] != "/":
-            return open_input(self._url, format="rtsp", options=_QUICK | _RTSP, timeout=TIMEOUT)
+            return open_input(self._url, format="rtsp", options=_QUICK | _RTSP, timeout=SILENCE_TIMEOUT_S)
         device, _, query = self._url.partition("?")
         mode = v4l2.best_mode(device, query)
-        return open_input(device, format="v4l2", options=_QUICK | (mode.options() if mode else {}), timeout=TIMEOUT)
+        return open_input(
+            device, format="v4l2", options=_QUICK | (mode.options() if mode else {}), timeout=SILENCE_TIMEOUT_S
+        )
 
-    def _messages(self) -> Iterator[Coded]:
+    def _messages(self) -> Iterator[EncodedFrame]:
         av = load_av()
         while not self._closed.is_set():
             reason = "it ended its stream"
@@ -53,7 +58,7 @@ class CameraSource(Source):
             except CluieError as error:
                 reason = str(error)
             self._complain(f"waiting for {self.name}: {reason}")
-            self._closed.wait(RETRY)
+            self._closed.wait(RETRY_INTERVAL_S)
 
 
 class VideoSource(Source):
@@ -63,7 +68,7 @@ class VideoSource(Source):
         super().__init__(str(path))
         self._container, self._stream = open_video(path)
 
-    def _messages(self) -> Iterator[Coded]:
+    def _messages(self) -> Iterator[EncodedFrame]:
         interval = 1 / float(self._stream.guessed_rate or 30)
         with self._container:
             packets = enumerate(filter(None, packets_of(self._container, [self._stream])))
@@ -74,7 +79,8 @@ class VideoSource(Source):
 class BagSource(Source):
     """Its first camera. A folder of pictures plays at 30 a second."""
 
-    coded, finite = False, True
+    encoded = False
+    finite = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))

@@ -1,6 +1,7 @@
 """A UDP port, and whatever arrives on it: RTP, MPEG-TS, or something that can only be named."""
 
 import contextlib
+import dataclasses
 import ipaddress
 import socket
 import time
@@ -8,16 +9,20 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 
 from cluie_ros.base.system import multicast_host, widen_receive_buffer
+from cluie_ros.io.messages import EncodedFrame
 from cluie_ros.io.video_files.pyav import load_av, open_input
 from cluie_ros.io.video_files.reader import packets_of
-from cluie_ros.pilot import rtp
 from cluie_ros.pilot.addresses import Address, refusal
-from cluie_ros.pilot.source import Coded, Source
+from cluie_ros.pilot.rtp.jitter_buffer import REORDER_TIMEOUT_S
+from cluie_ros.pilot.rtp.packet import RtpPacket, parse
+from cluie_ros.pilot.rtp.receiver import Receiver
+from cluie_ros.pilot.source import Source
 
-SILENCE = 1.0  # seconds
-UNKNOWN_CODEC = 5.0  # seconds of RTP with no parameter set
+SILENCE_TIMEOUT_S = 1.0
+UNKNOWN_CODEC_TIMEOUT_S = 5.0  # of RTP with no parameter set
 RECEIVE_BUFFER = 8 << 20
 
+_SWITCHED = "the picture has switched to another camera that sends to the same port"
 _WOULD_WORK = "send H.264 or H.265 as RTP or MPEG-TS, or serve the camera over RTSP"
 _BY_PAYLOAD_TYPE = {26: "JPEG", 31: "H.261", 32: "MPEG-2 video", 34: "H.263", **dict.fromkeys(range(19), "sound")}
 _BY_BEGINNING = {
@@ -31,7 +36,7 @@ _TS_OPTIONS = {"analyzeduration": "1", "probesize": "2000000", "fpsprobesize": "
 
 def _transport_stream(datagram: bytes) -> bytes:
     """The MPEG-TS in it, bare or inside RTP. FFmpeg, unless told otherwise, cuts that at any byte."""
-    if datagram[1:2] and datagram[1] & 0x7F == _TS_PAYLOAD_TYPE and (packet := rtp.parse(datagram)):
+    if datagram[1:2] and datagram[1] & 0x7F == _TS_PAYLOAD_TYPE and (packet := parse(datagram)):
         datagram = packet.payload
     syncs = datagram[::_TS_PACKET]
     return datagram if len(datagram) >= _TS_PACKET and syncs.count(_TS_SYNC) == len(syncs) else b""
@@ -59,7 +64,7 @@ class RtpSource(Source):
                 "give this computer's own address or 0.0.0.0, and a port that no viewer such as QGroundControl holds"
             )
             raise refusal(address, error, remedy) from error
-        self._socket.settimeout(rtp.PATIENCE)
+        self._socket.settimeout(REORDER_TIMEOUT_S)
         self._understood_at = self._heard_at = time.monotonic()
         self._stranger = ""  # what is known of the packets that give no picture
 
@@ -69,43 +74,44 @@ class RtpSource(Source):
             datagram, sender = self._socket.recvfrom(65536)
         except TimeoutError:
             return b"", None
-        if time.monotonic() - self._heard_at > SILENCE:
-            self._understood_at, self._stranger = time.monotonic() - SILENCE, ""
-        self._heard_at = time.monotonic()
+        now = time.monotonic()
+        if now - self._heard_at > SILENCE_TIMEOUT_S:
+            self._understood_at = now - SILENCE_TIMEOUT_S
+            self._stranger = ""
+        self._heard_at = now
         return datagram, sender
 
-    def _messages(self) -> Iterator[Coded]:
-        buffer, depacketizer = rtp.JitterBuffer(), rtp.Depacketizer()
-        taken_at, lost, switches, ticks = time.monotonic(), 0, 0, 0
+    def _messages(self) -> Iterator[EncodedFrame]:
+        receiver = Receiver()
         while not self._closed.is_set():
-            (datagram, sender), now = self._receive(), time.monotonic()
-            if now - taken_at > SILENCE / 2 and (first := _transport_stream(datagram)):
+            datagram, sender = self._receive()
+            now = time.monotonic()
+            if receiver.silence(now) > SILENCE_TIMEOUT_S / 2 and (first := _transport_stream(datagram)):
                 yield from self._transport_frames(first, sender)
                 continue
-            if packet := rtp.parse(datagram):
-                buffer.put(packet, now)
-            units: list[rtp.AccessUnit] = []
-            for each in buffer.take(now):
-                taken_at = now
-                units += depacketizer.add(each)
-            if now - taken_at > rtp.SILENCE:
-                units += depacketizer.flush()
-            self.lost_packets, lost = self.lost_packets + buffer.lost - lost, buffer.lost
-            if switches != (switches := buffer.switches):
-                self._announce("the picture has switched to another camera that sends to the same port")
-            elif units and not self.notice().startswith("the picture") and buffer.rivalled(now):
-                self._announce("a second camera sends to the same port, and is passed over; give each its own port")
+            packet = parse(datagram)
+            lost_before, camera_before = receiver.lost, receiver.camera
+            units = receiver.receive(packet, now)
+            self._count_lost(receiver.lost - lost_before)
+            if receiver.camera != camera_before:
+                self._announce(_SWITCHED)
+            elif units and self._current_notice() != _SWITCHED and receiver.rivalled(now):
+                self._announce("a second camera sends to the same port, and is ignored; give each its own port")
             for unit in units:
                 self._understood_at = now
-                ticks += (unit.timestamp - ticks + 2**31) % 2**32 - 2**31  # which wrap round in 13 hours
-                yield self._coded(unit.codec, unit.data, ticks / rtp.CLOCK_RATE)
+                frame = self._packets.frame(unit.codec, unit.data, unit.seconds, maybe_lost=unit.lost_before > 0)
+                yield dataclasses.replace(frame, after_outage=frame.after_outage or unit.restarts, camera=unit.camera)
             self._explain(datagram, packet, now)
 
-    def _explain(self, datagram: bytes, packet: rtp.RtpPacket | None, now: float) -> None:
-        if now - self._heard_at > SILENCE:
+    def _explain(self, datagram: bytes, packet: RtpPacket | None, now: float) -> None:
+        """Why no frame comes, if none does."""
+        if now - self._heard_at > SILENCE_TIMEOUT_S:
             self._complain(f"waiting for RTP video on {self.name}")
-        if not datagram or now - self._understood_at <= SILENCE:
-            self._stranger = self._stranger if now - self._understood_at > SILENCE else ""
+        puzzled_for = now - self._understood_at
+        if puzzled_for <= SILENCE_TIMEOUT_S:
+            self._stranger = ""
+            return
+        if not datagram:
             return
         here = f"on {self.name}"
         if packet and (kind := _BY_PAYLOAD_TYPE.get(packet.payload_type)) and not self._stranger:
@@ -114,19 +120,20 @@ class RtpSource(Source):
             self._stranger = f"the packets {here} are {kind}; {_WOULD_WORK}"
         elif _is_mavlink(datagram):
             self._stranger = f"the packets {here} are MAVLink telemetry; give the video's port, which is often 5600"
-        if self._stranger or now - self._understood_at <= UNKNOWN_CODEC:
-            self._complain(self._stranger or f"waiting for a key frame {here}")
-            return
-        unknown = f"the RTP {here} is not H.264 or H.265, or never repeats its parameter sets"
-        self._stranger = f"{unknown if packet else f'the packets {here} are neither RTP nor MPEG-TS'}; {_WOULD_WORK}"
+        elif not self._stranger and puzzled_for > UNKNOWN_CODEC_TIMEOUT_S:
+            unknown_rtp = f"the RTP {here} is not H.264 or H.265, or never repeats its parameter sets"
+            unknown = unknown_rtp if packet else f"the packets {here} are neither RTP nor MPEG-TS"
+            self._stranger = f"{unknown}; {_WOULD_WORK}"
+            return  # the next datagram may yet tell more
+        self._complain(self._stranger or f"waiting for a key frame {here}")
 
-    def _transport_frames(self, first: bytes, sender: object) -> Iterator[Coded]:
+    def _transport_frames(self, first: bytes, sender: object) -> Iterator[EncodedFrame]:
         """Until that sender falls silent."""
         waiting, wrapped = first, False
 
         def read(count: int) -> bytes:
             nonlocal waiting, wrapped
-            deadline = time.monotonic() + SILENCE
+            deadline = time.monotonic() + SILENCE_TIMEOUT_S
             while not waiting and time.monotonic() < deadline and not self._closed.is_set():
                 datagram, source = self._receive()
                 if source == sender:
@@ -143,7 +150,7 @@ class RtpSource(Source):
                     self._understood_at = time.monotonic()
                     yield frame
                 return
-        if time.monotonic() - self._heard_at < SILENCE:
+        if time.monotonic() - self._heard_at < SILENCE_TIMEOUT_S:
             self._complain(f"the MPEG-TS on {self.name} holds no video that FFmpeg knows; {_WOULD_WORK}")
 
     def close(self) -> None:

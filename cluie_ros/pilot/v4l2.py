@@ -49,14 +49,33 @@ def _entries(device: BinaryIO, request: tuple[int, int], *given: int) -> Iterato
         yield layout.unpack(answer)
 
 
-def _modes(device: BinaryIO, size: tuple[int, int] | None) -> Iterator[Mode]:
+def _size(entry: tuple[int, ...], wished: tuple[int, int] | None) -> tuple[int, int]:
+    """Of a range of sizes, the wished one if it lies within that, and else the largest."""
+    if entry[2] == _DISCRETE:
+        return entry[3], entry[4]
+    least_width, most_width, _, least_height, most_height = entry[3:8]
+    if wished and least_width <= wished[0] <= most_width and least_height <= wished[1] <= most_height:
+        return wished
+    return most_width, most_height
+
+
+def _rates(entry: tuple[int, ...], wished: float | None) -> list[Fraction]:
+    """Of a range of rates, its ends and the wished one."""
+    intervals = [entry[5:7]] if entry[4] == _DISCRETE else [entry[5:7], entry[7:9]]
+    rates = [Fraction(denominator, numerator) for numerator, denominator in intervals if numerator]
+    inner = Fraction(wished or _ENOUGH).limit_denominator(1001)
+    return [*rates, inner] if rates and min(rates) < inner < max(rates) else rates
+
+
+def _modes(device: BinaryIO, size: tuple[int, int] | None, rate: float | None) -> Iterator[Mode]:
     for code in (entry[11] for entry in _entries(device, _ENUM_FMT, _VIDEO_CAPTURE)):
         if not (name := _FORMATS.get(struct.pack("<I", code))):
             continue
         for entry in _entries(device, _ENUM_FRAMESIZES, code):
-            width, height = entry[3:5] if entry[2] == _DISCRETE else size or (entry[4], entry[7])  # or a range's end
-            rates = [Fraction(e[6], e[5]) for e in _entries(device, _ENUM_FRAMEINTERVALS, code, width, height) if e[5]]
-            yield from (Mode(name, width, height, rate) for rate in rates or [Fraction(0)])
+            width, height = _size(entry, size)
+            intervals = _entries(device, _ENUM_FRAMEINTERVALS, code, width, height)
+            rates = [each for interval in intervals for each in _rates(interval, rate)]
+            yield from (Mode(name, width, height, each) for each in rates or [Fraction(0)])
 
 
 def wishes(query: str) -> tuple[tuple[int, int] | None, float | None]:
@@ -72,7 +91,7 @@ def best_mode(path: str, query: str) -> Mode | None:
     """The largest picture that moves smoothly, of those that `query` allows. None if the device lists no modes."""
     size, rate = wishes(query)
     with open(path, "rb", buffering=0) as device:
-        modes = list(_modes(device, size))
+        modes = list(_modes(device, size, rate))
     fitting = [m for m in modes if size in (None, (m.width, m.height)) and (not rate or abs(m.rate - rate) < 0.1)]
     if modes and not fitting:
         offered = dict.fromkeys(f"{m.width}x{m.height} at {float(m.rate):.3g}" for m in modes)

@@ -6,7 +6,7 @@ from json import dumps, loads
 
 import pytest
 
-from cluie_ros.tools.loopback.waiting import wait_until
+from cluie_ros.loopback.waiting import wait_until
 
 from support import tools
 from support.commands import CLUIE

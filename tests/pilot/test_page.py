@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import http.server
+import re
 import signal
 import threading
 
@@ -12,6 +13,9 @@ from PIL import Image
 from support import tools
 from support.pictures import gap
 from support.videos import draw, probe
+
+IMAGE = """(src) => new Promise((done) => document.body.append(Object.assign(document.createElement("img"),
+    {referrerPolicy: "no-referrer", src, onload: () => done(true), onerror: () => done(false)})))"""
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +99,11 @@ def test_each_state_of_the_recording_is_shown_when_it_is_true(page, stream, came
     shows("Waiting")
     max(folder.glob("*_raw.mkv")).unlink()
     shows("Recording stopped: the file was deleted")
+    page.click("#record")
+    shows("Not recording")
+    assert "the file was deleted" in page.inner_text("#fault")
+    page.click("#dismiss-fault")
+    page.wait_for_selector("#fault", state="hidden")
     running.process.terminate()
     assert (running.process.wait(20), "the file was deleted" in running.output()) == (1, True)
     assert [len(probe(file, "frames")) > 5 for file in folder.glob("*.mkv")] == [True] * 3
@@ -146,3 +155,84 @@ def test_only_an_allowed_site_frames_the_page_and_works_it(page, site, stream, c
         assert (page.frames[1].locator("canvas").count(), running.ask("/state")["enabled"]) == (allowed, not allowed)
     running.wait(lambda: page.frames[1].is_hidden("#frozen"), "the framed picture")
     assert page.frames[1].is_hidden("footer")
+
+
+def test_a_double_click_and_a_stray_space_toggle_nothing_more(page, stream, free_port, tmp_path):
+    running = stream(f"udp://127.0.0.1:{free_port()}", "--mode", "levels", "--save", tmp_path / "dive")
+    posts = []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.post_data_json))
+    page.goto(f"http://127.0.0.1:{running.page}/")
+    page.dblclick("text=Stop recording", delay=100)
+    page.wait_for_selector("text=Not recording")
+    page.wait_for_timeout(800)
+    page.focus("#record")
+    page.keyboard.press("Space")
+    page.mouse.click(*(page.locator("#still").bounding_box()[axis] + 9 for axis in "xy"))
+    assert (page.inner_text("#toast"), page.get_attribute("#still", "title")) == ("There is no picture",) * 2
+    page.goto(f"http://127.0.0.1:{running.page}/picture")
+    page.wait_for_selector("#hold:enabled", state="attached")
+    for key in "hes":
+        page.keyboard.press(key)
+    page.wait_for_timeout(300)
+    assert posts == [{"on": False}]
+
+
+def test_a_restart_is_announced_and_the_offer_lasts_until_any_tab_has_restored(
+    page, stream, camera, free_port, tmp_path
+):
+    arguments = f"udp://127.0.0.1:{(port := free_port())}", "--mode", "levels", "--record", tmp_path / "dive.mkv"
+    camera(port)
+    first, other = stream(*arguments), page.context.new_page()
+    first.await_state("; recording")
+    first.ask("/controls", {"strength": 0.3})
+    for tab in (page, other):
+        tab.goto(f"http://127.0.0.1:{first.page}/")
+        tab.wait_for_selector("text=30%")
+    first.close()
+    stream(*arguments, "--view", first.page)
+    page.wait_for_selector("text=The recording goes on in dive-2.mkv")
+    assert "restarted, after a gap of" in page.inner_text("#restart")
+    page.route("**/controls", lambda route: route.abort())
+    page.click("#restore")
+    page.wait_for_selector("text=That did not get through")
+    assert page.is_visible("#restore")
+    other.click("#restore")
+    page.wait_for_selector("#restore", state="hidden")
+    assert page.is_visible("#restart")
+
+
+def test_a_page_that_is_open_to_the_network_needs_its_token(
+    page, site, stream, camera, free_port, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    camera(port := free_port())
+    address = f"http://127.0.0.1:{(view := free_port())}/"
+    tokens = []
+    for _ in range(2):
+        running = stream(f"udp://127.0.0.1:{port}", "--view", f"0.0.0.0:{view}", "--allow-origin", "file://")
+        tokens += re.findall(rf"{address}\?token=(\S+)", running.output())
+        if len(tokens) == 1:
+            running.close()
+    assert (tokens[0], (tmp_path / "cluie_ros/view_token").stat().st_mode & 0o77) == (tokens[1], 0)
+    for route in ("", "picture", "state", "frame.jpg", "stream.mjpg", "state?token=wrong"):
+        assert page.request.get(address + route).status == 401
+    for route in ("controls", "recording", "still"):
+        assert page.request.post(address + route, data={}).status == 401
+    page.goto(f"http://localhost:{site}/")
+    assert [page.evaluate(IMAGE, f"{address}stream.mjpg{query}") for query in ("", f"?token={tokens[0]}")] == [
+        False,
+        True,
+    ]
+    for query in (f"?token={tokens[0]}", ""):  # the cookie keeps it
+        page.goto(address + query)
+        page.wait_for_selector("#frozen", state="hidden")
+    page.click("#hold")
+    page.wait_for_selector("text=with the correction held")
+
+
+def test_allowing_a_desktop_program_shows_the_video_to_no_site(page, site, stream, free_port, monkeypatch):
+    monkeypatch.setenv("CLUIE_VIEW_TOKEN", "mine")
+    running = stream(f"udp://127.0.0.1:{free_port()}", "--mode", "levels", "--allow-origin", "file://")
+    page.goto(f"http://localhost:{site}/")
+    address = f"http://127.0.0.1:{running.page}/stream.mjpg"
+    assert [page.evaluate(IMAGE, address + query) for query in ("", "?token=mine")] == [False, True]

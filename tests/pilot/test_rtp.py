@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluie_ros.io.messages import nal
-from cluie_ros.pilot import rtp
+from cluie_ros.pilot.rtp.depacketizer import Depacketizer
+from cluie_ros.pilot.rtp.jitter_buffer import JitterBuffer
+from cluie_ros.pilot.rtp.packet import RtpPacket, parse
 
 from support.pictures import gap, psnr
 from support.rtp import CLIP, access_units, datagrams, frames, receive
@@ -67,13 +69,12 @@ def test_whatever_happens_it_is_whole_by_the_second_key_frame(codec, marks, step
 
 
 def test_no_flood_makes_it_grow_without_bound(monkeypatch):
-    monkeypatch.setattr(rtp, "MAX_FRAME_BYTES", 50_000)
-    rng, buffer, depacketizer = np.random.default_rng(0), rtp.JitterBuffer(), rtp.Depacketizer()
-    opening = [rtp.parse(datagram) for _, datagram in datagrams("h264", 0)][:9]
-    endless = (rtp.RtpPacket(7, n % 0x10000, 0, False, b"\x7c\x05" + bytes(99)) for n in range(9, 40_000, 2))
+    monkeypatch.setattr("cluie_ros.pilot.rtp.depacketizer.MAX_FRAME_BYTES", 50_000)
+    rng, buffer, depacketizer = np.random.default_rng(0), JitterBuffer(), Depacketizer()
+    opening = [parse(datagram) for _, datagram in datagrams("h264", 0)][:9]
+    endless = (RtpPacket(7, n % 0x10000, 0, False, b"\x7c\x05" + bytes(99), 96) for n in range(9, 40_000, 2))
     for packet in [*opening, *endless]:
         for each in (packet, packet._replace(ssrc=int(rng.integers(8, 99)))):
-            each.payload_type = 96
             buffer.put(each, 0.0)
         for each in buffer.take(0.0):
             list(depacketizer.add(each))
@@ -92,7 +93,7 @@ def test_a_second_camera_stands_in_only_after_long_and_is_counted(dropout, switc
     ours = [(frame + dropout * (frame >= 30), each) for frame, each in datagrams("h264")]
     count = len(list(datagrams("hevc")))
     rival = [(1 + frame + 60 * lap, each) for lap in range(4) for frame, each in datagrams("hevc", lap * count, 9)]
-    buffer, rival = rtp.JitterBuffer(), [each for each in rival if each[0] < ours[-1][0]]
+    buffer, rival = JitterBuffer(), [each for each in rival if each[0] < ours[-1][0]]
     units = list(access_units(sorted(ours + rival, key=lambda each: each[0]), buffer))
     assert (buffer.switches, units[-1].codec, any(unit.codec == "hevc" for unit in units)) == (
         switches,
@@ -105,22 +106,28 @@ def test_extensions_contributors_and_padding_are_passed_over_and_numbers_wrap():
     def dressed(datagram):
         return b"\xb2" + datagram[1:12] + bytes(8) + b"\xbe\xde\0\2" + b"\x67" * 8 + datagram[12:] + b"\0\0\3"
 
-    buffer, plain = rtp.JitterBuffer(), list(datagrams("h264", 65_500))
+    buffer, plain = JitterBuffer(), list(datagrams("h264", 65_500))
     units = access_units([(frame, dressed(datagram)) for frame, datagram in plain], buffer)
     assert ([unit.data for unit in units], buffer.lost) == ([nal.annex_b(each) for each in frames("h264")], 0)
 
 
 def test_lost_packets_are_counted_and_a_true_marker_holds_no_frame_back():
-    buffer, depacketizer, late = rtp.JitterBuffer(), rtp.Depacketizer(), []
+    buffer, depacketizer, late = JitterBuffer(), Depacketizer(), []
     for frame, datagram in datagrams("h264"):
-        buffer.put(rtp.parse(datagram), frame / 30)
+        buffer.put(parse(datagram), frame / 30)
         late += [frame - unit.timestamp // 3000 for each in buffer.take(frame / 30) for unit in depacketizer.add(each)]
     assert late[3:] == [0] * 57
-    sent, buffer = list(datagrams("h264")), rtp.JitterBuffer()
+    sent, buffer = list(datagrams("h264")), JitterBuffer()
     list(access_units(sent[:50] + sent[57:], buffer))
     assert buffer.lost == 7
 
 
-def test_the_released_names_of_a_packets_fields():
-    packet = rtp.Packet(sender=1, number=2, timestamp=3, last=True, payload=b"ab")
-    assert (packet.sender, packet.number, packet.last, *packet) == (1, 2, True, 1, 2, 3, True, b"ab")
+def test_packets_that_hold_only_padding_are_no_loss():
+    sent = []
+    for frame, datagram in datagrams("h264"):
+        padding = b"\xa0\x60" + datagram[2:12] + b"\0\0\0\4"
+        sent += [(frame, datagram), (frame, padding)]
+    renumbered = [(frame, each[:2] + number.to_bytes(2, "big") + each[4:]) for number, (frame, each) in enumerate(sent)]
+    buffer = JitterBuffer()
+    assert [unit.data for unit in access_units(renumbered, buffer)] == [nal.annex_b(each) for each in frames("h264")]
+    assert buffer.lost == 0

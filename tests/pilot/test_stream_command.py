@@ -87,6 +87,7 @@ def test_a_file_that_can_grow_no_more_ends_neither_the_recording_nor_the_picture
     }
     running.process.terminate()
     assert (running.process.wait(20), "frames could not be recorded" in running.output()) == (1, True)
+    assert "Traceback" not in running.output()
 
 
 @pytest.mark.parametrize("encoder", ["x264enc tune=zerolatency key-int-max=10 ! rtph264pay", "jpegenc ! rtpjpegpay"])
@@ -96,7 +97,7 @@ def test_rtsp_is_waited_for_and_its_password_never_shows(encoder, stream, spawn,
     port, secret = free_port(), "hunter2"
     running = stream(f"rtsp://pilot:{secret}@127.0.0.1:{port}/video", "--record", tmp_path / "a.mkv")
     running.await_state("Connection refused")
-    said = [running.ask("/state")]
+    said = [running.ask("/state"), psutil.Process(running.process.pid).cmdline()]
     for password, state in ((secret, "enhancing"), ("another", "401"), (secret, "enhancing")):
         server = spawn("/usr/bin/python3", Path(__file__).with_name("rtsp_server.py"), port, password, encoder)
         running.await_state(state)

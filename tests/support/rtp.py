@@ -8,7 +8,9 @@ import struct
 from cluie_ros.base.errors import FrameError
 from cluie_ros.io.messages import nal
 from cluie_ros.io.messages.video import VideoDecoder
-from cluie_ros.pilot import rtp
+from cluie_ros.pilot.rtp.depacketizer import Depacketizer
+from cluie_ros.pilot.rtp.jitter_buffer import JitterBuffer
+from cluie_ros.pilot.rtp.packet import UNIT_HEADER, parse
 
 from support import messages
 from support.pictures import noisy, scene
@@ -28,7 +30,7 @@ def frames(codec, slices=1):
 
 def datagrams(codec, first=65_000, name=7, slices=1, marks="frame", step=3000):
     """Each with the number of its frame. Units are cut into fragments of 200 bytes."""
-    numbers, size = itertools.count(first), rtp.UNIT_HEADER[codec]
+    numbers, size = itertools.count(first), UNIT_HEADER[codec]
     for frame, units in enumerate(frames(codec, slices)):
         for place, unit in enumerate(units, 1):
             head = bytes([unit[0] & 0xE0 | 28]) if codec == "h264" else bytes([49 << 1, unit[1]])
@@ -42,9 +44,9 @@ def datagrams(codec, first=65_000, name=7, slices=1, marks="frame", step=3000):
 
 
 def access_units(timed, buffer=None):
-    buffer, depacketizer = buffer or rtp.JitterBuffer(), rtp.Depacketizer()
+    buffer, depacketizer = buffer or JitterBuffer(), Depacketizer()
     for frame, datagram in [*timed, (1e6, b"")]:
-        if packet := rtp.parse(datagram):
+        if packet := parse(datagram):
             buffer.put(packet, frame / 30)
         for each in buffer.take(frame / 30):
             yield from depacketizer.add(each)

@@ -5,6 +5,7 @@ import functools
 import math
 import threading
 import time
+from collections import deque
 from typing import NamedTuple
 
 import cv2
@@ -12,19 +13,19 @@ import numpy as np
 
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.base.pixels import resize
-from cluie_ros.correction.grid import Correction, apply
+from cluie_ros.correction.grid import apply
 from cluie_ros.io.messages.compressed import encode_jpeg
 from cluie_ros.io.picture_files.views import split_view
+from cluie_ros.stream.result import FrameResult, Sink
 
 VIEWS = ("raw", "split", "enhanced")
 WIDTH, QUALITY = 1280, 80
-WATCHED = 2.0  # seconds after a request, for which frames are kept ready
-_LIVE, _LONGEST_LIVE = 1.0, 5.0  # seconds for which a frame counts as the present one; and a slow camera's
+WATCHED_S = 2.0  # after a request, for which frames are kept ready
+LIVE_S, LONGEST_LIVE_S = 1.0, 5.0  # for which a frame counts as the present one; and a slow camera's
 
 
 class Shown(NamedTuple):
-    frame: AnyFrame
-    correction: Correction
+    result: FrameResult
     seconds: float  # by the wall clock
 
 
@@ -48,39 +49,50 @@ def no_picture() -> bytes:
     return encode_jpeg(card, "bgr", QUALITY)
 
 
-class Screen:
+class PreviewBuffer(Sink):
     def __init__(self) -> None:
-        self.aspect = 1.0  # of a pixel
-        self._changed, self._drawing = threading.Condition(), threading.Lock()
+        self._changed = threading.Condition()
+        self._drawing = threading.Lock()
         self._newest: Shown | None = None
-        self._number, self._asked_at = 0, -math.inf
-        self._shown_at, self._gaps = -math.inf, (0.0, 0.0)
+        self._number = 0
+        self._asked_at = -math.inf
+        self._shown_at = -math.inf
+        self._gaps: deque[float] = deque(maxlen=2)
         self._jpegs: dict[str, tuple[int, bytes]] = {}
+        self.closed = False
 
-    @property
-    def watched(self) -> bool:
-        return time.monotonic() - self._asked_at < WATCHED
+    def wanted(self) -> bool:
+        return time.monotonic() - self._asked_at < WATCHED_S
 
     @property
     def live(self) -> bool:
         """Whether the newest frame is the camera's present one."""
-        return time.monotonic() - self._shown_at < min(max(_LIVE, 2 * min(self._gaps)), _LONGEST_LIVE)
+        usual = min(self._gaps.copy(), default=0.0)
+        return not self.closed and time.monotonic() - self._shown_at < min(max(LIVE_S, 2 * usual), LONGEST_LIVE_S)
 
-    def show(self, frame: AnyFrame, correction: Correction) -> None:
+    def publish(self, result: FrameResult) -> None:
+        frame = dataclasses.replace(result.frame, copies=None)  # the small copies are the camera thread's
         with self._changed:
             now = time.monotonic()
-            self._gaps, self._shown_at = (self._gaps[1], now - self._shown_at if self._newest else 0.0), now
-            self._newest, self._number = Shown(frame, correction, time.time()), self._number + 1
+            if self._newest and (self._gaps or now - self._shown_at < LONGEST_LIVE_S):
+                self._gaps.append(now - self._shown_at)
+            self._shown_at = now
+            self._newest = Shown(dataclasses.replace(result, frame=frame), time.time())
+            self._number += 1
             self._changed.notify_all()
 
     def present(self, timeout: float, after: int = 0) -> Shown | None:
         """The present frame, once its number is not `after`."""
+
+        def has_come() -> bool:
+            return self._newest is not None and self.live and self._number != after
+
         with self._changed:
-            if not self.watched:
+            if not self.wanted():
                 self._newest = None  # later ones have passed unseen
             self._asked_at = time.monotonic()
-            came = self._changed.wait_for(lambda: self._newest and self.live and self._number != after, timeout)
-            return self._newest if came else None
+            self._changed.wait_for(lambda: self.closed or has_come(), timeout)
+            return self._newest if has_come() else None
 
     def jpeg(self, view: str, after: int, timeout: float) -> tuple[int, bytes] | None:
         """The present frame and its number, once that is not `after`."""
@@ -90,12 +102,20 @@ class Screen:
             with self._changed:
                 number, newest = self._number, self._newest
             if newest and self._jpegs.get(view, (0,))[0] != number:
-                self._jpegs[view] = number, self._draw(view, newest.frame, newest.correction)
+                self._jpegs[view] = number, _draw(view, newest.result)
             return self._jpegs.get(view)
 
-    def _draw(self, view: str, frame: AnyFrame, correction: Correction) -> bytes:
-        source = _scaled(frame.original if view == "raw" else frame, self.aspect)
-        shown = source.pixels if view == "raw" else apply(source, correction)
-        if view == "split":
-            split_view((_scaled(frame.uncleaned, self.aspect) if frame.uncleaned else source).pixels, shown, shown)
-        return encode_jpeg(np.ascontiguousarray(shown), source.order, QUALITY)
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._changed.notify_all()
+
+
+def _draw(view: str, result: FrameResult) -> bytes:
+    frame, aspect = result.frame, float(result.aspect)
+    source = _scaled(frame.original if view == "raw" else frame, aspect)
+    shown = source.pixels if view == "raw" else apply(source, result.correction)
+    if view == "split":
+        raw = _scaled(frame.uncleaned, aspect) if frame.uncleaned else source
+        split_view(raw.pixels, shown, shown)
+    return encode_jpeg(np.ascontiguousarray(shown), source.order, QUALITY)
