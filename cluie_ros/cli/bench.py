@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=ranged(float, 1, 3600), default=30.0, help="for the node and the stream (default: 30)")
     add("--minutes", type=ranged(float, 0.1, 1440), default=20.0, help="for a soak (default: 20)")
     add("--backend", choices=CHOICES, default="auto", help="the node's and the stream's")
-    add("--frame", choices=SHAPES, default="1080p", help="the node's and the stream's (default: 1080p)")
+    add("--frame", choices=SHAPES, default="1080p", help="the node's, the stream's and the file's (default: 1080p)")
     add(
         "--kernels",
         type=Path,

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from cluie_ros.kernels.native.library import FOLDER, instruction_sets
+from cluie_ros.loopback.environment import PROFILE
 from cluie_ros.node.middleware import PROFILE_VARIABLES
 from cluie_ros.tools.bench import builds, frames, stream, transcode
 from cluie_ros.tools.bench.floor import flop_a_pixel
-from cluie_ros.tools.loopback.environment import PROFILE
 from cluie_ros.weights import Settings, load_weights
 
 from support import tools

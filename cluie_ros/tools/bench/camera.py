@@ -7,7 +7,7 @@ from typing import Any
 from cluie_ros.base.frame import Frame
 from cluie_ros.io.recordings.base import as_message
 from cluie_ros.io.recordings.pacing import paced
-from cluie_ros.tools.loopback.probe import to_ros
+from cluie_ros.loopback.probe import to_ros
 from cluie_ros.water.dive import Dive
 
 RATE = 30
@@ -19,9 +19,9 @@ class DrawnCamera:
         dive = Dive(width, height)
         self.frames = [to_ros(as_message(Frame(dive.frame(number / RATE)), 0)) for number in range(DRAWN)]
 
-    def play(self, seconds: float, start: float = 0.0) -> Iterator[Any]:
+    def play(self, seconds: float, start: float = 0.0, moving: bool = True) -> Iterator[Any]:
         """Each frame when it is due, stamped from `start`."""
-        loop = itertools.cycle(self.frames + self.frames[-2:0:-1])
+        loop = itertools.cycle(self.frames + self.frames[-2:0:-1] if moving else self.frames[:1])
         times = (start + number / RATE for number in range(round(seconds * RATE)))
         for _, (time, image) in paced((time, (time, next(loop))) for time in times):
             image.header.stamp.sec, image.header.stamp.nanosec = divmod(round(time * 1e9), 10**9)

@@ -22,7 +22,8 @@ from cluie_ros.io.recordings.base import as_message
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.metrics.cleanliness import snowfall
 from cluie_ros.stream.cleaner import Cleaner
-from cluie_ros.stream.stream import Controls, Stream
+from cluie_ros.stream.result import Estimate, Origin
+from cluie_ros.stream.stream import Controls, TemporalFilter
 from cluie_ros.water.dive import Dive
 
 SHAPES = {"720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
@@ -57,9 +58,7 @@ def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
         apply(Frame(next(sources), copies={side: None}), correction, next(targets))
 
     def jpeg_corrected(planes: bool) -> None:
-        decoder.jpeg_planes = planes
-        corrected(decoder.decode(jpeg)[0].frame(), correction)
-        decoder.jpeg_planes = False
+        corrected(Decoder(jpeg_planes=planes).decode(jpeg)[0].frame(), correction)
 
     def cleaning(planes: bool) -> Callable[[], None]:
         """A stream's step on a moving dive with snow and noise in it, since a still one is less work."""
@@ -75,17 +74,21 @@ def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
         contrast: float, mask: Mask | None, source: Callable[[float], AnyFrame] | None = None
     ) -> Callable[[], None]:
         """All that a frame goes through when its correction is renewed each time, but for the network."""
-        stream, controls, times = Stream(fade_in=False), Controls(contrast=contrast), itertools.count(step=1 / 30)
+        stream, controls, times = (
+            TemporalFilter(fade_in=False),
+            Controls(contrast=contrast),
+            itertools.count(step=1 / 30),
+        )
 
         def step() -> None:
             now = next(times)
             frame = source(now) if source else prepared(Frame(next(sources)), mask)
             stream.observe(frame, now, now, controls)
             cast(dict[int, Any], frame.copies).setdefault(side, None)
-            shown = stream.advance(now, controls, frame)
+            shown = stream.advance(now, controls, frame).correction
             apply(frame, shown, next(targets)) if isinstance(frame, Frame) else corrected(frame, shown)
             stream.scene(frame, side, now)
-            stream.accept(correction, stream.epoch, now, controls)
+            stream.accept(Estimate(correction, Origin.NETWORK, now), stream.epoch, controls)
 
         return step
 

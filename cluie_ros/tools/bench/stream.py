@@ -11,19 +11,20 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import trange
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.timing import Timing
 from cluie_ros.io.video_files.reader import open_video, packets_of
+from cluie_ros.loopback.child import Child
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.pilot.addresses import Address
-from cluie_ros.pilot.screen import VIEWS
+from cluie_ros.pilot.preview import VIEWS
 from cluie_ros.stream.process import LOAD_TIMEOUT
 from cluie_ros.tools.bench.frames import SHAPES
-from cluie_ros.tools.bench.video_ends import Ends, film, free_address
-from cluie_ros.tools.loopback.child import Child
-from cluie_ros.tools.loopback.waiting import wait_until
+from cluie_ros.tools.bench.video_ends import RATE, Ends, film, free_address
 
 TURN, LAP = 4.0, 60.0  # seconds
 RESTARTS = 4  # a lap, of which the last brings another size
@@ -37,6 +38,7 @@ class Showing:
     shown: int
     delay: Timing  # from the camera's first datagram to the viewer's decoded picture
     megabytes: float
+    cores: float  # processor seconds for each second of video, with its worker's
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,25 @@ class StreamSoak:
     status: int
 
 
-def _showing(turns: Sequence[tuple[int, list[float]]], child: Child) -> Showing:
+class _Turn(NamedTuple):
+    sent: int
+    delays: list[float]
+    processor_seconds: float
+
+
+def _take_turn(ends: Ends, child: Child, packets: list[bytes], seconds: float) -> _Turn:
+    used = child.processor_seconds()
+    sent, delays = ends.play(packets, seconds)
+    return _Turn(sent, delays, child.processor_seconds() - used)
+
+
+def _showing(turns: Sequence[_Turn], child: Child) -> Showing:
     child.check()
-    if not (delays := [delay for _, each in turns for delay in each]):
+    if not (delays := [delay for turn in turns for delay in turn.delays]):
         raise CluieError(f"no frame came back over RTP: {child.output().strip()}")
-    return Showing(sum(sent for sent, _ in turns), len(delays), Timing.of(delays), child.megabytes())
+    sent = sum(turn.sent for turn in turns)
+    cores = sum(turn.processor_seconds for turn in turns) * RATE / sent
+    return Showing(sent, len(delays), Timing.of(delays), child.megabytes(), cores)
 
 
 @contextlib.contextmanager
@@ -80,7 +96,7 @@ def measure_stream(options: Mapping[str, object], seconds: float, frame: str = "
     with _lane(packets, None) as relay, _lane(packets, options) as ours:
         lanes = {"relay": relay, "cluie stream": ours}
         played = [
-            {name: ends.play(packets, seconds / turns) for name, (ends, _) in lanes.items()}
+            {name: _take_turn(*lane, packets, seconds / turns) for name, lane in lanes.items()}
             for _ in trange(turns, desc="stream", leave=False, disable=None)
         ]
         return {name: _showing([each[name] for each in played], child) for name, (_, child) in lanes.items()}
@@ -112,8 +128,8 @@ def soak_stream(options: Mapping[str, object], minutes: float) -> StreamSoak:
                     turns, relay_turns = [], []
                     for packets in films:
                         ends.restart_camera()
-                        turns.append(ends.play(packets, seconds))
-                        relay_turns.append(relay_ends.play(films[0], max(1.0, RELAY_SHARE * seconds)))
+                        turns.append(_take_turn(ends, child, packets, seconds))
+                        relay_turns.append(_take_turn(relay_ends, relay, films[0], max(1.0, RELAY_SHARE * seconds)))
                     laps.append(_showing(turns, child))
                     relay_laps.append(_showing(relay_turns, relay))
             finally:

@@ -76,12 +76,15 @@ def _cells(showing: Showing) -> list[str]:
 
 
 def show_stream(figures: dict[str, Showing], frame: str) -> None:
-    rows = [[name, *_cells(each)] for name, each in figures.items()]
+    rows = [[name, *_cells(each), f"{each.cores:.2f}"] for name, each in figures.items()]
     print()
-    print_table([f"RTP, {frame} at 30 Hz", "frames", "delay, ms", "MB"], rows)
+    print_table([f"RTP, {frame} at 30 Hz", "frames", "latency, ms", "MB", "cores"], rows)
     relay, ours = figures.values()
-    delay = ours.delay.median / relay.delay.median
-    print(f"`cluie stream` gives {ours.shown / relay.shown:.1%} of the relay's frames, at {delay:.2f} times its delay.")
+    print(
+        f"`cluie stream` gives {ours.shown / relay.shown:.1%} of the relay's frames, at "
+        f"{ours.delay.median / relay.delay.median:.2f} times its latency and {ours.cores / relay.cores:.2f} times its "
+        "processor time."
+    )
 
 
 def show_stream_soak(figures: StreamSoak) -> None:
@@ -90,7 +93,7 @@ def show_stream_soak(figures: StreamSoak) -> None:
         for number, (lap, relay) in enumerate(zip(figures.laps, figures.relay_laps, strict=True), 1)
     ]
     print()
-    print_table(["stream soak lap", "frames", "delay, ms", "MB", "relay's delay, ms", "delay / relay's"], rows)
+    print_table(["stream soak lap", "frames", "latency, ms", "MB", "the relay's, ms", "ratio"], rows)
     ending = f"SIGTERM ended it in {figures.seconds_to_end:.2f} s, with status {figures.status}"
     print(f"{ending}. The recording holds {figures.recorded} frames.")
 
@@ -101,21 +104,25 @@ def show_node(figures: "NodeFigures") -> None:
             name,
             f"{each.received} of {each.sent}",
             str(each.latency),
+            f"{each.latency_95 * 1e3:.1f}",
             f"{each.slowest_percent * 1e3:.1f}",
+            f"{each.cores:.2f}, {each.cores_still:.2f}",
             f"{each.latency_by_turn[0] * 1e3:.1f}, {each.latency_by_turn[-1] * 1e3:.1f}",
             f"{each.megabytes_by_turn[0]:.0f}, {each.megabytes_by_turn[-1]:.0f}, {max(each.megabytes_by_turn):.0f}",
         ]
         for name, each in (("relay", figures.relay), ("node", figures.node))
     ]
     print()
-    print_table(
-        [f"{figures.frame} at 30 Hz", "frames", "latency, ms", "99%", "first, last turn", "MB first, last, peak"], rows
-    )
+    titles = "frames", "latency, ms", "95%", "99%", "cores moving, still", "first, last turn", "MB first, last, peak"
+    print_table([f"{figures.frame} at 30 Hz", *titles], rows)
     node, relay = figures.node, figures.relay
     renewal = f"{figures.corrections_a_second:.1f} times a second"
     print(
         f"The node, on {figures.backend}, gives {node.received / relay.received:.1%} of the relay's frames, at "
-        f"{node.latency.median / relay.latency.median:.2f} times its latency.\nThe correction is renewed {renewal}. "
+        f"{node.latency.median / relay.latency.median:.2f} times its latency "
+        f"({node.latency_95 / relay.latency_95:.2f} at the 95th percentile).\nIt takes {node.cores / relay.cores:.2f} "
+        f"times the relay's processor time in a moving view, and {node.cores_still / relay.cores_still:.2f} in a still "
+        f"one.\nThe correction is renewed {renewal}. "
         f"The first enhanced frame comes {figures.start_up.median:.2f} s after the start."
     )
 

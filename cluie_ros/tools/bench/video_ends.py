@@ -5,15 +5,14 @@ import itertools
 import socket
 import time
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
+from cluie_ros.io.messages import EncodedFrame, Header
 from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.io.video_files.pyav import load_av, views_of
 from cluie_ros.pilot.addresses import LOOPBACK, Address
-from cluie_ros.pilot.sender import Sender
-from cluie_ros.pilot.source import Coded
+from cluie_ros.pilot.destinations import UdpViewer
 from cluie_ros.pilot.udp_source import RtpSource
 from cluie_ros.stream.parameters import BITRATE
 from cluie_ros.water.dive import Dive
@@ -56,18 +55,16 @@ class Ends:
         self._decoder.thread_type = "SLICE"
         self._sent_at: dict[int, float] = {}
         self._delays: list[float] = []
-        self._camera, self._count = Sender(self.source, BITRATE), itertools.count()
+        self._camera, self._count = UdpViewer(self.source), itertools.count()
         self._viewer.start(self._show)
 
     def play(self, packets: list[bytes], seconds: float) -> tuple[int, list[float]]:
         """How many frames were sent, and the delay of each that was shown."""
         self._delays, count = [], round(seconds * RATE)
         for _, number in paced((number / RATE, number % FRAMES) for number in range(count)):
-            packet: Any = self._av.Packet(packets[number])
-            packet.pts = packet.dts = next(self._count)
-            packet.time_base = Fraction(1, RATE)
+            key = number % KEY_EVERY == 0
             self._sent_at[number] = time.monotonic()
-            self._camera.forward(packet)
+            self._camera.put(EncodedFrame(Header(0, ""), "h264", packets[number], next(self._count) / RATE, key))
         time.sleep(0.3)
         self._sent_at.clear()
         return count, self._delays
@@ -75,8 +72,9 @@ class Ends:
     def restart_camera(self) -> None:
         """It comes back under another name and with other numbers, as a real one does."""
         self._camera.close()
+        self._camera = UdpViewer(self.source)
 
-    def _show(self, frame: Coded) -> None:
+    def _show(self, frame: EncodedFrame) -> None:
         with contextlib.suppress(self._av.FFmpegError):
             for picture in self._decoder.decode(self._av.Packet(frame.data)):
                 upper, lower = views_of(picture)[0][BAR // 2 : 2 * BAR : BAR, BAR // 2 : BITS * BAR : BAR]

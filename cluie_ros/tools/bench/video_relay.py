@@ -3,10 +3,11 @@
 import sys
 
 from cluie_ros.base.allocator import keep_freed_memory
+from cluie_ros.io.messages import EncodedFrame
 from cluie_ros.io.video_files.pyav import LIMITED, load_av, usual_space
 from cluie_ros.pilot.addresses import udp_address
-from cluie_ros.pilot.sender import Sender
-from cluie_ros.pilot.source import Coded
+from cluie_ros.pilot.destinations import UdpViewer
+from cluie_ros.pilot.encoder import H264Encoder
 from cluie_ros.pilot.udp_source import RtpSource
 from cluie_ros.stream.parameters import BITRATE
 
@@ -14,12 +15,13 @@ from cluie_ros.stream.parameters import BITRATE
 def main(source_url: str, destination: str) -> None:
     keep_freed_memory(256)  # as `cluie stream` does
     av, source = load_av(), RtpSource(udp_address(source_url, "source"))
-    sender, decoder = Sender(udp_address(destination, "destination"), BITRATE), av.CodecContext.create("h264", "r")
+    encoder = H264Encoder([UdpViewer(udp_address(destination, "destination")).put], BITRATE)
+    decoder = av.CodecContext.create("h264", "r")
     decoder.thread_type = "SLICE"
 
-    def relay(frame: Coded) -> None:
+    def relay(frame: EncodedFrame) -> None:
         for picture in decoder.decode(av.Packet(frame.data)):
-            sender.encode(picture, (usual_space(picture.height, picture.width), LIMITED))
+            encoder.encode(picture, (usual_space(picture.height, picture.width), LIMITED))
 
     source.start(relay)
     source.ended.wait()

@@ -10,9 +10,9 @@ from sensor_msgs.msg import CameraInfo, Image
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.console.outcome import conclude
 from cluie_ros.io.recordings.pacing import paced
+from cluie_ros.loopback.probe import Probe, to_ros
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.tools.demo.footage import messages
-from cluie_ros.tools.loopback.probe import Probe, to_ros
-from cluie_ros.tools.loopback.waiting import wait_until
 
 LISTENERS = 2  # the node and the recorder
 

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.base.frame import AnyFrame, Frame
+from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import Correction, apply
-from cluie_ros.io.messages import Header
 from cluie_ros.io.picture_files.views import fit_width, side_by_side
 from cluie_ros.io.recordings.base import Window, as_message
 from cluie_ros.io.recordings.files import VideoRecording
@@ -20,6 +19,7 @@ from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.io.video_files.videos import writing_video
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.pipeline import Pipeline
+from cluie_ros.stream.result import FrameResult, Sink
 from cluie_ros.water.dive import Dive
 
 RATE = 30
@@ -36,23 +36,17 @@ def messages(seconds: float, video: Path | None) -> Iterator[tuple[float, Any]]:
         yield number / RATE, as_message(Frame(dive.frame(number / RATE)), number / RATE)
 
 
-class _Shelf:
+class _Shelf(Sink):
     """Stands where the node's publishers would."""
 
     def __init__(self) -> None:
         self.ready: queue.Queue[tuple[float, Frame, Correction]] = queue.Queue(BACKLOG_LIMIT)
 
-    def heard(self) -> bool:
-        return True
-
-    wanted = heard
-
-    def publish(self, frame: AnyFrame, header: Header, correction: Correction, parameters: Parameters) -> None:
+    def publish(self, result: FrameResult) -> None:
+        packed = result.frame.packed()
+        small = Frame(fit_width(packed.pixels, HALF_WIDTH), packed.order)
         with contextlib.suppress(queue.Full):
-            packed = frame.packed()
-            self.ready.put_nowait(
-                (header.seconds, Frame(fit_width(packed.pixels, HALF_WIDTH), packed.order), correction)
-            )
+            self.ready.put_nowait((result.header.seconds, small, result.correction))
 
 
 def record_without_ros(
@@ -63,7 +57,7 @@ def record_without_ros(
     with contextlib.ExitStack() as stack:
         write = stack.enter_context(writing_video(target, rate, record=made_by))
         pipeline = stack.enter_context(contextlib.closing(Pipeline(Parameters().changed(parameters))))
-        pump = pipeline.add_camera("the demo's camera", shelf)
+        camera = pipeline.add_camera("the demo's camera", [shelf])
         pipeline.load()
         if fault := pipeline.await_network(stop):
             raise CluieError(fault)
@@ -72,17 +66,17 @@ def record_without_ros(
             for _, message in paced(messages(seconds, video)):
                 if stop.is_set():
                     return
-                pump.put(message)
+                camera.put(message)
 
-        camera = stack.enter_context(ThreadPoolExecutor(1)).submit(play)
+        playing = stack.enter_context(ThreadPoolExecutor(1)).submit(play)
         stack.callback(stop.set)
         while True:
             try:
                 time, raw, correction = shelf.ready.get(timeout=0.5)
             except queue.Empty:
-                if camera.done():
-                    camera.result()
-                    return recorded, pump.traffic.received.total
+                if playing.done():
+                    playing.result()
+                    return recorded, camera.status().input.received
                 continue
             enhanced = Frame(apply(raw, correction), raw.order)
             write(side_by_side(raw.bgr(), enhanced.bgr(), "" if video else " (synthetic dive)"), time)

@@ -15,13 +15,13 @@ from cluie_ros.base.frame import Frame
 from cluie_ros.io.messages import header_of
 from cluie_ros.io.picture_files.views import fit_width, side_by_side
 from cluie_ros.io.video_files.videos import writing_video
+from cluie_ros.loopback.child import Child, ros_arguments
+from cluie_ros.loopback.environment import private_graph
+from cluie_ros.loopback.harness import ENHANCER
+from cluie_ros.loopback.probe import Probe, pixels_of
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.stream.process import LOAD_TIMEOUT
 from cluie_ros.tools.demo.footage import BACKLOG_LIMIT, HALF_WIDTH
-from cluie_ros.tools.loopback.child import Child, ros_arguments
-from cluie_ros.tools.loopback.circuit import ENHANCER
-from cluie_ros.tools.loopback.environment import private_graph
-from cluie_ros.tools.loopback.probe import Probe, pixels_of
-from cluie_ros.tools.loopback.waiting import wait_until
 
 UNPAIRED_LIMIT = 16  # frames
 

@@ -11,21 +11,21 @@ from cluie_ros.base.errors import FrameError
 from cluie_ros.base.topic_names import base_topic, is_unread_twin
 from cluie_ros.io.messages import IMAGE_TYPES, Decoder, header_of, is_depth
 from cluie_ros.node.middleware import Middleware
-from cluie_ros.stream.pump import PACKET_QUEUE
-from cluie_ros.stream.traffic import Traffic
+from cluie_ros.stream.camera import PACKET_QUEUE
+from cluie_ros.stream.stats import FrameStats
 from cluie_ros.tools.doctor.dds import FIX
 from cluie_ros.tools.doctor.finding import Finding, Setup
 
 if TYPE_CHECKING:
-    from cluie_ros.node.topics import Offer
-    from cluie_ros.tools.loopback.probe import Probe
+    from cluie_ros.loopback.probe import Probe
+    from cluie_ros.node.topics import PublisherInfo
 
 DISCOVERY = 7.0  # seconds; Fast DDS announces itself every three
 LOSS = 0.1  # share of frames
 
 
-def _listen(probe: "Probe", offer: "Offer", seconds: float) -> Finding:
-    traffic, decoder, depths = Traffic(), Decoder(), []
+def _listen(probe: "Probe", offer: "PublisherInfo", seconds: float) -> Finding:
+    traffic, decoder, depths = FrameStats(), Decoder(), []
     shapes: list[tuple[int, ...]] = []
 
     def hear(message: Any) -> None:
@@ -55,7 +55,7 @@ def _listen(probe: "Probe", offer: "Offer", seconds: float) -> Finding:
     return Finding("ok", f"{seen}, {'reliable' if offer.reliable else 'best effort'}")
 
 
-def _cameras(probe: "Probe") -> dict[str, "Offer"]:
+def _cameras(probe: "Probe") -> dict[str, "PublisherInfo"]:
     from cluie_ros.node.topics import find_camera
 
     topics = (topic for topic, types in probe.node.get_topic_names_and_types() if IMAGE_TYPES.keys() & set(types))
@@ -70,10 +70,10 @@ def _cameras(probe: "Probe") -> dict[str, "Offer"]:
 
 def _show_interest(probe: "Probe", topic: str) -> None:
     """A Discovery Server tells of a topic's publishers only to those who subscribe to it."""
-    from cluie_ros.node.topics import Offer, camera_places
+    from cluie_ros.node.topics import PublisherInfo, camera_places
 
     for place, types in camera_places(topic, "auto")[:2]:
-        offer = Offer(place, types[0], reliable=False, latched=False)
+        offer = PublisherInfo(place, types[0], reliable=False, latched=False)
         probe.listen(offer.message_type(), place, lambda _: None, offer.qos(1))
 
 
@@ -81,7 +81,7 @@ def check(setup: Setup) -> Iterator[Finding]:
     if not importlib.util.find_spec("rclpy"):
         yield Finding("FAILED" if setup.topic else "note", "not looked for; source your ROS 2 setup.bash")
         return
-    from cluie_ros.tools.loopback.probe import Probe
+    from cluie_ros.loopback.probe import Probe
 
     wanted = base_topic(f"/{setup.topic.strip('/')}") if setup.topic else None
     with contextlib.closing(Probe("/")) as probe:
