@@ -3,7 +3,7 @@
 import numbers
 import os
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from cluie_ros.correction.grid import (
 from cluie_ros.correction.masks import MaskLike, open_mask
 from cluie_ros.weights import describe_weights, load_weights
 from cluie_ros.weights.file import PathLike, weights_record
+
+if TYPE_CHECKING:
+    from cluie_ros.calibration import Errors
 
 T = TypeVar("T")
 
@@ -81,7 +84,7 @@ class Enhancer:
         self.summary = "levels, with no network"
         self.weights: str | None = None  # which are in use, and their terms
         self._method = AUTO_LEVELS
-        self._saved_map: dict[str, str] = {}  # which is held, if one is
+        self._held_method: dict[str, str] = {}  # of a held map that the weights did not make
         self._held_source = ""
         self._unopened = (backend, weights, size, threads) if mode == "cluie" else None
         if map:
@@ -107,7 +110,7 @@ class Enhancer:
     @property
     def method(self) -> dict[str, str]:
         """What corrects the colours: the weights and their terms, a saved map, or auto-levels."""
-        return self._saved_map or self._method
+        return self._held_method or self._method
 
     def record(self, source: str, **settings: object) -> str:
         """What made an output. `settings` are the caller's, beside this object's own."""
@@ -155,7 +158,7 @@ class Enhancer:
     def hold(self, pictures: Sequence[Picture] | None) -> None:
         """Gives every picture from now on one colour map, made from these: a survey, or both eyes. None lets go."""
         self._open()
-        self._saved_map = {}
+        self._held_method = {}
         if pictures is None:
             self.held = None
             return
@@ -165,17 +168,30 @@ class Enhancer:
         self.held = self.one_map([Frame(picture, mask=self.mask) for picture in chosen])
         self._held_source = f"{len(chosen)} images {digest(b''.join(each[::8].tobytes() for each in chosen))}"
 
+    def calibrate(self, rgb: Picture, reference: Picture | None = None) -> "Errors":
+        """Holds the map that fits the 24-patch chart in `rgb`, or else that takes `rgb` to `reference`."""
+        from cluie_ros.calibration import calibrate_image
+
+        for picture in (rgb, reference):
+            if picture is not None:
+                check_picture(picture)
+        calibration = calibrate_image(rgb, reference)
+        self.held = maps.rounded(calibration.correction)
+        self._held_method = calibration.method
+        self._held_source = f"an image {digest(rgb[::8].tobytes())}"
+        return calibration.errors
+
     def save_map(self, path: PathLike) -> None:
         """Writes the held map. From then on it is applied exactly as whoever loads the file will apply it."""
         if self.held is None:
             raise CluieError("no colour map is held; call hold() with some pictures first")
         maps.save_map(path, self.held, self.record(self._held_source))
-        self.load_map(path)
+        self.held = maps.rounded(self.held)
 
     def load_map(self, path: PathLike) -> None:
         """Gives every picture from now on the colour map in that file."""
         self.held = maps.load_map(path)
-        self._saved_map = maps.map_record(path, self.held)
+        self._held_method = maps.map_record(path, self.held)
 
     def close(self) -> None:
         if self.backend:

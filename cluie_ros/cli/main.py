@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cluie_ros
 from cluie_ros.base.console.outcome import conclude
 
-COMMANDS = ("stream", "enhance", "evaluate", "score", "explain", "train", "bench", "doctor", "demo")
+COMMANDS = ("stream", "enhance", "calibrate", "evaluate", "score", "explain", "train", "bench", "doctor", "demo")
 
 
 def _configure(parser: argparse.ArgumentParser, name: str) -> None:

@@ -1,4 +1,4 @@
-"""A held colour map, as a small YAML file."""
+"""A held colour matrix, as a small YAML file or as a 3D LUT."""
 
 import itertools
 import os
@@ -12,11 +12,12 @@ from cluie_ros.base import atomic
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import FIELD, digest
 from cluie_ros.base.schema import build, expect
-from cluie_ros.correction.grid import Correction
+from cluie_ros.correction.fitting import Correction, apply_matrix
 
 MAP_FORMAT, MAP_VERSION = "cluie_ros colour map", 1
 _MAX_BYTES, _LARGEST_TERM = 16 << 10, 256
 _STEPS = 4096  # to one. With terms this coarse the kernels' sums are exact, in whatever order the channels come
+_LUT_SIDE = 17
 _CHANNELS = ("red", "green", "blue")
 
 
@@ -43,23 +44,44 @@ class _Loader(yaml.SafeLoader):
         return dict(mapping.items())
 
 
+def rounded(correction: Correction) -> Correction:
+    """As it will be applied once it is saved and loaded."""
+    coarse: Correction = (np.rint(correction * _STEPS) / _STEPS).astype(np.float32)
+    return coarse
+
+
+def _is_lut(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".cube"
+
+
 def save_map(path: str | os.PathLike[str], correction: Correction, record: str) -> None:
     """`correction` is one matrix, at full strength, and `record` says what made it."""
-    lines = [
+    lines = (_lut_lines if _is_lut(path) else _yaml_lines)(rounded(correction), record)
+    atomic.write_bytes(Path(path).expanduser(), "".join(f"{line}\n" for line in lines).encode())
+
+
+def _yaml_lines(correction: Correction, record: str) -> list[str]:
+    rows = (", ".join(f"{term:.6f}" for term in row) for row in correction[0, 0])
+    return [
         "# Each channel is a * red + b * green + c * blue + d, on colours from 0 to 1.",
         f"format: {MAP_FORMAT}",
         f"version: {MAP_VERSION}",
-        *(
-            f"{name}: [{', '.join(f'{term:.6f}' for term in row)}]"
-            for name, row in zip(_CHANNELS, correction[0, 0], strict=True)
-        ),
+        *(f"{name}: [{row}]" for name, row in zip(_CHANNELS, rows, strict=True)),
         f"{FIELD}: {record}",
     ]
-    atomic.write_bytes(Path(path).expanduser(), "".join(f"{line}\n" for line in lines).encode())
+
+
+def _lut_lines(correction: Correction, record: str) -> list[str]:
+    """Its values aren't clipped, so that interpolating between them gives the matrix exactly."""
+    blue_green_red = np.indices((_LUT_SIDE,) * 3).reshape(3, -1).T / (_LUT_SIDE - 1)  # red changes fastest
+    rows = ("{:.6f} {:.6f} {:.6f}".format(*row) for row in apply_matrix(correction, blue_green_red[:, ::-1]))
+    return [f"# {record}", 'TITLE "cluie_ros"', f"LUT_3D_SIZE {_LUT_SIDE}", *rows]
 
 
 def load_map(path: str | os.PathLike[str]) -> Correction:
     try:
+        if _is_lut(path):
+            raise CluieError("it is a LUT, which is for other programs; save the map under a name that ends in .yaml")
         with Path(path).expanduser().open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
@@ -78,8 +100,7 @@ def load_map(path: str | os.PathLike[str]) -> Correction:
     except (CluieError, yaml.YAMLError, RecursionError, ValueError) as error:
         raise CluieError(f"can't use the colour map {path}: {' '.join(str(error).split())}") from error
     terms = np.array([[[getattr(stored, name) for name in _CHANNELS]]])
-    correction: Correction = (np.rint(terms * _STEPS) / _STEPS).astype(np.float32)
-    return correction
+    return rounded(terms)
 
 
 def map_record(path: str | os.PathLike[str], correction: Correction) -> dict[str, str]:
