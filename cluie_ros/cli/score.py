@@ -8,11 +8,12 @@ from cluie_ros.base.console.arguments import add_overwrite, ranged
 from cluie_ros.base.console.table import print_table, write_json
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import make_record
-from cluie_ros.cli import options, score_compare, score_paper, score_vehicle
+from cluie_ros.cli import options, score_charts, score_compare, score_paper, score_vehicle
 from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.io.picture_files.pictures import check_suffix, list_files
 from cluie_ros.io.video_files.videos import READABLE
 from cluie_ros.metrics import classical, learned, quality
+from cluie_ros.metrics.real_charts import LABELS, read_sightings
 from cluie_ros.metrics.scoring import Items, Method, Results, Scored, find_sets, means, score_each
 from cluie_ros.weights import BUNDLED, load_weights
 from cluie_ros.weights.file import weights_label
@@ -28,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "folders",
         nargs="+",
         type=Path,
-        help="of pictures, of pairs (input/ and reference/), or of such folders; or videos",
+        help=f"of images, of pairs (input/ and reference/), or of such folders; of charts, with a {LABELS}; or videos",
     )
     add("--reference", type=Path, help="references of the same names, for one folder of pictures")
     add("--resize", type=options.size, default=256, help="side to resize pictures to first, or native (default: 256)")
@@ -41,20 +42,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--learned", action="store_true", help="MUSIQ and NIMA too, through the 'learned' extra")
     add("--json", type=Path, help="write the scores here too")
     add_overwrite(parser)
-    options.add_enhancer(parser, "native", f"by default native, the network alone, or {VEHICLE_SIZE} with --vehicle")
+    options.add_enhancer(
+        parser, "native", f"by default native, the network alone, or {VEHICLE_SIZE} for charts and --vehicle"
+    )
     for name in ("snow", "denoise"):
         add(f"--{name}", type=ranged(float, 0, 1), default=1.0, help="for --vehicle on a video (default: 1)")
     parser.set_defaults(size=UNSET)
 
 
+def _is_for_charts(arguments: argparse.Namespace) -> bool:
+    return not arguments.vehicle and any(map(score_charts.has_labels, arguments.folders))
+
+
 def _check(arguments: argparse.Namespace) -> None:
+    if _is_for_charts(arguments) and len(arguments.folders) > 1:
+        raise CluieError(f"a folder with a {LABELS} has measures of its own; score it alone")
     if arguments.reference and len(arguments.folders) > 1:
         raise CluieError("--reference goes with one folder; put input/ and reference/ in each folder instead")
-    if arguments.vehicle and any(
-        getattr(arguments, name) for name in ("reference", "learned", "csv", "sheet", "paper")
-    ):
+    own_measures = (
+        "--vehicle" if arguments.vehicle else f"a folder with a {LABELS}" if _is_for_charts(arguments) else ""
+    )
+    if own_measures and any(getattr(arguments, name) for name in ("reference", "learned", "csv", "sheet", "paper")):
         raise CluieError(
-            "--vehicle has measures of its own; leave out --reference, --learned, --csv, --sheet and --paper"
+            f"{own_measures} has measures of its own; leave out --reference, --learned, --csv, --sheet and --paper"
         )
     if arguments.sheet:
         check_suffix(arguments.sheet)
@@ -76,6 +86,15 @@ def _find(arguments: argparse.Namespace) -> tuple[dict[str, Items], list[Path]]:
     return sets, videos
 
 
+def _default_methods(arguments: argparse.Namespace) -> list[str]:
+    baselines = ["raw", "stretch", "clahe"] if _is_for_charts(arguments) else ["raw", "stretch"]
+    return baselines if arguments.compare else [*baselines, "cluie"]
+
+
+def _default_size(arguments: argparse.Namespace) -> int | None:
+    return VEHICLE_SIZE if arguments.vehicle or _is_for_charts(arguments) else None
+
+
 class _Contenders:
     def __init__(self, arguments: argparse.Namespace, sets: dict[str, Items]) -> None:
         plain: dict[str, Method] = {
@@ -83,12 +102,12 @@ class _Contenders:
             "stretch": classical.stretch,
             "clahe": classical.stretch_and_clahe,
         }
-        names = arguments.methods or ["raw", "stretch", *["cluie"] * (not arguments.compare)]
+        names = arguments.methods or _default_methods(arguments)
         self.compared = score_compare.entries(arguments.compare or (), names)
         self.methods: dict[str, Method | Results] = {}
         self.enhancers: dict[str, Enhancer] = {}
         self.sources: dict[str, str] = {}  # what each of ours, or of the user's, stands for
-        size = arguments.size if arguments.size != UNSET else VEHICLE_SIZE if arguments.vehicle else None
+        size = arguments.size if arguments.size != UNSET else _default_size(arguments)
         for name, given in (dict.fromkeys(names, arguments.weights) | self.compared).items():
             if name in plain and name not in self.compared:
                 self.methods[name] = plain[name]
@@ -101,25 +120,45 @@ class _Contenders:
                 self.enhancers[name], self.methods[name] = enhancer, enhancer.enhance
                 self.sources[name] = weights_label(given) if enhancer.backend else enhancer.summary
 
+    def describe(self) -> dict[str, object]:
+        """Prints what each name stands for, and gives the same for the JSON file."""
+        for name, source in self.sources.items():
+            is_network = name in self.enhancers and self.enhancers[name].backend
+            print(f"{name} is the weights {source}." if is_network else f"{name} is {source}.")
+        return {
+            "enhancer": next((each.summary for each in self.enhancers.values()), None),
+            "weights": {name: each.weights for name, each in self.enhancers.items()},
+        }
+
 
 def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
-    sets, videos = _find(arguments)
     report: dict[str, object] = {"version": 1, "enhancer": None, "weights": {}, "sets": {}}
+    report |= _run_charts(arguments) if _is_for_charts(arguments) else _run_sets(arguments)
+    if arguments.json:
+        write_json(arguments.json, report)
+
+
+def _run_charts(arguments: argparse.Namespace) -> dict[str, object]:
+    (folder,) = arguments.folders
+    sightings = read_sightings(folder)
+    contenders = _Contenders(arguments, {folder.resolve().name: list(sightings)})
+    return {"charts": score_charts.score_charts(sightings, contenders.methods), **contenders.describe()}
+
+
+def _run_sets(arguments: argparse.Namespace) -> dict[str, object]:
+    sets, videos = _find(arguments)
+    report: dict[str, object] = {}
     if sets:
         contenders = _Contenders(arguments, sets)
         scores = _score(arguments, sets, contenders, report)
-        for name, source in contenders.sources.items():
-            network = name in contenders.enhancers and contenders.enhancers[name].backend
-            print(f"{name} is {'the weights ' * bool(network)}{source}.")
-        report["enhancer"] = next((each.summary for each in contenders.enhancers.values()), None)
-        report["weights"] = {name: each.weights for name, each in contenders.enhancers.items()}
+        report |= contenders.describe()
         report["sets"] = {name: {"pictures": len(sets[name]), "scores": each} for name, each in scores.items()}
+    if sets and videos:
+        print()
     if videos:
-        print("\n" * bool(sets), end="")
         report["clips"] = score_vehicle.score_clips(videos, arguments.snow, arguments.denoise)
-    if arguments.json:
-        write_json(arguments.json, report)
+    return report
 
 
 def _score(

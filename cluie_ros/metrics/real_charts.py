@@ -1,8 +1,6 @@
 """Colour error on photographs of a real 24-patch chart, whose patches a `patches.json` locates."""
 
 import json
-import statistics
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,15 +62,4 @@ def chart_scores(colours: Array) -> dict[str, float]:
         "error": float(colour_errors(colours, true).mean()),
         "contrast": float(lab[WHITE, 0] - lab[BLACK, 0]),
         "chroma": float(lab[COLOURED, 1:].std(axis=0).sum() / true_lab[COLOURED, 1:].std(axis=0).sum()),
-    }
-
-
-def summarise(scores: Sequence[Mapping[str, float]], raw: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """Means over the images. Contrast is that of the murkiest third of them, judged by their `raw` scores."""
-    by_murk = sorted(range(len(raw)), key=lambda number: raw[number]["contrast"])
-    murkiest = by_murk[: max(1, len(raw) // 3)]
-    return {
-        "error": statistics.fmean(each["error"] for each in scores),
-        "contrast": statistics.fmean(scores[number]["contrast"] for number in murkiest),
-        "chroma": statistics.fmean(each["chroma"] for each in scores),
     }
