@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cluie_ros.base import atomic
 from cluie_ros.base.allocator import keep_freed_memory
@@ -15,6 +16,9 @@ from cluie_ros.base.errors import CluieError
 from cluie_ros.base.system import available_cores
 from cluie_ros.cli.options import add_threads
 from cluie_ros.weights import Settings, load_weights
+
+if TYPE_CHECKING:
+    from cluie_ros.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +41,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_threads(parser)
 
 
+def _recipe(arguments: argparse.Namespace) -> "Recipe":
+    from cluie_ros.training.checkpoint import load_checkpoint
+    from cluie_ros.training.recipe import changed_recipe, load_recipe
+    from cluie_ros.training.trainer import CHECKPOINT
+
+    if arguments.recipe:
+        return load_recipe(arguments.recipe, arguments.set)
+    if (arguments.output / CHECKPOINT).exists():
+        return changed_recipe(load_checkpoint(arguments.output / CHECKPOINT).recipe, arguments.set)
+    if arguments.init:
+        return load_recipe("finetune", arguments.set)
+    return load_recipe("shipped" if arguments.data else "open", arguments.set)
+
+
 def run(arguments: argparse.Namespace) -> int:
     from cluie_ros.training.data import load_data
-    from cluie_ros.training.gradients import Team
-    from cluie_ros.training.recipe import load_recipe
+    from cluie_ros.training.gradients import DistributedContext
     from cluie_ros.training.trainer import WEIGHTS, Trainer
+    from cluie_ros.training.validation import compare_with_start
 
-    default = "finetune" if arguments.init else "shipped" if arguments.data else "open"
-    recipe = load_recipe(arguments.recipe or default, arguments.set)
+    recipe = _recipe(arguments)
     if arguments.data and recipe.simulated == 1:
         raise CluieError("this recipe trains on simulated pairs alone; give pictures taken in air with --scenes")
     if arguments.data and arguments.scenes and not recipe.simulated:
@@ -61,9 +78,9 @@ def run(arguments: argparse.Namespace) -> int:
     atomic.clear_drafts(arguments.output)
     keep_freed_memory(2000)
     threads = arguments.threads or max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
-    team = Team(arguments.device, threads)
+    context = DistributedContext(arguments.device, threads)
     try:
-        if team.rank:
+        if context.rank:
             logging.getLogger("cluie_ros").setLevel(logging.ERROR)
         data = load_data(
             arguments.data,
@@ -73,19 +90,23 @@ def run(arguments: argparse.Namespace) -> int:
             threads,
             arguments.scenes,
             recipe.smallest_crop(),
+            recipe.held_out,
         )
         for purpose, sets in (("training", data.train), ("validation", data.validation)):
             counts = ", ".join(f"{name} {len(pairs)}" for name, pairs in sets.items())
             log.info("%s pairs: %s", purpose, counts or f"simulated, from {len(data.scenes)} pictures")
-        trainer = Trainer(recipe, data, arguments.output, team, start, arguments.terms)
+        trainer = Trainer(recipe, data, arguments.output, context, start, arguments.terms)
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        spare = threads - 1 if team.device.type == "cuda" and hasattr(os, "fork") else 0
+        spare = threads - 1 if context.device.type == "cuda" and hasattr(os, "fork") else 0
         with trainer.workers(spare if arguments.workers is None else arguments.workers):
             finished = trainer.run(stop, arguments.minutes, arguments.checkpoint_seconds)
+        if finished and start:
+            for line in compare_with_start(start, trainer.best(), data, recipe, context):
+                log.info("%s", line)
     finally:
-        team.close()
+        context.close()
     if not finished:
         log.info("stopped at step %d; run the same command to go on", trainer.progress.step)
         return 130

@@ -12,9 +12,17 @@ from torch import Tensor
 from cluie_ros.base import atomic, schema
 from cluie_ros.base.errors import CluieError
 from cluie_ros.training.recipe import Recipe
+from cluie_ros.weights import Weights, load_weights
+from cluie_ros.weights.terms import FIRST_DIGEST
 
 FORMAT = "cluie-checkpoint"
 VERSION = 1
+REPLACED_WEIGHTS = {  # the digest of each released version that is no longer in the package, and its name
+    FIRST_DIGEST: "research",
+    "4c7616fc87dab9b3eeb733c6b50940073e59ef11da0127e5aecd58df6a5133f4": "open",
+    "2642eecd7a1923ab1abd67ab6d2eb88a10146d4470c130c68c07d0f91c5f5968": "open",
+    "83585ce30cec699fd069401dcb3721aa593e1a4f7309fd9dab8cb5f6170296cb": "photo",
+}
 
 
 @dataclass
@@ -70,3 +78,9 @@ def load_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint(recipe, metadata["data"], Progress(**json.loads(metadata["progress"])), parts)
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise CluieError(f"checkpoint {path} is damaged ({error}); move it away to start afresh") from error
+
+
+def began_from_earlier_version(checkpoint: Checkpoint, start: Weights) -> bool:
+    """Whether its starting weights have since been replaced, under the same name, by `start`."""
+    name = REPLACED_WEIGHTS.get(checkpoint.progress.started_from or "")
+    return name is not None and load_weights(name).digest() == start.digest()

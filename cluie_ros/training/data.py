@@ -77,10 +77,11 @@ def _collect(folders: list[Path], problems: list[str]) -> Sets:
     return sets
 
 
-def _hold_out(train: Sets) -> Sets:
+def _hold_out(train: Sets, least: int) -> Sets:
     held: Sets = {}
     for name, pairs in train.items():
-        count = min(HELD_OUT_LIMIT, max(1, round(HELD_OUT_SHARE * len(pairs))), len(pairs) - 1)
+        wanted = max(1, min(least, len(pairs) // 3), round(HELD_OUT_SHARE * len(pairs)))
+        count = min(HELD_OUT_LIMIT, wanted, len(pairs) - 1)
         held[name] = sorted(pairs, key=lambda pair: hashlib.sha256(os.fsencode(pair.raw.name)).digest())[:count]
         train[name] = [pair for pair in pairs if pair not in held[name]]
     return {name: pairs for name, pairs in held.items() if pairs}
@@ -94,6 +95,7 @@ def load_data(
     threads: int,
     scenes: Sequence[Path] = (),
     crop: float = 1.0,
+    held_out: int = 1,
 ) -> Data:
     """A folder that holds train/ and val/ is split that way; folders named test* are never read."""
     for folder in folders + validation:
@@ -128,7 +130,7 @@ def load_data(
         raise describe(sorted(problems), "mend them, or pass --skip-bad")
     for problem in sorted(problems):
         log.warning("skipped: %s", problem)
-    data.validation = data.validation or _hold_out(data.train)
+    data.validation = data.validation or _hold_out(data.train, held_out)
     if folders and not (data.train and data.validation):
         raise CluieError("fewer than two usable pairs were found; training needs at least one, and validation another")
     return data

@@ -20,7 +20,7 @@ from cluie_ros.training.sampling import Draw, Sampler
 T = TypeVar("T")
 
 
-class Team:
+class DistributedContext:
     """The device, threads and fellow processes that share the work."""
 
     def __init__(self, device: str, threads: int) -> None:
@@ -64,11 +64,11 @@ class Team:
 
 
 class Gradients:
-    def __init__(self, network: nn.Module, recipe: Recipe, sampler: Sampler, team: Team) -> None:
-        self._network, self._recipe, self._team = network, recipe, team
+    def __init__(self, network: nn.Module, recipe: Recipe, sampler: Sampler, context: DistributedContext) -> None:
+        self._network, self._recipe, self._context = network, recipe, context
         self.supply: Callable[[list[Draw], torch.device], list[Tensor]] = sampler.batch
         self._parameters = list(network.parameters())
-        self._ddp = DistributedDataParallel(network) if team.size > 1 else None
+        self._ddp = DistributedDataParallel(network) if context.size > 1 else None
 
     def compute(self, groups: list[list[Draw]]) -> float:
         """Sets every parameter's gradient, and gives this process's part of the loss."""
@@ -83,7 +83,7 @@ class Gradients:
         """The batch is divided among processes, not multiplied, so a recipe means the same on any number of GPUs."""
         # A large picture says more than a small one, but not in proportion to its pixels.
         total = sum(math.sqrt(len(draws)) for draws in groups)
-        rank, size = self._team.rank, self._team.size
+        rank, size = self._context.rank, self._context.size
         own, dealt = [], 0
         for draws in groups:
             if part := draws[(rank - dealt) % size :: size]:
@@ -99,9 +99,9 @@ class Gradients:
 
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
         if not draws[0].steadiness:
-            inputs, targets = self.supply(draws, self._team.device)
+            inputs, targets = self.supply(draws, self._context.device)
             return picture_losses(self._forward(network, inputs), targets, inputs, self._recipe).sum() * weight
-        inputs, targets, alike = self.supply(draws, self._team.device)
+        inputs, targets, alike = self.supply(draws, self._context.device)
         with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
             outputs = self._forward(network, inputs)
         losses = picture_losses(outputs, targets, inputs, self._recipe).sum() / 2
@@ -114,7 +114,7 @@ class Gradients:
             grads = torch.autograd.grad(loss, self._parameters)
             return loss.item(), grads
 
-        losses, grads = zip(*self._team.map(differentiate, weighted), strict=True)
+        losses, grads = zip(*self._context.map(differentiate, weighted), strict=True)
         for parameter, first, *others in zip(self._parameters, *grads, strict=True):
             parameter.grad = sum(others, first).contiguous()  # in a fixed order, whichever thread finished first
         return math.fsum(losses)
@@ -125,6 +125,6 @@ class Gradients:
         for number, group in enumerate(own, 1):
             with contextlib.nullcontext() if number == len(own) else ddp.no_sync():
                 loss = self._loss(ddp, *group)
-                torch.autograd.backward(loss * self._team.size)  # DDP takes the mean
+                torch.autograd.backward(loss * self._context.size)  # DDP takes the mean
             total += loss.item()
         return total

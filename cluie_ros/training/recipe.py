@@ -1,8 +1,9 @@
 """A recipe: everything about a training run but its data."""
 
+import json
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,10 +97,11 @@ class Recipe:
     ssim_weight: float = 0.0
     chroma_weight: float = 0.0
     contrast_weight: float = 0.0
-    empty_water_weight: float = 0.0  # on structure that appears where the target is the input
+    empty_water_weight: float = 0.0  # on structure that appears where the input has none
     sources: dict[str, Share] = field(default_factory=dict)
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
+    held_out: int = 1  # the fewest pairs of a set that are held out for validation, up to a third of it
     bfloat16: bool = False  # for the maps and convolutions while training; the weights and validation stay FP32
     simulated: float = 0.0  # share of the draws that the simulator makes; with no pairs, it makes them all
     fittings: float = 0.0  # the chance of text, a bar or a gripper in a picture
@@ -109,7 +111,7 @@ class Recipe:
         loss_weights = "ssim_weight", "chroma_weight", "contrast_weight", "empty_water_weight"
         for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", *loss_weights):
             expect(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
-        for name in ("clip", "validate_every"):
+        for name in ("clip", "validate_every", "held_out"):
             expect(getattr(self, name) > 0, name, getattr(self, name), "more than 0")
         for name in ("average", "guard_share"):
             expect(0 <= getattr(self, name) < 1, name, getattr(self, name), "0 or more, and below 1")
@@ -140,11 +142,19 @@ def load_recipe(name: str, changes: list[str] | None = None) -> Recipe:
         raise CluieError(f"{path} is past the limit of {MAX_BYTES >> 10} KiB for a recipe")
     try:
         data = yaml.safe_load(path.read_bytes())
-        for change in changes or []:
-            _change(data, change)
     except yaml.YAMLError as error:
         raise CluieError(f"recipe {name} is not valid YAML: {' '.join(str(error).split())}") from error
-    return schema.build(Recipe, data, path.name)
+    return _build(data, changes, path.name)
+
+
+def changed_recipe(recipe: Recipe, changes: list[str] | None) -> Recipe:
+    return _build(json.loads(json.dumps(asdict(recipe))), changes, "the checkpoint's recipe")
+
+
+def _build(data: Any, changes: list[str] | None, name: str) -> Recipe:
+    for change in changes or []:
+        _change(data, change)
+    return schema.build(Recipe, data, name)
 
 
 def _change(data: Any, change: str) -> None:
@@ -155,5 +165,7 @@ def _change(data: Any, change: str) -> None:
         for key in parents:
             data = data[int(key)] if isinstance(data, list) else data.setdefault(key, {})
         data[int(last) if isinstance(data, list) else last] = yaml.safe_load(value)
+    except yaml.YAMLError as error:
+        raise CluieError(f"--set {change} is not valid YAML: {' '.join(str(error).split())}") from error
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise CluieError(f"--set {change}: the recipe has no {dotted}") from error

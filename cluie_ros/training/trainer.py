@@ -19,17 +19,23 @@ from tqdm import tqdm
 from cluie_ros.base import atomic
 from cluie_ros.base.errors import CluieError
 from cluie_ros.model import Cluie
-from cluie_ros.training.checkpoint import Checkpoint, Progress, load_checkpoint, save_checkpoint
+from cluie_ros.training.checkpoint import (
+    Checkpoint,
+    Progress,
+    began_from_earlier_version,
+    load_checkpoint,
+    save_checkpoint,
+)
 from cluie_ros.training.curves import plot_curves
 from cluie_ros.training.data import Data
-from cluie_ros.training.gradients import Gradients, Team
+from cluie_ros.training.gradients import DistributedContext, Gradients
 from cluie_ros.training.lookahead import Lookahead
 from cluie_ros.training.optimizers import Optimizer
 from cluie_ros.training.recipe import Recipe, Stage
 from cluie_ros.training.sampling import Sampler
 from cluie_ros.training.validation import validate
-from cluie_ros.weights import Settings, Weights, load_weights, save_weights
-from cluie_ros.weights.terms import FIRST_DIGEST, terms_after_training
+from cluie_ros.weights import Settings, Weights, save_weights
+from cluie_ros.weights.terms import terms_after_training
 
 log = logging.getLogger(__name__)
 
@@ -50,27 +56,29 @@ class Trainer:
     """Trains into `folder`, going on from the checkpoint there if there is one."""
 
     def __init__(
-        self, recipe: Recipe, data: Data, folder: Path, team: Team, start: Weights | None = None, terms: str = ""
+        self,
+        recipe: Recipe,
+        data: Data,
+        folder: Path,
+        context: DistributedContext,
+        start: Weights | None = None,
+        terms: str = "",
     ) -> None:
         saved = load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
         started_from = start.digest() if start else None
         if start:
             recipe = dataclasses.replace(recipe, network=_layout(recipe.network, start.settings))
-            if (
-                saved
-                and saved.progress.started_from == FIRST_DIGEST
-                and started_from == load_weights("research").digest()
-            ):
-                # The run began from the default weights of an earlier release, and its checkpoint has all it needs.
-                recipe, started_from = dataclasses.replace(recipe, network=saved.recipe.network), FIRST_DIGEST
+            if saved and began_from_earlier_version(saved, start):
+                recipe = dataclasses.replace(recipe, network=saved.recipe.network)
+                started_from = saved.progress.started_from
             start = dataclasses.replace(start, settings=recipe.network)
         self._recipe = recipe
         self._terms = terms_after_training(start.terms if start else None, data.train, terms)
-        self._data, self._folder, self._team = data, folder, team
+        self._data, self._folder, self._context = data, folder, context
         self._lengths = [stage.length(sum(map(len, data.train.values())) or SIMULATED_EPOCH) for stage in recipe.stages]
-        team.share_cores(max(len(stage.groups(0)) for stage in recipe.stages))
+        context.share_cores(max(len(stage.groups(0)) for stage in recipe.stages))
         torch.manual_seed(recipe.seed)
-        self._network = (Cluie.from_weights(start) if start else Cluie(recipe.network)).to(team.device).train()
+        self._network = (Cluie.from_weights(start) if start else Cluie(recipe.network)).to(context.device).train()
         self._average = copy.deepcopy(self._network).eval().requires_grad_(False)
         self._optimizer = Optimizer(self._network, recipe)
         self._sampler = Sampler(data, recipe)
@@ -79,7 +87,7 @@ class Trainer:
             self._resume(saved)
         elif taken := [folder / name for name in (WEIGHTS, HISTORY, CURVES) if (folder / name).exists()]:
             raise CluieError(f"{taken[0]} exists, with no checkpoint to go on from; train into another folder")
-        self._gradients = Gradients(self._network, recipe, self._sampler, team)
+        self._gradients = Gradients(self._network, recipe, self._sampler, context)
         self._lookahead: Lookahead | None = None
 
     @contextlib.contextmanager
@@ -106,7 +114,7 @@ class Trainer:
         if changed:
             raise CluieError(
                 f"{self._folder} holds a run with other {', '.join(changed)}; "
-                "repeat its command to resume it, or train into another folder"
+                "repeat its command with no --recipe to resume it, or train into another folder"
             )
         self._network.load_state_dict(saved.parts["network"])
         self._average.load_state_dict(saved.parts["average"])
@@ -121,13 +129,15 @@ class Trainer:
         if progress.history:
             self._publish()  # a kill may have come between the checkpoint and the weights
         clock = saved_at = time.monotonic()
-        hidden = True if self._team.rank else None
+        hidden = True if self._context.rank else None
         with tqdm(total=total, initial=progress.position, unit="step", disable=hidden, smoothing=0.02) as bar:
             while progress.position < total:
                 stage, own_loss = self._step()
                 now = time.monotonic()
                 # Sums, so that all processes agree on when to validate and when to stop.
-                loss, seconds, stopping = self._team.total([own_loss, (now - clock) / self._team.size, stop.is_set()])
+                loss, seconds, stopping = self._context.total(
+                    [own_loss, (now - clock) / self._context.size, stop.is_set()]
+                )
                 clock = now
                 progress.losses.append(loss)
                 progress.seconds += seconds
@@ -162,7 +172,7 @@ class Trainer:
         progress.step += 1
         progress.pictures += sum(group.count for group in groups)
         warmth = min(1, progress.step / max(recipe.warmup_steps, 1))
-        self._optimizer.step(warmth * stage.rate_at(into / self._lengths[number]), self._team.map)
+        self._optimizer.step(warmth * stage.rate_at(into / self._lengths[number]), self._context.map)
         decay = min(recipe.average, progress.step / (progress.step + 10))
         with torch.no_grad():
             for mean, parameter in zip(self._average.parameters(), self._network.parameters(), strict=True):
@@ -171,7 +181,7 @@ class Trainer:
 
     def _validate(self, size: int) -> None:
         progress = self.progress
-        scores = validate(self._average, self._data, self._recipe, size, self._team)
+        scores = validate(self._average, self._data, self._recipe, size, self._context)
         entry = {"step": progress.step, "loss": statistics.fmean(progress.losses), "size": size, "psnr": scores}
         progress.history.append(entry | {"seconds": round(progress.seconds), "pictures": progress.pictures})
         progress.losses = []
@@ -179,7 +189,7 @@ class Trainer:
         log.info("step %d: loss %.4f; validation at %dx%d: %s", progress.step, entry["loss"], size, size, listed)
 
     def _save(self, validated: bool) -> None:
-        if self._team.rank:
+        if self._context.rank:
             return
         parts = {
             "network": self._network.state_dict(),
@@ -200,7 +210,7 @@ class Trainer:
 
     def _publish(self) -> None:
         """Writes what follows from the checkpoint; doing so twice does no harm."""
-        if self._team.rank:
+        if self._context.rank:
             return
         if self.best()["step"] == self.progress.step:
             training = self.best() | {
@@ -208,7 +218,7 @@ class Trainer:
                 "pairs": {name: len(pairs) for name, pairs in self._data.train.items()},
                 "scenes": len(self._data.scenes),
                 "terms": self._terms,
-                "device": self._team.device.type,
+                "device": self._context.device.type,
                 "started_from": self.progress.started_from,
             }
             save_weights(self._folder / WEIGHTS, self._average.to_weights(training), half=True)

@@ -8,17 +8,20 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+import re
+from dataclasses import replace
+
 from cluie_ros import CluieError
 from cluie_ros.base import schema
 from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.metrics.quality import compare
-from cluie_ros.tools.loopback.waiting import wait_until
-from cluie_ros.training.checkpoint import load_checkpoint
+from cluie_ros.training.checkpoint import REPLACED_WEIGHTS, load_checkpoint, save_checkpoint
 from cluie_ros.training.data import load_data
 from cluie_ros.training.losses import ssim
 from cluie_ros.training.pack import pack
 from cluie_ros.training.recipe import Group, Recipe, load_recipe, recipe_names
-from cluie_ros.weights import load_weights
+from cluie_ros.weights import load_weights, save_weights
 
 from support import tools
 from support.commands import CLUIE, cluie
@@ -169,9 +172,9 @@ def test_bad_pairs_are_named_before_training(train, tmp_path):
     folder = pairs(tmp_path / "water")
     (folder / "reference/0.png").unlink()
     (folder / "input/1.png").write_bytes(b"junk")
-    write_picture(folder / "input/2.png", scene(20, 20))
+    write_picture(folder / "input/2.png", scene(20, 30))
     printed = cluie("train", folder, *train[2:], tmp_path / "run", status=1)
-    assert all(words in printed for words in ("0.png has no match", "can't read", "2.png is 20x20", "--skip-bad"))
+    assert all(words in printed for words in ("0.png has no match", "can't read", "2.png is 20x30", "--skip-bad"))
     assert sum(map(len, load_data([folder], [], 32, True, 1).train.values())) == 4
 
 
@@ -187,7 +190,7 @@ def test_the_recipes():
     paper, (stage,) = recipes["paper"], recipes["paper"].stages
     assert (paper.seed, paper.clip, stage.epochs, stage.groups(0)) == (42, 0.001, 1000, [Group(6, 256)])
     assert [stage.rate_at(0), stage.rate_at(1)] == pytest.approx([2e-4, 1e-6])
-    for name, last_part in {"research": "settle", "open": "open_finish", "photo": "photo"}.items():
+    for name, last_part in {"research": "settle", "open": "open_finish", "photo": "photo_more"}.items():
         assert recipes[last_part] == schema.build(Recipe, load_weights(name).training["recipe"], "the weights")
 
 
@@ -208,3 +211,38 @@ def test_the_ssim_of_the_loss_is_scikit_images():
     a, b = scene(40, 30), dive(40, 30).clear(0)
     found = ssim(*(torch.from_numpy(each / 255).permute(2, 0, 1)[None] for each in (a, b)))
     assert float(found) == pytest.approx(compare(a, b)["ssim"], abs=1e-6)
+
+
+def graded(folder, count):
+    """The references are exported at half the size."""
+    for number in range(count):
+        write_picture(folder / f"input/{number}.png", scene(64, 48, number))
+        write_picture(folder / f"reference/{number}.jpg", dive(32, 24).clear(number))
+    return folder
+
+
+QUICK = "--set", "stages=[{batches: [4@32], steps: 12, rate: [1e-3, 1e-4], validation_size: 32}]", "--threads", 1
+
+
+@pytest.mark.parametrize(
+    ("count", "ending"), [(18, "on 6 validation pairs\n"), (6, "on 2 validation pairs, which is too few")]
+)
+def test_fine_tuning_on_a_few_graded_stills_says_what_it_gained(count, ending, tmp_path):
+    printed = cluie("train", graded(tmp_path / "site", count), "-o", tmp_path / "run", "--init", "open", *QUICK)
+    before, after = map(float, re.search(r"site: ([\d.]+) dB before training and ([\d.]+) dB after", printed).groups())
+    assert after > before
+    assert ending in printed
+
+
+def test_a_run_resumes_by_its_own_recipe_and_from_weights_that_a_release_has_replaced(tmp_path):
+    command = "train", graded(tmp_path / "site", 4), "-o", tmp_path / "run", "--init"
+    cluie(*command, "open", *QUICK)
+    saved = load_checkpoint(file := tmp_path / "run/checkpoint.safetensors")
+    saved.progress.started_from = next(digest for digest, name in REPLACED_WEIGHTS.items() if name == "open")
+    save_checkpoint(file, saved)
+    assert "resuming at step 12" in cluie(*command, "open")
+    other = load_weights("open")
+    save_weights(
+        tmp_path / "other", replace(other, tensors=other.tensors | {"head.bias": other.tensors["head.bias"] + 1})
+    )
+    assert "other starting weights" in cluie(*command, tmp_path / "other", status=1)

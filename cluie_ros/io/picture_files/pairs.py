@@ -1,11 +1,13 @@
 """Finds pictures and their references in folders laid out as the public data sets are."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.pixels import resize_area
 from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 
 LAYOUTS = (  # (inputs, references), in any letter case
@@ -18,6 +20,7 @@ LAYOUTS = (  # (inputs, references), in any letter case
     ("input", "target"),
 )
 NAMED_PROBLEMS = 20
+ASPECT_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,16 @@ class Pair:
     reference: Path
 
     def read(self) -> tuple[Picture, Picture]:
+        """At the smaller one's size, since a graded copy is often exported smaller."""
         raw, reference = read_picture(self.raw), read_picture(self.reference)
-        if raw.shape != reference.shape:
+        raw_aspect, reference_aspect = (picture.shape[1] / picture.shape[0] for picture in (raw, reference))
+        if not math.isclose(raw_aspect, reference_aspect, rel_tol=ASPECT_TOLERANCE):
             sizes = [f"{picture.shape[1]}x{picture.shape[0]}" for picture in (raw, reference)]
-            raise FrameError(f"{self.raw} is {sizes[0]}, but {self.reference} is {sizes[1]}")
-        return raw, reference
+            raise FrameError(
+                f"{self.raw} is {sizes[0]}, but {self.reference} is {sizes[1]}, so one is cropped or turned"
+            )
+        height, width = min(raw.shape[:2], reference.shape[:2])
+        return resize_area(raw, width, height), resize_area(reference, width, height)
 
 
 def subfolders(folder: Path) -> dict[str, Path]:

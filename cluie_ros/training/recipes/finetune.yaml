@@ -10,6 +10,7 @@ guard_share: 0.06
 sources:
   "": {crop: 0.7, degrade: 0.3}  # the empty word is in every set's name
 validate_every: 100
+held_out: 8
 stages:
   - batches: ["4@64 + 1@128", "2@64 twice + 1@128"]
     steps: 600
