@@ -2,6 +2,7 @@
 
 from cluie_ros.backends.base import Backend
 from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.base.orders import Orders, Trace
 from cluie_ros.kernels.native.library import has_integer_products, instruction_set, wants_integer_products
 from cluie_ros.kernels.native.network import Network
 from cluie_ros.weights import Weights
@@ -20,6 +21,12 @@ class CpuBackend(Backend):
 
     def _run(self, rgb: Picture) -> Floats:
         return self.network.run(rgb)
+
+    def trace(self, rgb: Picture) -> Trace:
+        return self.network.trace(rgb)
+
+    def follow(self, rgb: Picture, orders: Orders) -> Floats:
+        return self.network.follow(rgb, orders)
 
     def close(self) -> None:
         self.network.close()

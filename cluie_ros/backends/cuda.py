@@ -8,6 +8,7 @@ import numpy as np
 from cluie_ros.backends.base import Backend
 from cluie_ros.base.arrays import Floats, Picture
 from cluie_ros.base.errors import UnavailableError, require_module
+from cluie_ros.base.orders import Trace
 from cluie_ros.kernels.gpu.driver import find_gpu
 from cluie_ros.weights import Weights
 from cluie_ros.weights.settings import refuse_variants
@@ -30,7 +31,7 @@ class CudaBackend(Backend):
 
         self._device = self._torch.device("cuda", 0)
         cuda_ops.kernels_for(self._device)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._graph: Any = None
         try:
             self._network = Cluie.from_weights(weights).requires_grad_(False).to(self._device)
@@ -46,6 +47,8 @@ class CudaBackend(Backend):
         return self._network(self._input.permute(2, 0, 1)[None].float() * (1 / 255))[0].permute(1, 2, 0).contiguous()
 
     def _capture(self, shape: tuple[int, ...]) -> None:
+        from cluie_ros.model import ops
+
         torch = self._torch
         self._graph = None
         self._staged_input = torch.zeros(shape, dtype=torch.uint8, pin_memory=True)
@@ -58,7 +61,10 @@ class CudaBackend(Backend):
                 for _ in range(WARM_UP_RUNS):
                     self._step()
             stream.synchronize()
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            with (
+                torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
+                ops.recording() as self._orders,
+            ):
                 self._output = self._step()
         self._graph = graph
 
@@ -73,6 +79,10 @@ class CudaBackend(Backend):
             self._torch.cuda.current_stream().synchronize()
             enhanced: Floats = self._staged_output.numpy().copy()
         return enhanced
+
+    def trace(self, rgb: Picture) -> Trace:
+        with self._lock:
+            return Trace(self._run(rgb), [order[0].cpu().numpy() for order in self._orders])
 
     def close(self) -> None:
         with self._lock:

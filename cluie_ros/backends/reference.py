@@ -3,6 +3,7 @@
 from cluie_ros.backends.base import Backend
 from cluie_ros.base.arrays import Floats, Picture, to_floats
 from cluie_ros.base.errors import require_module
+from cluie_ros.base.orders import Orders
 from cluie_ros.weights import Weights
 
 
@@ -30,3 +31,11 @@ class ReferenceBackend(Backend):
             image = torch.from_numpy(to_floats(rgb)).to(self._device).permute(2, 0, 1)[None]
             enhanced: Floats = self._network(image)[0].permute(1, 2, 0).contiguous().cpu().numpy()
         return enhanced
+
+    def follow(self, rgb: Picture, orders: Orders) -> Floats:
+        import torch
+
+        from cluie_ros.model import ops
+
+        with ops.following([torch.tensor(order, dtype=torch.int32, device=self._device)[None] for order in orders]):
+            return self._run(rgb)

@@ -18,7 +18,7 @@ from cluie_ros.base.arrays import to_floats
 from cluie_ros.base.console.outcome import conclude
 from cluie_ros.base.errors import CluieError, UnavailableError, require_module
 from cluie_ros.base.timing import interleave
-from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, require_match
+from cluie_ros.deploy.verification import CHECKED_PICTURES, require_match
 from cluie_ros.kernels.gpu import build
 from cluie_ros.kernels.gpu.driver import Gpu, find_gpu
 from cluie_ros.water.dive import drawn_pictures
@@ -52,7 +52,7 @@ def _network(name: str) -> str:
     weights = load_weights(name)
     ours, theirs = CudaBackend(weights, None, 4), ReferenceBackend(weights, None, 4)
     pictures = [*drawn_pictures(SIDE, SIDE, CHECKED_PICTURES), *drawn_pictures(337, 543), *drawn_pictures(1, 1)]
-    return require_match("cuda", pictures, ours.run, theirs.run, "fp32", GATE["fp32"])
+    return require_match("cuda", pictures, ours.trace, theirs, "fp32")
 
 
 def _gradients() -> str:
@@ -67,8 +67,9 @@ def _gradients() -> str:
         .permute(0, 3, 1, 2)
         .cuda()
     )
-    network(batch).square().mean().backward()
-    with ops.plain():
+    with ops.recording() as orders:
+        network(batch).square().mean().backward()
+    with ops.plain(), ops.following(orders):
         twin(batch).square().mean().backward()
     ours, theirs = (
         torch.cat([p.grad.flatten() for p in n.parameters() if p.grad is not None]) for n in (network, twin)

@@ -2,27 +2,32 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from cluie_ros.base.arrays import Array, Floats, Picture
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.orders import Orders, Trace, require_permutations
 from cluie_ros.kernels.native import operators
 from cluie_ros.weights import Settings
 
-MIN_PSNR = {"fp32": 55.0, "fp16": 40.0}
-REORDERED_SLACK = {"fp32": 15.0, "fp16": 5.0}  # dB by which a single picture may fall short
-# What an engine must reach, in dB: at the median, and at worst. One flipped cluster takes a correct one far lower
-# than rounding does, and the plugins have been checked one by one before this.
-GATE = {"fp32": (42.0, 24.0), "fp16": (36.0, 22.0)}
+MIN_PSNR = 60.0  # dB on every image, under the same token orders
+# Under each side's own orders, in dB: at the median, and at worst. One flipped cluster takes a correct engine far
+# lower than rounding does, so these only guard against a wrong order, which shared orders can't show.
+LOOSE_PSNR = {"fp32": (42.0, 24.0), "fp16": (36.0, 22.0)}
 CHECKED_PICTURES = 11
 TOLERANCES = {"fp32": 1e-3, "fp16": 1e-2}  # of the largest value
 FLOATS = {"fp32": np.float32, "fp16": np.float16}
-REMEDY = "nothing was stored; please report it, with the output of `make gpu-check`"
 
-Run = Callable[[Picture], Floats]
 # Builds and runs one node: its name, its inputs, an array like its output, and its attributes.
 RunNode = Callable[[str, Sequence[Array], Array, dict[str, int]], Array]
+
+
+class Judge(Protocol):
+    def run(self, rgb: Picture) -> Floats: ...
+
+    def follow(self, rgb: Picture, orders: Orders) -> Floats: ...
 
 
 def psnr(found: Floats, expected: Floats) -> float:
@@ -30,29 +35,46 @@ def psnr(found: Floats, expected: Floats) -> float:
     return -10 * math.log10(float(np.mean(np.square(found - expected, dtype=np.float64))) + 1e-20)
 
 
+def remedy(precision: str) -> str:
+    offer = "try --precision fp32, and " if precision == "fp16" else ""
+    return f"nothing was stored; {offer}please report it, with the output of `make gpu-check`"
+
+
+def parity(pictures: Sequence[Picture], trace: Callable[[Picture], Trace], judge: Judge) -> float:
+    """The worst PSNR, with the judge taking the same token orders."""
+    scores = []
+    for picture in pictures:
+        enhanced, orders = trace(picture)
+        require_permutations(orders)
+        scores.append(psnr(enhanced, judge.follow(picture, orders)))
+    return float(np.min(scores))  # which, unlike Python's, keeps a NaN
+
+
 def require_match(
-    name: str,
-    pictures: Sequence[Picture],
-    run: Run,
-    expected: Run,
-    precision: str,
-    limits: tuple[float, float] | None = None,
+    name: str, pictures: Sequence[Picture], trace: Callable[[Picture], Trace], judge: Judge, precision: str
 ) -> str:
-    """Rounding can move a token to another cluster, and every later order with it. A fault shows in each picture."""
-    scores = [psnr(run(picture), expected(picture)) for picture in pictures]
+    try:
+        shared = parity(pictures, trace, judge)
+    except CluieError as error:
+        raise CluieError(f"{name} fails: {error}; {remedy(precision)}") from error
+    found = f"{shared:.1f} dB at worst under the same orders"
+    if not shared >= MIN_PSNR:
+        raise CluieError(f"{name} matches to {found}, where {MIN_PSNR:.0f} are needed; {remedy(precision)}")
+    scores = [psnr(trace(picture).enhanced, judge.run(picture)) for picture in pictures]
     median, worst = float(np.median(scores)), float(np.min(scores))
-    needed, floor = limits or (MIN_PSNR[precision], MIN_PSNR[precision] - REORDERED_SLACK[precision])
-    found = f"{median:.1f} dB at the median and {worst:.1f} dB at worst"
+    loose = f"{median:.1f} dB at the median and {worst:.1f} dB at worst under its own"
+    needed, floor = LOOSE_PSNR[precision]
     if not (median >= needed and worst >= floor):
-        wanted = f"{needed:.0f} and {floor:.0f}"
-        raise CluieError(f"{name} matches to {found}, where {wanted} are needed; {REMEDY}")
-    return found
+        raise CluieError(
+            f"{name} matches to {loose} orders, where {needed:.0f} and {floor:.0f} are needed; {remedy(precision)}"
+        )
+    return f"{found}, and {loose}"
 
 
 def _require_close(name: str, found: Array, expected: Array, precision: str) -> str:
     error = float(np.abs(found - expected).max() / np.abs(expected).max())
     if not error <= TOLERANCES[precision]:
-        raise CluieError(f"{name} is off by {error:.2g}, where {TOLERANCES[precision]} is allowed; {REMEDY}")
+        raise CluieError(f"{name} is off by {error:.2g}, where {TOLERANCES[precision]} is allowed; {remedy(precision)}")
     return f"{name}: off by {error:.1e}"
 
 
@@ -88,5 +110,5 @@ def _check_level(run_node: RunNode, settings: Settings, side: int, channels: int
     x = (rng.normal(size=(settings.clusters, channels))[labels] + 0.05 * x).astype(kind)
     found = run_node("CluieReorder", [x], order, {"clusters": settings.clusters})
     if wrong := int((found != operators.reorder(x, settings.clusters).order).sum()):
-        raise CluieError(f"CluieReorder puts {wrong} of {found.size} tokens in another place; {REMEDY}")
+        raise CluieError(f"CluieReorder puts {wrong} of {found.size} tokens in another place; {remedy(precision)}")
     yield "CluieReorder: the same order"

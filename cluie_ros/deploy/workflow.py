@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cluie_ros.backends import Backend
 from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.backends.reference import ReferenceBackend
 from cluie_ros.base import atomic
@@ -17,7 +16,7 @@ from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.system import available_cores
 from cluie_ros.base.timing import interleave
-from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, REMEDY, check_plugins, require_match
+from cluie_ros.deploy.verification import CHECKED_PICTURES, check_plugins, remedy, require_match
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
 from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
@@ -48,16 +47,17 @@ def _start(model: bytes, library: Path) -> tuple[bytes, contextlib.closing[Runne
 def _run_node(library: Path, name: str, inputs: Sequence[Array], like: Array, attributes: dict[str, int]) -> Array:
     from cluie_ros.export.plugin_nodes import single_node
 
-    with _start(single_node(name, inputs, like, attributes).SerializeToString(), library)[1] as runner:
-        return runner.run(inputs)
+    named = {f"input_{index}": array for index, array in enumerate(inputs)}
+    with _start(single_node(name, named, like, attributes).SerializeToString(), library)[1] as runner:
+        return runner.run(named)
 
 
-def _check_engine(runner: Runner, judge: Backend, size: int, precision: str) -> str:
+def _check_engine(runner: Runner, judge: CpuBackend | ReferenceBackend, size: int, precision: str) -> str:
     pictures = drawn_pictures(size, size, CHECKED_PICTURES)
-    match = require_match("the engine", pictures, runner.enhance, judge.run, precision, GATE[precision])
+    match = require_match("the engine", pictures, runner.trace, judge, precision)
     for colour in ((0, 0, 0), (255, 255, 255), (2, 90, 140)):
         if not np.isfinite(runner.enhance(np.full((size, size, 3), colour, np.uint8))).all():
-            raise CluieError(f"the engine gives NaN on a flat picture of {colour}; {REMEDY}")
+            raise CluieError(f"the engine gives NaN on a flat picture of {colour}; {remedy(precision)}")
     time = interleave({"engine": functools.partial(runner.enhance, pictures[0])}, 30)["engine"].median
     speed = f"{time * 1e3:.2f} ms a picture, {runner.launch_mode}"
     return f"{precision.upper()} at {size}x{size}: {speed}; against {judge.name}, {match}"
@@ -87,6 +87,7 @@ def build_engine(
     load_pycuda()
     from cluie_ros.export.levels import check_top_k
     from cluie_ros.export.network import export_network, is_traced
+    from cluie_ros.export.plugin_nodes import with_orders
 
     check_top_k(weights.settings.levels, size, size)
     atomic.check_writable(cache_folder())
@@ -100,7 +101,8 @@ def build_engine(
         for line in check_plugins(functools.partial(_run_node, library), weights.settings, size, precision):
             log.info("%s", line)
         log.info("building the engine, which takes minutes on a Jetson")
-        plan, running = _start(model or export_network(weights, size, size, precision).SerializeToString(), library)
+        model = model or export_network(weights, size, size, precision).SerializeToString()
+        plan, running = _start(with_orders(model), library)
         with running as runner:
             summary = _check_engine(runner, judge, size, precision)
     if store:

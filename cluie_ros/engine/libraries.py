@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,14 @@ from typing import Any
 from cluie_ros.base.errors import UnavailableError, require_module
 from cluie_ros.kernels.gpu.build import check_tensorrt_version
 
+log = logging.getLogger(__name__)
+
 PLUGINS = ("CluieWkv", "CluieReorder", "CluieDmlp")
 VERSION, NAMESPACE = "1", "cluie"
 REBUILD = "python3 export/build_engine.py"
+
+# TensorRT 10.3's parser says this of each LayerNorm. Ours are FP32 in the file itself.
+HARMLESS = "setComputePrecision ignored"
 
 _loaded: list[Path] = []
 
@@ -30,7 +36,13 @@ def load_pycuda() -> Any:
 def logger() -> Any:
     """One for the process: TensorRT keeps the first that it is given, so it must never be freed."""
     trt = load_tensorrt()
-    return trt.Logger(trt.Logger.WARNING)
+
+    class Forwarder(trt.ILogger):  # type: ignore[misc,name-defined]
+        def log(self, severity: Any, msg: str) -> None:
+            if int(severity) <= int(trt.ILogger.WARNING) and HARMLESS not in msg:
+                log.warning("TensorRT: %s", msg)
+
+    return Forwarder()
 
 
 @functools.cache

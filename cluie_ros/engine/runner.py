@@ -5,7 +5,7 @@ import contextlib
 import ctypes
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from cluie_ros.base.arrays import Array, Floats, Picture, to_floats
 from cluie_ros.base.errors import CluieError, FrameError, UnavailableError
+from cluie_ros.base.orders import ORDER_PREFIX, Trace
 from cluie_ros.engine.libraries import REBUILD, load_plugins, load_pycuda, load_tensorrt, logger, on_device
 from cluie_ros.kernels.gpu.build import call, open_library
 
@@ -27,13 +28,15 @@ class _Buffer(NamedTuple):
 
 
 class Runner:
-    """For an engine with fixed shapes and one output. Any thread may call it."""
+    """For an engine with fixed shapes and one output beside its orders. Any thread may call it."""
 
     def __init__(self, plan: bytes, library: Path) -> None:
         self._cuda = load_pycuda()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._graph = ctypes.c_void_p()
-        self._buffers: list[_Buffer] = []  # the inputs, and then the output
+        self._inputs: dict[str, _Buffer] = {}
+        self._outputs: dict[str, _Buffer] = {}
+        self._orders: dict[int, _Buffer] = {}  # by block; they stay on the device unless they are asked for
         self._runtime: Any = None
         self._engine: Any = None
         self._execution: Any = None
@@ -64,21 +67,29 @@ class Runner:
         if self._execution is None:
             raise UnavailableError(f"TensorRT refuses the engine, and its log says why; rebuild it: {REBUILD}")
         self._stream = cuda.Stream()
-        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
-        for name in sorted(names, key=lambda name: engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT):
+        for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
             host = cuda.pagelocked_zeros(
                 tuple(engine.get_tensor_shape(name)), TYPES[engine.get_tensor_dtype(name).name]
             )
-            self._buffers.append(_Buffer(host, cuda.mem_alloc(host.nbytes)))
-            self._execution.set_tensor_address(name, int(self._buffers[-1].device))
+            buffer = _Buffer(host, cuda.mem_alloc(host.nbytes))
+            self._execution.set_tensor_address(name, int(buffer.device))
+            if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT:
+                self._inputs[name] = buffer
+            elif name.startswith(ORDER_PREFIX):
+                self._orders[int(name.removeprefix(ORDER_PREFIX))] = buffer
+            else:
+                self._outputs[name] = buffer
 
     def _enqueue(self) -> None:
-        *inputs, output = self._buffers
-        for buffer in inputs:
+        for buffer in self._inputs.values():
             self._cuda.memcpy_htod_async(buffer.device, buffer.host, self._stream)
         if not self._execution.execute_async_v3(self._stream.handle):
             raise UnavailableError(f"TensorRT can't run the engine, and its log says why; rebuild it: {REBUILD}")
-        self._cuda.memcpy_dtoh_async(output.host, output.device, self._stream)
+        self._download(self._outputs.values())
+
+    def _download(self, buffers: Iterable[_Buffer]) -> None:
+        for buffer in buffers:
+            self._cuda.memcpy_dtoh_async(buffer.host, buffer.device, self._stream)
 
     def _capture(self) -> str:
         stream = ctypes.c_void_p(self._stream.handle)
@@ -94,11 +105,12 @@ class Runner:
             return "no CUDA graph"
         return "one CUDA graph"
 
-    def run(self, inputs: Sequence[Array]) -> Array:
+    def run(self, inputs: Mapping[str, Array]) -> Array:
         with self._lock:
-            if not self._buffers:
+            if not self._outputs:
                 raise ValueError("the engine is closed")
-            for array, buffer in zip(inputs, self._buffers[:-1], strict=True):
+            for name, buffer in self._inputs.items():
+                array = inputs[name]
                 if array.shape != buffer.host.shape:
                     raise FrameError(f"got shape {array.shape}, and the engine is built for {buffer.host.shape}")
                 np.copyto(buffer.host, array)
@@ -108,12 +120,21 @@ class Runner:
                 else:
                     self._enqueue()
                 self._wait()
-            return np.array(self._buffers[-1].host)
+            (output,) = self._outputs.values()
+            return np.array(output.host)
 
     def enhance(self, rgb: Picture) -> Floats:
         """For an engine of the whole network."""
-        enhanced: Floats = self.run([to_floats(rgb).transpose(2, 0, 1)[None]])[0].transpose(1, 2, 0)
+        enhanced: Floats = self.run({"image": to_floats(rgb).transpose(2, 0, 1)[None]})[0].transpose(1, 2, 0)
         return enhanced
+
+    def trace(self, rgb: Picture) -> Trace:
+        with self._lock:
+            enhanced = self.enhance(rgb)
+            with on_device():
+                self._download(self._orders.values())
+                self._wait()
+            return Trace(enhanced, [self._orders[block].host.flatten() for block in sorted(self._orders)])
 
     def _wait(self) -> None:
         self._stream.synchronize()
@@ -129,7 +150,7 @@ class Runner:
         self._execution = None
         self._engine = None
         self._runtime = self._stream = None
-        self._buffers.clear()
+        self._inputs, self._outputs, self._orders = {}, {}, {}
 
     def close(self) -> None:
         atexit.unregister(self.close)

@@ -69,10 +69,12 @@ class _Writer:
 
     def _channel_mix(self, x: Value, name: str) -> Value:
         g, normed = self.graph, self._norm(x, f"{name}.norm")
-        hidden = self._map(normed, f"{name}.expand")
+        # One product for both: on Thor, TensorRT's fusion of two FP16 products that share an input corrupts them.
+        expand, receptance = self._tensor(f"{name}.expand.weight"), self._tensor(f"{name}.receptance.weight")
+        both = g.MatMul(normed, np.vstack([expand, receptance]).T)
+        hidden, logits = g.node("Split", [both, [len(expand), len(receptance)]], 2, axis=3)
         hidden = g.Clip(hidden, np.float16(0), np.float16(HALF_ROOT)) if self._half else g.Relu(hidden)
-        gate = g.Sigmoid(self._map(normed, f"{name}.receptance"))
-        return g.Add(x, g.Mul(gate, self._map(g.Mul(hidden, hidden), f"{name}.contract")))
+        return g.Add(x, g.Mul(g.Sigmoid(logits), self._map(g.Mul(hidden, hidden), f"{name}.contract")))
 
     def _stage(self, x: Value, shape: Shape, stage: int) -> Value:
         for block in range(self._weights.settings.blocks[stage]):

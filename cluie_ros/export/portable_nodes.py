@@ -35,9 +35,9 @@ class PortableNodes:
         return self._narrow(g.Add(x, g.Mul(modulation, g.Transpose(local, perm=[0, 2, 3, 1]))))
 
     def reorder(self, x: Value, shape: Shape, clusters: int) -> Value:
-        return portable_reorder.reorder(
-            self._graph, self._graph.Reshape(self._wide(x), [-1, shape[2]]), shape, clusters
-        )
+        g = self._graph
+        order = portable_reorder.reorder(g, g.Reshape(self._wide(x), [-1, shape[2]]), shape, clusters)
+        return g.node("Identity", [order], [g.name("order")])[0]  # by which name a check can find it
 
     def wkv(self, k: Value, v: Value, shape: Shape, w: Array, order: Value) -> Value:
         """Running sums inside each chunk, on top of the state before it. Exact while a chunk's keys span under 125."""

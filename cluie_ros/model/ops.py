@@ -1,6 +1,6 @@
 """The three operators, each on the fastest kernels that its tensors allow; see docs/operators.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
@@ -9,10 +9,13 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from cluie_ros.base.errors import CluieError
 from cluie_ros.model import cpu_ops, cuda_ops, reference
 
 _plain = ContextVar("plain", default=False)
 _chosen: ContextVar[Any] = ContextVar("chosen", default=None)
+_recorded: ContextVar[list[Tensor] | None] = ContextVar("recorded", default=None)
+_given: ContextVar[list[Tensor] | None] = ContextVar("given", default=None)
 
 
 @contextmanager
@@ -33,6 +36,30 @@ def using(kernels: Any) -> Iterator[None]:
         yield
     finally:
         _chosen.reset(token)
+
+
+@contextmanager
+def recording() -> Iterator[list[Tensor]]:
+    """Within this block, on this thread, each result of `reorder` is added to the list."""
+    orders: list[Tensor] = []
+    token = _recorded.set(orders)
+    try:
+        yield orders
+    finally:
+        _recorded.reset(token)
+
+
+@contextmanager
+def following(orders: Sequence[Tensor]) -> Iterator[None]:
+    """Within this block, on this thread, `reorder` gives these in turn, and must use them all."""
+    left = list(orders)
+    token = _given.set(left)
+    try:
+        yield
+    finally:
+        _given.reset(token)
+    if left:
+        raise CluieError(f"{len(orders)} orders were given, and the network has {len(orders) - len(left)} blocks")
 
 
 def _kernels(x: Tensor) -> ModuleType | cuda_ops.CudaKernels | None:
@@ -62,10 +89,15 @@ def dmlp(x: Tensor, weight: Tensor, scale: Tensor | float) -> Tensor:
 
 def reorder(x: Tensor, clusters: int = 8) -> Tensor:
     """Eq. 2 to 7. `x`: (B, H, W, C); gives the (B, N) int32 order."""
-    if kernels := _kernels(x):
-        order: Tensor = kernels.stages(x, clusters)[0]
-        return order
-    return reference.reorder(x, clusters)
+    if (given := _given.get()) is not None:
+        if not given or given[0].shape != (len(x), x.shape[1] * x.shape[2]):
+            raise CluieError(f"no order was given for a block of {x.shape[1]}x{x.shape[2]} tokens")
+        return given.pop(0)
+    kernels = _kernels(x)
+    order: Tensor = kernels.stages(x, clusters)[0] if kernels else reference.reorder(x, clusters)
+    if (recorded := _recorded.get()) is not None:
+        recorded.append(order)
+    return order
 
 
 @torch.no_grad()

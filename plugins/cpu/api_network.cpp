@@ -4,6 +4,14 @@
 
 using namespace cluie;
 
+namespace {
+
+void require_size(int height, int width) {
+  require(height > 0 && width > 0 && (height + 7LL) * (width + 7LL) <= kMaxTokens, "expected 1 to 2^28 pixels");
+}
+
+}  // namespace
+
 // `levels` may be null.
 CLUIE_API int cluie_network_create(const Layout* layout, const Levels* levels, const float* parameters, int count,
                                    int threads, Network** network) {
@@ -19,8 +27,17 @@ CLUIE_API int cluie_network_create(const Layout* layout, const Levels* levels, c
 CLUIE_API int cluie_network_run(Network* network, const uint8_t* rgb, int height, int width, float* out,
                                 double* seconds) {
   return guarded([&] {
-    require(height > 0 && width > 0 && (height + 7LL) * (width + 7LL) <= kMaxTokens, "expected 1 to 2^28 pixels");
+    require_size(height, width);
     network->run(rgb, height, width, out, seconds);
+  });
+}
+
+// `orders` holds every block's order, end to end. They are written, or, if `given`, read; each must be a permutation.
+CLUIE_API int cluie_network_run_with_orders(Network* network, const uint8_t* rgb, int height, int width, float* out,
+                                            int32_t* orders, int given) {
+  return guarded([&] {
+    require_size(height, width);
+    network->run(rgb, height, width, out, nullptr, {orders, given != 0});
   });
 }
 

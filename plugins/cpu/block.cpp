@@ -86,8 +86,7 @@ void Block::run(float* x, Shape shape, const Block* next, Workspace& work) const
   work.pool.run(tiles, [&](int tile, int thread) { project(tile, thread, shape, work); });
 
   watch = work.profile.watch();
-  work.reorder.cluster(work.local.data(), shape, clusters_, work.pool);
-  work.reorder.trace(work.order.data());
+  find_order(shape, work);
   watch.lap(kReorder, threads);
 
   std::vector<float> decay = reach_;
@@ -98,6 +97,18 @@ void Block::run(float* x, Shape shape, const Block* next, Workspace& work) const
                     work.pool);
   watch.lap(kScan, threads);
   work.pool.run(tiles, [&](int chunk, int thread) { mix(chunk, thread, x, next, work); });
+}
+
+void Block::find_order(Shape shape, Workspace& work) const {
+  OrderLog& log = work.order_log;
+  if (log.given) {
+    std::copy_n(log.next, shape.tokens(), work.order.data());
+  } else {
+    work.reorder.cluster(work.local.data(), shape, clusters_, work.pool);
+    work.reorder.trace(work.order.data());
+    if (log.next) std::copy_n(work.order.data(), shape.tokens(), log.next);
+  }
+  if (log.next) log.next += shape.tokens();
 }
 
 // DMLP, Eq. 17 and Eq. 18, on a tile in raster order.

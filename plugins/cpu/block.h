@@ -9,6 +9,12 @@
 
 namespace cluie {
 
+// Every block's token order, end to end, for holding one back end against another.
+struct OrderLog {
+  int32_t* next = nullptr;  // null in an ordinary run
+  bool given = false;       // whether the blocks read their orders here, or write them
+};
+
 // What all blocks share.
 struct Workspace {
   explicit Workspace(int threads) : pool(threads), scratch(pool.threads()) {}
@@ -23,6 +29,7 @@ struct Workspace {
   DarkResponse dark;
   Reorder reorder;
   WkvScan scan;
+  OrderLog order_log;
   Profile profile;
 };
 
@@ -46,6 +53,7 @@ class Block {
   void run(float* x, Shape shape, const Block* next, Workspace& work) const;
 
  private:
+  void find_order(Shape shape, Workspace& work) const;
   void project(int tile, int thread, Shape shape, Workspace& work) const;
   void mix(int chunk, int thread, float* x, const Block* next, Workspace& work) const;
 

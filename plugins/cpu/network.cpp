@@ -33,7 +33,8 @@ void Network::convolve(const Convolution& convolution, const float* x, Shape sha
   watch.lap(kConvolutions, work_.pool.threads());
 }
 
-void Network::run(const uint8_t* rgb, int height, int width, float* out, double* seconds) {
+void Network::run(const uint8_t* rgb, int height, int width, float* out, double* seconds, OrderLog orders) {
+  work_.order_log = orders;
   padded_height_ = ceil_div(height, 8) * 8;
   padded_width_ = ceil_div(width, 8) * 8;
   for (int depth = 0; depth < Layout::kDepths; ++depth) {

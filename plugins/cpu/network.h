@@ -23,7 +23,7 @@ class Network {
   Network(const Layout& layout, const Levels* levels, Parameters parameters, int threads);
 
   // (height, width, 3) RGB to floats in 0..1. `seconds`, unless null, gets core-seconds for each Part.
-  void run(const uint8_t* rgb, int height, int width, float* out, double* seconds);
+  void run(const uint8_t* rgb, int height, int width, float* out, double* seconds, OrderLog orders = {});
 
  private:
   Shape shape(int depth) const { return {padded_height_ >> depth, padded_width_ >> depth, width_ << depth}; }

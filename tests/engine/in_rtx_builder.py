@@ -9,6 +9,7 @@ from cluie_ros import CluieError
 from cluie_ros.engine import libraries
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.export.network import export_network
+from cluie_ros.export.plugin_nodes import with_orders
 from cluie_ros.weights import load_weights
 
 HEAD = '<domain: "cluie", opset_import: ["" : 18]>'
@@ -40,5 +41,11 @@ try:
 except CluieError as error:
     print(error)
 model.functions.extend(onnx.parser.parse_function(f"{HEAD} {text}") for text in STAND_INS)
-if len(build_plan(model.SerializeToString())) > 1000:
+if len(build_plan(with_orders(model.SerializeToString()))) > 1000:
     print("built a plan")
+for severity, text in (
+    (trt.ILogger.WARNING, "node_5: setComputePrecision ignored for strongly typed network."),
+    (trt.ILogger.INFO, "a remark"),
+    (trt.ILogger.WARNING, "a real warning"),
+):
+    libraries.logger().log(severity, text)

@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 
 pytest.importorskip("torch")
-pytest.importorskip("onnx")
+onnx = pytest.importorskip("onnx")
 
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.backends import open_backend
 from cluie_ros.cli.main import main_of
 from cluie_ros.deploy import workflow
 from cluie_ros.engine import cache, libraries, runner
+from cluie_ros.export.network import export_network
 from cluie_ros.kernels.gpu import build
 from cluie_ros.kernels.gpu.build import cache_folder
 from cluie_ros.kernels.gpu.driver import Gpu
@@ -25,6 +26,7 @@ from cluie_ros.weights.terms import NON_COMMERCIAL
 
 from support import fake_gpu, networks, tools
 from support.commands import cluie
+from support.onnx_reference import tracer
 from support.pictures import noisy, psnr, scene
 
 SIZE, WEIGHTS = 16, networks.small()
@@ -51,8 +53,6 @@ def machine(monkeypatch, tmp_path):
 
 
 def store(machine):
-    from cluie_ros.export.network import export_network
-
     key = cache.Key.here(WEIGHTS, "10.3.0", Gpu("Orin", 87), SIZE, "fp32")
     return cache.store_engine(
         cache.Engine(key, export_network(WEIGHTS, SIZE, SIZE, "fp32").SerializeToString(), machine.library)
@@ -70,19 +70,33 @@ def test_a_built_engine_is_checked_stored_and_then_chosen(precision, machine, sm
     )
     enhancer, picture = Enhancer("auto", small_weights, SIZE), noisy(scene(), 3)
     assert f"tensorrt ({precision.upper()}, TensorRT 10.3.0 on Orin (sm_87), one CUDA graph)" in enhancer.summary
+    machine.downloads.clear()
     assert psnr(enhancer.enhance(picture), Enhancer("cpu", small_weights, SIZE).enhance(picture)) > 40
+    assert machine.downloads == [np.float32]
+    assert [output.name for output in onnx.load(tmp_path / "a.onnx").graph.output] == ["enhanced"]
     enhancer.close()
     assert "its plugins load" in cluie("doctor", "--only", "engine", "--weights", small_weights, "--size", SIZE)
 
 
 @pytest.mark.parametrize(
     ("spoilt", "complaint"),
-    [("CluieWkv", "CluieWkv is off"), ("CluieDmlp", "3x3 is off"), ("CluieReorder", "another place"), ("Clip", "dB")],
+    [
+        ("CluieWkv", "CluieWkv is off"),
+        ("CluieDmlp", "3x3 is off"),
+        ("CluieReorder", "another place"),
+        ("enhanced", "dB"),
+        ("order_2", "block 3 does not visit each"),
+    ],
 )
 def test_a_wrong_plugin_or_engine_is_not_stored(spoilt, complaint, machine):
-    machine.spoil = lambda model, output: np.roll(output, 3) if model.graph.node[-1].op_type == spoilt else output
-    with pytest.raises(CluieError, match=f"{complaint}.*nothing was stored"):
-        workflow.build_engine(WEIGHTS, SIZE, "fp32", library=machine.library)
+    def spoil(name, output):
+        if not name.startswith(spoilt):
+            return output
+        return np.maximum(output, 1) if name == "order_2" else np.roll(output, 3)
+
+    machine.spoil = spoil
+    with pytest.raises(CluieError, match=f"{complaint}.*nothing was stored; try --precision fp32"):
+        workflow.build_engine(WEIGHTS, SIZE, "fp16", library=machine.library)
     assert not list(cache_folder().iterdir())
 
 
@@ -90,10 +104,11 @@ def test_a_wrong_plugin_or_engine_is_not_stored(spoilt, complaint, machine):
 def test_the_back_end_serves_any_thread(can_capture, machine):
     store(machine)
     machine.can_capture = can_capture
-    backend, cpu = (open_backend(name, WEIGHTS, SIZE).backend for name in ("tensorrt", "cpu"))
+    backend, model = open_backend("tensorrt", WEIGHTS, SIZE).backend, export_network(WEIGHTS, SIZE, SIZE, "fp32")
     pictures = [noisy(scene(SIZE, SIZE), 9, seed) for seed in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        assert min(map(psnr, pool.map(backend.run, pictures), map(cpu.run, pictures))) > 55
+        for found, picture in zip(pool.map(backend.run, pictures), pictures, strict=True):
+            assert psnr(found, tracer(model)(picture).enhanced) > 100
     assert machine.graph_launches == 4 * can_capture
     backend.close()
     with pytest.raises(ValueError, match="closed"):
@@ -205,14 +220,14 @@ def test_the_fake_pycuda_has_only_what_its_source_has():
 
 
 def test_a_size_past_the_top_k_limit_is_refused_before_the_build(machine):
-    machine.spoil = lambda model, output: pytest.fail("something was built")
+    machine.spoil = lambda name, output: pytest.fail("something was built")
     with pytest.raises(CluieError, match=r"TopK limit.*876 or less"):
         workflow.build_engine(WEIGHTS, 877, "fp16", library=machine.library)
 
 
 def test_an_engine_runs_with_the_launches_that_it_was_checked_with_and_its_build_can_be_killed(machine, monkeypatch):
     handlers = []
-    machine.spoil = lambda model, output: handlers.append(signal.getsignal(signal.SIGINT)) or output
+    machine.spoil = lambda name, output: handlers.append(signal.getsignal(signal.SIGINT)) or output
     monkeypatch.setenv(build.SEPARATE_LAUNCHES, "1")
     workflow.build_engine(WEIGHTS, SIZE, "fp32", library=machine.library)
     assert (set(handlers), signal.getsignal(signal.SIGINT) != signal.SIG_DFL) == ({signal.SIG_DFL}, True)

@@ -1,40 +1,40 @@
-"""The check that an engine must pass, both ways. ONNX Runtime and the references play the engine."""
+"""The check that an engine must pass, both ways. The references play the engine, with FP16 rounding at each node."""
 
 import contextlib
+import dataclasses
 import functools
 
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("onnxruntime")
-
-from export.test_export import session, through
+pytest.importorskip("onnx")
 
 from cluie_ros import CluieError
 from cluie_ros.backends import open_backend
-from cluie_ros.deploy.verification import CHECKED_PICTURES, GATE, check_plugins, require_match
+from cluie_ros.base.orders import Trace
+from cluie_ros.deploy.verification import MIN_PSNR, check_plugins, parity, require_match
 from cluie_ros.export.network import export_network
 from cluie_ros.kernels.native import operators
 from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import BUNDLED, load_weights
 
-from support.pictures import noisy
+from support.onnx_reference import tracer
 
+SIDE = 64
+PICTURES = drawn_pictures(SIDE, SIDE, 3)
 each_set = pytest.mark.parametrize("name", BUNDLED)
-views = functools.cache(lambda side: drawn_pictures(side, side, CHECKED_PICTURES))
+judge = functools.cache(lambda name: open_backend("cpu", load_weights(name), threads=1).backend)
+
+
+def engine(weights, precision="fp16"):
+    return tracer(export_network(weights, SIDE, SIDE, precision))
 
 
 @each_set
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-@pytest.mark.parametrize(("side", "seeds"), [(16, 4), (48, 2), (128, 1)])
-def test_a_correct_engine_passes(name, precision, side, seeds):
-    weights = load_weights(name)
-    engine = functools.partial(through, session(export_network(weights, side, side, precision, portable=True)))
-    cpu = open_backend("cpu", weights, threads=1).backend
-    for seed in range(seeds):
-        pictures = [noisy(each, seed, seed) for each in views(side)]
-        assert "dB" in require_match("it", pictures, engine, cpu.run, precision, GATE[precision])
+def test_a_correct_engine_passes_by_ten_decibels(name, precision):
+    assert parity(PICTURES, engine(load_weights(name), precision), judge(name)) >= MIN_PSNR + 10
 
 
 def plugins(fault):
@@ -75,15 +75,49 @@ def test_a_fault_that_only_wide_levels_have_is_caught():
         list(check_plugins(run_node, load_weights("open").settings, 128, "fp16"))
 
 
+def centre_only(window):
+    edge = window.shape[-1] // 2 - 1
+    return np.pad(window[:, edge:-edge, edge:-edge], [(0, 0), (edge, edge), (edge, edge)]) if edge else window
+
+
+GRAPH_FAULTS = {  # which tensors change, by their names' start and end, and how
+    "a skipped bottleneck": ("stages.3.", ("output.weight", "contract.weight"), np.zeros_like),
+    "a skipped stage": ("stages.4.", ("output.weight", "contract.weight"), np.zeros_like),
+    "no decay": ("stages.", "log_decay", lambda decay: decay - 30),
+    "a wrong window": ("stages.", "local.weight", centre_only),
+    "swapped channels": ("head.", ("weight", "bias"), lambda head: head[::-1]),
+    "an overflow": ("stages.3.0.", "contract.weight", lambda weight: weight / np.abs(weight).max() * 6e4),
+}
+
+
 @each_set
-@pytest.mark.parametrize("fault", ["swapped at the input", "swapped at the output", "NaN in one picture", "no network"])
-def test_a_faulty_graph_is_caught_by_the_laxer_gate(name, fault):
-    cpu, pictures = open_backend("cpu", load_weights(name), threads=1).backend, views(64)
-    engine = {
-        "swapped at the input": lambda rgb: cpu.run(np.ascontiguousarray(rgb[..., ::-1]))[..., ::-1],
-        "swapped at the output": lambda rgb: cpu.run(rgb)[..., ::-1],
-        "NaN in one picture": lambda rgb: cpu.run(rgb) * (np.nan if rgb is pictures[3] else 1),
-        "no network": lambda rgb: rgb / np.float32(255),
-    }[fault]
-    with pytest.raises(CluieError, match="nothing was stored"):
-        require_match("it", pictures, engine, cpu.run, "fp16", GATE["fp16"])
+@pytest.mark.parametrize("fault", GRAPH_FAULTS)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_faulty_graph_is_caught(name, fault):
+    (start, end, change), weights = GRAPH_FAULTS[fault], load_weights(name)
+    changed = {
+        key: change(each) for key, each in weights.tensors.items() if key.startswith(start) and key.endswith(end)
+    }
+    faulty = engine(dataclasses.replace(weights, tensors=weights.tensors | changed))
+    with pytest.raises(CluieError, match=r"under the same orders.*nothing was stored; try --precision fp32"):
+        require_match("it", PICTURES[:1], faulty, judge(name), "fp16")
+
+
+def test_nan_in_one_image_is_caught():
+    def trace(rgb):
+        enhanced, orders = judge("open").trace(rgb)
+        return Trace(enhanced * (np.nan if rgb is PICTURES[1] else 1), orders)
+
+    with pytest.raises(CluieError, match="nothing was stored; please report"):
+        require_match("it", PICTURES, trace, judge("open"), "fp32")
+
+
+def test_a_wrong_order_that_the_judge_follows_is_left_to_the_loose_comparison():
+    cpu = judge("photo")
+
+    def trace(rgb):
+        orders = [np.sort(order) for order in cpu.trace(rgb).orders]
+        return Trace(cpu.follow(rgb, orders), orders)
+
+    with pytest.raises(CluieError, match="under its own orders"):
+        require_match("it", PICTURES, trace, cpu, "fp32")

@@ -39,6 +39,9 @@ def test_our_builder_builds_the_graph_around_the_plugins(precision, small_weight
     printed = run_with("tensorrt_rtx_bindings", "in_rtx_builder.py", small_weights, precision)
     assert "built a plan" in printed
     assert "TensorRT can't parse the ONNX file" in printed
+    assert "TensorRT: a real warning" in printed
+    assert "setComputePrecision" not in printed
+    assert "a remark" not in printed
 
 
 @pytest.mark.parametrize("kind", ["fp16", "traced"])

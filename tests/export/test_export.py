@@ -8,12 +8,12 @@ import pytest
 
 torch = pytest.importorskip("torch")
 onnx = pytest.importorskip("onnx")
-onnxruntime = pytest.importorskip("onnxruntime")
+pytest.importorskip("onnxruntime")
 
 from cluie_ros import CluieError
 from cluie_ros.backends import open_backend
 from cluie_ros.deploy.parity import features, patterns
-from cluie_ros.deploy.verification import require_match
+from cluie_ros.deploy.verification import MIN_PSNR, parity
 from cluie_ros.export.graph import FLOAT, INT32, Graph, as_model, declare
 from cluie_ros.export.network import export_network, read_export
 from cluie_ros.export.portable_nodes import PortableNodes
@@ -22,18 +22,12 @@ from cluie_ros.model import reference
 from cluie_ros.weights import BUNDLED, Levels, load_weights
 
 from support import networks, tools
-from support.onnx_reference import evaluator
-from support.pictures import flat, noisy, psnr, scene
+from support.onnx_reference import session, tracer
+from support.pictures import flat, noisy, scene
 
 
-def session(model):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
-
-
-def through(runtime, picture):
-    return runtime.run(None, {"image": (picture / np.float32(255)).transpose(2, 0, 1)[None]})[0][0].transpose(1, 2, 0)
+def plain(weights):
+    return open_backend("reference", weights, threads=1).backend
 
 
 @pytest.mark.parametrize("portable", [True, False])
@@ -43,11 +37,11 @@ def test_the_shipped_weights_match_torch(name, portable, precision):
     weights, (width, height) = load_weights(name), (61, 44)
     model = export_network(weights, height, width, precision, portable)
     onnx.checker.check_model(model, full_check=True)
-    runtime, plain = (session if portable else evaluator)(model), open_backend("reference", weights, threads=1).backend
+    trace = tracer(model)
     pictures = [noisy(scene(width, height, time), 3) for time in (0, 7, 14)]
-    require_match("the file", pictures, lambda picture: through(runtime, picture), plain.run, precision)
+    assert parity(pictures, trace, plain(weights)) >= MIN_PSNR
     for colour in (0, 255, (2, 90, 140)):
-        assert np.isfinite(through(runtime, flat(colour, width, height))).all()
+        assert np.isfinite(trace(flat(colour, width, height)).enhanced).all()
 
 
 @pytest.mark.parametrize("portable", [True, False])
@@ -62,8 +56,13 @@ def test_the_shipped_weights_match_torch(name, portable, precision):
 )
 def test_weights_that_lean_on_the_order_match_too(portable, width, height, changes):
     weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
-    runtime = (session if portable else evaluator)(export_network(weights, height, width, "fp32", portable))
-    assert psnr(through(runtime, picture), open_backend("reference", weights, threads=1).backend.run(picture)) > 55
+    assert parity([picture], tracer(export_network(weights, height, width, "fp32", portable)), plain(weights)) > 80
+
+
+def test_no_two_products_share_an_input():
+    """TensorRT would fuse them, and on Thor it gets that wrong in FP16."""
+    nodes = export_network(load_weights(), 32, 32, "fp16").graph.node
+    assert max(Counter(node.input[0] for node in nodes if node.op_type == "MatMul").values()) == 1
 
 
 @pytest.mark.parametrize("name", ["spiral", "checkerboard", "rings", "patches"])
@@ -83,7 +82,7 @@ def test_the_script_writes_plugin_nodes_and_no_function_bodies(tmp_path):
     tools.run(sys.executable, tools.ROOT / "export/export_onnx.py", "-o", tmp_path / "a.onnx", "--size", "32")
     model = onnx.load(tmp_path / "a.onnx")
     custom = Counter(node.op_type for node in model.graph.node if node.domain)
-    assert (custom, len(model.functions)) == (dict.fromkeys(["CluieWkv", "CluieReorder", "CluieDmlp"], 21), 0)
+    assert (custom, len(model.functions)) == (dict.fromkeys(["CluieWkv", "CluieReorder", "CluieDmlp"], 6), 0)
     assert [model.graph.input[0].name, model.graph.output[0].name] == ["image", "enhanced"]
     assert read_export(tmp_path / "a.onnx", load_weights())[1:] == (32, "fp32")
     with pytest.raises(CluieError, match="other weights"):
@@ -103,17 +102,16 @@ def test_a_traced_graph_gives_the_written_ones_pictures(levels):
     assert (
         len({str(Counter(node.op_type for node in each.graph.node if node.domain)) for each in (traced, written)}) == 1
     )
-    for time in (0, 7):
-        picture = noisy(scene(40, 29, time), 3)
-        assert psnr(through(evaluator(traced), picture), through(evaluator(written), picture)) > 55
+    pictures = [noisy(scene(40, 29, time), 3) for time in (0, 7)]
+    assert parity(pictures, tracer(traced), open_backend("cpu", weights).backend) > 80
 
 
 def test_a_change_in_torch_shows_in_the_trace(monkeypatch):
     monkeypatch.setattr("cluie_ros.model.block.ChannelMix.forward", lambda self, x: x.tanh())
     weights, picture = networks.small(), noisy(scene(16, 16), 3)
-    found = through(evaluator(trace_network(weights, 16, 16)), picture)
-    assert psnr(found, open_backend("reference", weights, threads=1).backend.run(picture)) > 55
-    assert psnr(found, open_backend("cpu", weights).backend.run(picture)) < 45
+    trace = tracer(trace_network(weights, 16, 16))
+    assert parity([picture], trace, plain(weights)) > 80
+    assert parity([picture], trace, open_backend("cpu", weights).backend) < 45
 
 
 def test_the_script_runs_from_a_checkout_that_is_not_installed(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from cluie_ros.base.frame import BT709, Planes, prepared, yuv_matrix
 from cluie_ros.base.mask import Mask
+from cluie_ros.base.orders import require_permutations
 from cluie_ros.correction import cleaning, contrast, fitting
 from cluie_ros.correction import grid as correction
 from cluie_ros.kernels.native import library, network, operators
@@ -26,14 +27,20 @@ BUILDS = {  # compiler, flags, emulator
 }
 
 
-def results():
-    """Every kernel, on sizes that are no multiple of any tile, with several threads."""
+def results(traced=None):
+    """Every kernel, on sizes that are no multiple of any tile, with several threads.
+
+    The networks follow the token orders in `traced`, an earlier result.
+    """
     rng, found = np.random.default_rng(0), {}
     for width, sides in ((8, [(1, 1), (45, 35), (9, 18)]), (24, [(21, 10)])):
-        with contextlib.closing(
-            network.Network(networks.small(width=width, levels=Levels() if width == 8 else "fenced"), 3)
-        ) as net:
-            found |= {f"network {width} {size}": net.run(noisy(scene(*size), 3)) for size in sides}
+        weights = networks.small(width=width, levels=Levels() if width == 8 else "fenced")
+        with contextlib.closing(network.Network(weights, 3)) as net:
+            for size in sides:
+                name, picture = f"network {width} {size}", noisy(scene(*size), 3)
+                own = net.trace(picture)
+                require_permutations(own.orders)
+                found[name] = own._replace(enhanced=net.follow(picture, traced[name].orders)) if traced else own
     k, v, grad = rng.normal(size=(3, 2, 331, 13)).astype(np.float32)
     order = np.array([rng.permutation(331) for _ in range(2)], np.int32)
     found["wkv"], shares = operators.wkv(25 * k, v, np.linspace(0, 0.1, 13), order, 3)
@@ -82,7 +89,7 @@ def check(found, expected):
     assert np.array_equal(found["order"], expected["order"])
     for name, values in expected.items():
         if name.startswith("network"):
-            assert psnr(found[name], values) > 55, name
+            assert psnr(found[name].enhanced, values.enhanced) > 80, name
         else:
             assert gap(found[name], values) <= (1 if values.dtype.kind == "u" else 1e-3 * np.abs(values).max()), name
 
@@ -94,7 +101,7 @@ def test_an_instruction_set(name, monkeypatch):
     expected, forced = results(), library.open_build(name)
     for module in (library, network):
         monkeypatch.setattr(module, "library", lambda: forced)
-    check(results(), expected)
+    check(results(expected), expected)
 
 
 @pytest.mark.builds
@@ -115,4 +122,4 @@ def in_another_process(command, monkeypatch):
         for module in (network, operators, correction, contrast, fitting, cleaning):
             monkeypatch.setattr(module, "call", remote.call)
         monkeypatch.setattr(network, "library", lambda: remote)
-        check(results(), expected)
+        check(results(expected), expected)

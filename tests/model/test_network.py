@@ -10,7 +10,7 @@ from cluie_ros.backends import open_backend
 from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.base.arrays import to_picture
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.deploy.verification import require_match
+from cluie_ros.deploy.verification import parity
 from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.kernels.native.library import has_integer_products
 from cluie_ros.model import Cluie
@@ -46,30 +46,39 @@ def test_it_has_the_papers_size():
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (7, 3), (64, 64), (45, 83)])
 def test_cpu_is_the_reference(changes, width, height):
     weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
-    assert psnr(backend("cpu", weights).run(picture), backend("reference", weights).run(picture)) > 55
+    assert parity([picture], backend("cpu", weights).trace, backend("reference", weights)) > 80
 
 
-def test_the_parity_test_can_tell_a_wrong_order():
-    picture, weights = noisy(scene(64, 64), 3), networks.small()
-    assert (
-        psnr(backend("cpu", weights).run(picture), backend("reference", networks.small(order="raster")).run(picture))
-        < 50
-    )
+def test_a_trace_is_the_ordinary_run_and_its_orders_are_followed():
+    cpu, picture = backend("cpu", networks.small()), noisy(scene(45, 83), 3)
+    enhanced, orders = cpu.trace(picture)
+    assert np.array_equal(enhanced, cpu.run(picture))
+    assert np.array_equal(enhanced, cpu.follow(picture, orders))
+    raster = [np.sort(order) for order in orders]
+    assert psnr(enhanced, cpu.follow(picture, raster)) < 50
+    assert psnr(cpu.follow(picture, raster), backend("reference", networks.small(order="raster")).run(picture)) > 80
+
+
+@pytest.mark.parametrize("name", ["cpu", "reference"])
+def test_orders_that_do_not_fit_the_network_are_refused(name):
+    picture = noisy(scene(16, 16), 3)
+    orders = backend("cpu", networks.small()).trace(picture).orders
+    for wrong in (orders[:-1], orders[::-1], [*orders, orders[0]]):
+        with pytest.raises(CluieError, match="order"):
+            backend(name, networks.small()).follow(picture, wrong)
 
 
 @pytest.mark.parametrize("weights", BUNDLED)
 def test_the_shipped_weights_on_cpu_and_reference(weights):
     cpu, plain = (backend(name, load_weights(weights)) for name in ("cpu", "reference"))
-    pixel = noisy(scene(1, 1), 3)
-    assert psnr(cpu.run(pixel), plain.run(pixel)) > 55
-    pictures = [noisy(scene(*size), 3) for size in ((543, 337), (128, 128), (90, 70))]
-    require_match("cpu", pictures, cpu.run, plain.run, "fp32")
+    pictures = [noisy(scene(*size), 3) for size in ((543, 337), (128, 128), (90, 70), (1, 1))]
+    assert parity(pictures, cpu.trace, plain) > 80
 
 
 def test_the_shipped_weights_on_cpu_and_reference_on_real_pictures():
     cpu, plain = (backend(name, load_weights("research")) for name in ("cpu", "reference"))
     pictures = [read_picture(path) for path in list_pictures(tools.data("val/uieb/input"))[:3]]
-    require_match("cpu", pictures, cpu.run, plain.run, "fp32")
+    assert parity(pictures, cpu.trace, plain) > 80
 
 
 @pytest.mark.skipif(not has_integer_products(), reason="needs AVX-512 with VNNI")

@@ -22,7 +22,8 @@ class Machine:
     def __init__(self):
         self.current, self.memory, self.queue = Device(), {}, []
         self.graph, self.capturing, self.can_capture, self.graph_launches = [], False, True, 0
-        self.spoil = lambda model, output: output
+        self.downloads = []
+        self.spoil = lambda name, output: output
 
     def enqueue(self, work):
         assert self.current.contexts, "no context is current on this thread"
@@ -79,6 +80,7 @@ def pycuda(machine):
         machine.enqueue(lambda: machine.memory.update({dest: src.copy()}))
 
     def memcpy_dtoh_async(dest, src, stream):
+        machine.enqueue(lambda: machine.downloads.append(dest.dtype))
         machine.enqueue(lambda: np.copyto(dest, machine.memory[src], casting="no"))
 
     members = Context, Device, Stream, mem_alloc, memcpy_htod_async, memcpy_dtoh_async
@@ -92,11 +94,8 @@ def tensorrt(machine):
     NetworkDefinitionCreationFlag = enum.IntEnum("NetworkDefinitionCreationFlag", "STRONGLY_TYPED")
     BuilderFlag = enum.Enum("BuilderFlag", "TF32")
 
-    class Logger:
+    class ILogger:
         WARNING = 2
-
-        def __init__(self, min_severity):
-            pass
 
     class IProgressMonitor:
         pass
@@ -149,8 +148,8 @@ def tensorrt(machine):
             def work():
                 graph = self._model.graph
                 inputs = {each.name: machine.memory[self._addresses[each.name]] for each in graph.input}
-                result = machine.spoil(self._model, self._evaluator.run(None, inputs)[0])
-                machine.memory[self._addresses[graph.output[0].name]] = result
+                for output, result in zip(graph.output, self._evaluator.run(None, inputs), strict=True):
+                    machine.memory[self._addresses[output.name]] = machine.spoil(output.name, result)
 
             machine.enqueue(work)
             return True
@@ -161,6 +160,14 @@ def tensorrt(machine):
         def __init__(self, model):
             self._model = model
             self._types = {each.name: each.type.tensor_type for each in (*model.graph.output, *model.graph.input)}
+            self._types = dict(reversed(self._types.items()))  # TensorRT promises no order
+            self._outputs = {}
+            if len(model.graph.output) > 1:  # the plugins give the orders' shapes
+                image = np.zeros([axis.dim_value for axis in self._types["image"].shape.dim], np.float32)
+                results = evaluator(model).run(None, {"image": image})
+                self._outputs = {
+                    each.name: result.shape for each, result in zip(model.graph.output, results, strict=True)
+                }
 
         def create_execution_context(self):
             return IExecutionContext(self._model)
@@ -169,10 +176,12 @@ def tensorrt(machine):
             return list(self._types)[index]
 
         def get_tensor_mode(self, name):
-            return TensorIOMode.OUTPUT if name == self._model.graph.output[0].name else TensorIOMode.INPUT
+            return (
+                TensorIOMode.OUTPUT if name in [each.name for each in self._model.graph.output] else TensorIOMode.INPUT
+            )
 
         def get_tensor_shape(self, name):
-            return [axis.dim_value for axis in self._types[name].shape.dim]
+            return self._outputs.get(name) or [axis.dim_value for axis in self._types[name].shape.dim]
 
         def get_tensor_dtype(self, name):
             return DataType(self._types[name].elem_type)

@@ -1,11 +1,14 @@
 """Evaluates a file with custom nodes, each as its reference operator."""
 
 import numpy as np
+import onnx
 import torch
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops import op_conv
 
+from cluie_ros.base.orders import Trace
+from cluie_ros.export.plugin_nodes import with_orders
 from cluie_ros.model import reference
 
 
@@ -50,3 +53,30 @@ class Conv(op_conv.Conv):
 
 def evaluator(model):
     return ReferenceEvaluator(model, new_ops=[CluieWkv, CluieReorder, CluieDmlp, MatMul, Conv])
+
+
+def session(model):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def tracer(model):
+    """A function from an image to a Trace. ONNX Runtime runs a portable file, and `evaluator` any other."""
+    model = onnx.load_from_string(with_orders(model.SerializeToString()))
+    if any(node.domain for node in model.graph.node):
+        runtime = evaluator(model)
+    else:
+        orders = [node.output[0] for node in model.graph.node if node.output[0].startswith("order_")]
+        model.graph.output.extend(
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.INT64, None) for name in orders
+        )
+        runtime = session(model)
+
+    def trace(picture):
+        enhanced, *orders = runtime.run(None, {"image": (picture / np.float32(255)).transpose(2, 0, 1)[None]})
+        return Trace(enhanced[0].transpose(1, 2, 0), [order.ravel() for order in orders])
+
+    return trace
