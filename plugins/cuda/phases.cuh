@@ -71,8 +71,9 @@ void launch_phases(const Phases& phases, int batch, cudaStream_t stream) {
   };
   const int resident = std::getenv("CLUIE_SEPARATE_LAUNCHES") ? 0 : resident_blocks(kernel, kTokenThreads);
   if (resident) {
-    const int wanted = blocks(Phases::kCount - 1);  // the last phase has a thread for every token
-    if (launch_together(kernel, lesser(resident, wanted), kTokenThreads, stream, phases, batch, Phases::kCount)) return;
+    int largest = 0;
+    for (int phase = 0; phase < Phases::kCount; ++phase) largest = blocks(phase) > largest ? blocks(phase) : largest;
+    if (launch_together(kernel, lesser(resident, largest), kTokenThreads, stream, phases, batch, Phases::kCount)) return;
     setenv("CLUIE_SEPARATE_LAUNCHES", "1", 1);  // for later launches, and for the engine's record
   }
   for (int phase = 0; phase < Phases::kCount; ++phase) {

@@ -51,6 +51,10 @@ template <class Phases>
 bool launch_together(void (*kernel)(Phases, int, int, int), int blocks, int threads, cudaStream_t, Phases phases, int batch,
                      int count) {
   if (std::getenv("CUDA_ON_HOST_REFUSE")) return false;
+  for (int phase = 0; phase < count; ++phase) {
+    const bool leaves_room_unused = blocks < resident_blocks(kernel, threads) && blocks < phases.blocks(phase) * batch;
+    if (leaves_room_unused) std::abort();
+  }
   enqueue([=] {
     for (int phase = 0; phase < count; ++phase) run_grid(blocks, threads, [&] { kernel(phases, batch, phase, phase + 1); });
   });
