@@ -1,4 +1,5 @@
-# The `photo` weights: real pairs alone. It starts from the result of `finish`, given with --init.
+# The first part of the `photo` weights' recipe: real pairs alone.
+# It starts from the result of `finish`, given with --init.
 network: {levels: {}}
 optimizer: muon
 muon_gain: 4
