@@ -9,6 +9,7 @@ from typing import Any
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
 from launch.logging import get_logger
+from launch.substitutions import LaunchConfiguration
 from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -45,6 +46,7 @@ def _node(context: LaunchContext) -> list[Any]:
         additional_env=chosen.environment,
         respawn=chosen.respawn,
         respawn_delay=0.5,
+        sigkill_timeout=LaunchConfiguration("sigkill_timeout", default="40"),  # a recording may still be saving
         output="screen",
     )
     return [node]

@@ -132,7 +132,7 @@ def test_an_old_pyav_in_the_systems_python_gets_advice_that_works(monkeypatch):
 def test_the_launch_file_itself_whether_or_not_its_walk_of_the_stack_finds_a_parent(visited, monkeypatch):
     """`launch` has no wheels, so its few names that the file uses are stand-ins here."""
     fakes = {name: mock.MagicMock() for name in ("launch", "launch_ros")}
-    for name in ("actions", "logging", "utilities", "parameter_descriptions"):
+    for name in ("actions", "logging", "substitutions", "utilities", "parameter_descriptions"):
         fakes |= {f"{package}.{name}": getattr(fakes[package], name) for package in ("launch", "launch_ros")}
     fakes["launch.utilities"].configure_mock(
         normalize_to_list_of_substitutions=lambda name: name, perform_substitutions=lambda context, name: name
@@ -153,4 +153,4 @@ def test_the_launch_file_itself_whether_or_not_its_walk_of_the_stack_finds_a_par
     visit(Include(launch_arguments=[("snow", "0.5")]) if visited else None)
     node, warnings = fakes["launch_ros.actions"].Node.call_args.kwargs, fakes["launch.logging"].get_logger().warning
     assert (node["name"], node["parameters"][0]["snow"]) == ("enhancer" if visited else "a", 0.5)
-    assert "mode:=transit is passed over" in str(warnings.call_args_list)
+    assert "mode:=transit is ignored" in str(warnings.call_args_list)
