@@ -93,7 +93,7 @@ def enhance_to_bag(
 
     with (
         tqdm(total=total, unit="frame", leave=False, disable=None) as bar,
-        writing(target, bag.suffix, [*channels, *pictures.values(), *infos.values()], made_by) as write,
+        writing(target, bag, [*channels, *pictures.values(), *infos.values()], made_by) as write,
         read_ahead(originals()) as records,
     ):
         write_behind(outputs(records), write)

@@ -16,9 +16,20 @@ from mcap.writer import CompressionType, Writer
 
 from cluie_ros.base.provenance import FIELD
 from cluie_ros.io.bags.messages import typestore
-from cluie_ros.io.bags.storage import MAX_MESSAGE_BYTES, Channel, Record, Storage, StorageWriter, Survey
+from cluie_ros.io.bags.storage import (
+    MAX_MESSAGE_BYTES,
+    Attachment,
+    Channel,
+    Extra,
+    Metadata,
+    Record,
+    Storage,
+    StorageWriter,
+    Survey,
+)
 
 QOS, DIGEST = "offered_qos_profiles", "topic_type_hash"
+ROSBAG2, SERIALIZED = "rosbag2", "serialized_metadata"
 RECORD_HEADER, FOOTER_TAIL = 9, 28  # bytes: an opcode and a length; the footer's fields and the magic
 
 
@@ -31,6 +42,7 @@ def _channel(schema: records.Schema | None, channel: records.Channel) -> Channel
         definition_format=schema.encoding if schema else "",
         digest=channel.metadata.get(DIGEST, ""),
         qos=channel.metadata.get(QOS, ""),
+        keys=tuple((key, value) for key, value in channel.metadata.items() if key not in (QOS, DIGEST)),
     )
 
 
@@ -55,6 +67,10 @@ class McapStorage(Storage):
                 survey.add(record.channel, record.time)
             return
         self._summary = summary
+        self.data_checksum = _has_data_checksum(self.path)
+        for each in self._indexed_extras(summary, attachments=False):
+            if isinstance(each, records.Metadata) and each.name == ROSBAG2:
+                self.own_metadata = each.metadata.get(SERIALIZED, "")
         starts = [index.message_start_time for index in summary.chunk_indexes]
         self.in_time_order = starts == sorted(starts)
         for number, channel in summary.channels.items():
@@ -65,6 +81,29 @@ class McapStorage(Storage):
 
     def _records(self, topics: Collection[str], start: int) -> Iterator[Record]:
         return self._read(topics, start)
+
+    def _indexed_extras(self, summary: Summary, attachments: bool) -> Iterator[object]:
+        with self.path.open("rb") as file:
+            for index in summary.metadata_indexes:
+                file.seek(index.offset + RECORD_HEADER)
+                yield records.Metadata.read(ReadDataStream(file))
+            for place in summary.attachment_indexes if attachments else ():
+                file.seek(place.offset + RECORD_HEADER)
+                yield records.Attachment.read(ReadDataStream(file))
+
+    def _scanned(self) -> Iterator[object]:
+        with self.path.open("rb") as file:
+            yield from StreamReader(file, emit_chunks=True, record_size_limit=MAX_MESSAGE_BYTES).records
+
+    def extras(self) -> Iterator[Extra]:
+        try:
+            for each in self._indexed_extras(self._summary, attachments=True) if self._summary else self._scanned():
+                if isinstance(each, records.Attachment):
+                    yield Attachment(each.name, each.media_type, each.data, each.create_time, each.log_time)
+                elif isinstance(each, records.Metadata) and each.name not in (ROSBAG2, FIELD):  # those are written anew
+                    yield Metadata(each.name, each.metadata)
+        except Exception as error:
+            self._note(error)
 
     def _chunks(self, file: BinaryIO, summary: Summary, wanted: set[int], start: int) -> Iterator[object]:
         for index in summary.chunk_indexes:
@@ -127,6 +166,14 @@ def _is_sound(summary: Summary, path: Path) -> bool:
         return bool(summary.chunk_indexes) and checksum in (0, zlib.crc32(file.read(end - first)))
 
 
+def _has_data_checksum(path: Path) -> bool:
+    """It is the last field before the summary."""
+    with path.open("rb") as file:
+        file.seek(-FOOTER_TAIL, io.SEEK_END)
+        file.seek(int.from_bytes(file.read(8), "little") - 4)
+        return any(file.read(4))
+
+
 def _definition(channel: Channel) -> tuple[str, str]:
     """Its format and its text. Humble's sqlite3 files hold none, and MCAP's readers need one."""
     store = typestore("cdr")
@@ -136,9 +183,9 @@ def _definition(channel: Channel) -> tuple[str, str]:
 
 
 class McapSink(StorageWriter):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, data_checksum: bool) -> None:
         self._file = path.open("wb")
-        self._writer = Writer(self._file, compression=CompressionType.NONE, enable_crcs=False)  # as rosbag2 records
+        self._writer = Writer(self._file, compression=CompressionType.NONE, enable_data_crcs=data_checksum)
         self._writer.start(profile="ros2", library="cluie_ros")
         self._schemas: dict[tuple[str, str, str], int] = {}
         self._channels: dict[Channel, int] = {}
@@ -150,7 +197,7 @@ class McapSink(StorageWriter):
         key = channel.type_name, *_definition(channel)
         if key not in self._schemas:
             self._schemas[key] = self._writer.register_schema(*key[:2], key[2].encode(errors="surrogateescape"))
-        metadata = {QOS: channel.qos} | ({DIGEST: channel.digest} if channel.digest else {})
+        metadata = {QOS: channel.qos} | ({DIGEST: channel.digest} if channel.digest else {}) | dict(channel.keys)
         number = self._writer.register_channel(channel.topic, channel.serialization, self._schemas[key], metadata)
         self._channels[channel] = number
 
@@ -159,8 +206,14 @@ class McapSink(StorageWriter):
         data = cast(bytes, record.data)  # it only copies them, which a view allows too
         self._writer.add_message(self._channels[record.channel], record.time, data, sent, record.sequence)
 
+    def attach(self, extra: Extra) -> None:
+        if isinstance(extra, Attachment):
+            self._writer.add_attachment(extra.created, extra.time, extra.name, extra.media_type, extra.data)
+        else:
+            self._writer.add_metadata(extra.name, extra.values)
+
     def finish(self, metadata: str, version: int) -> None:
-        self._writer.add_metadata("rosbag2", {"serialized_metadata": metadata})
+        self._writer.add_metadata(ROSBAG2, {SERIALIZED: metadata})
         self._writer.finish()
 
     def close(self) -> None:

@@ -1,11 +1,14 @@
 """A whole bag: its files in order, what they hold, and what is missing from them."""
 
+import contextlib
+import hashlib
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 import zstandard
@@ -15,7 +18,7 @@ from cluie_ros.io.bags.files import bag_files, storage_suffix
 from cluie_ros.io.bags.mcap_file import McapStorage
 from cluie_ros.io.bags.ros1_file import Ros1Storage
 from cluie_ros.io.bags.sqlite_file import SqliteStorage
-from cluie_ros.io.bags.storage import MAX_MESSAGE_BYTES, Channel, Record, Storage, Survey
+from cluie_ros.io.bags.storage import MAX_MESSAGE_BYTES, Channel, Extra, Record, Storage, Survey
 from cluie_ros.io.picture_files.pictures import natural_key
 
 STORAGES: dict[str, type[Storage]] = {".mcap": McapStorage, ".db3": SqliteStorage, ".bag": Ros1Storage}
@@ -32,6 +35,7 @@ class Bag:
         self.losses: list[str] = []
         self.survey = Survey()
         self.listed: dict[str, str] = {}  # the type of each topic that metadata.yaml names
+        self.custom_data: dict[str, Any] = {}  # what `ros2 bag record --custom-data` stored
         self._scratch = tempfile.TemporaryDirectory(prefix="cluie-bag-")
         self._completed: dict[Channel, Channel] = {}
         self._damage: dict[str, str] = {}
@@ -54,6 +58,9 @@ class Bag:
             self.survey.counts.update(survey.counts)
             self.survey.widen(survey.first, survey.last)
             self._note_damage(storage)
+            with contextlib.suppress(yaml.YAMLError, AttributeError, TypeError, ValueError):
+                self.custom_data |= yaml.safe_load(storage.own_metadata[:MAX_METADATA_BYTES]).get("custom_data") or {}
+        self.data_checksum = any(storage.data_checksum for storage, _ in self._files)
         if path.is_dir():
             self._check_promises(path, {file.name for file in files})
         if self.survey.first is None:
@@ -82,6 +89,7 @@ class Bag:
             digests = {topic["name"]: str(topic.get("type_description_hash") or "") for topic in topics}
             offers = {topic["name"]: topic.get("offered_qos_profiles") or "" for topic in topics}
             offers = {name: each if isinstance(each, str) else yaml.safe_dump(each) for name, each in offers.items()}
+            self.custom_data |= promises.get("custom_data") or {}
             self.listed = {str(topic["name"]): str(topic.get("type")) for topic in topics}
         except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
             self.notes.append("There is no usable metadata.yaml, so the files were read as they are.")
@@ -104,6 +112,16 @@ class Bag:
             self.losses[:] = [loss for loss in self.losses if loss != earlier]
             self._damage[storage.path.name] = f"{storage.path.name} {storage.damage}"
             self.losses.append(self._damage[storage.path.name])
+
+    def extras(self) -> Iterator[Extra]:
+        """Each once, though every file of a split bag may repeat it."""
+        seen = set()
+        for storage, _ in self._files:
+            for extra in storage.extras():
+                if (digest := hashlib.sha256(repr(extra).encode()).digest()) not in seen:
+                    seen.add(digest)
+                    yield extra
+            self._note_damage(storage)
 
     def topics(self) -> dict[str, tuple[str, int]]:
         """Each topic's type and number of messages."""

@@ -44,6 +44,9 @@ class SqliteStorage(Storage):
             survey.counts.update(dict.fromkeys(channels.values(), 0))
             for number, time in self._whole_rows(database.execute("SELECT topic_id, timestamp FROM messages")):
                 survey.add(channels[number], time)
+            with contextlib.suppress(sqlite3.OperationalError):  # Humble's files have no such table
+                for (text,) in database.execute("SELECT metadata FROM metadata"):
+                    self.own_metadata = str(text)
         with self.path.open("rb") as file:
             header = file.read(32)
         if self.path.stat().st_size < int.from_bytes(header[16:18], "big") * int.from_bytes(header[28:32], "big"):

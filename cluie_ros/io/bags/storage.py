@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from cluie_ros.base.errors import CluieError
+
 MAX_MESSAGE_BYTES = 1 << 30
 
 
@@ -22,6 +24,7 @@ class Channel:
     digest: str = ""
     qos: str = ""  # YAML, kept as text; in ROS 1, the latching flag
     caller: str | None = None  # ROS 1 only
+    keys: tuple[tuple[str, str], ...] = ()  # MCAP only: the rest of the channel's metadata
 
     @property
     def ros_type(self) -> str:
@@ -40,6 +43,22 @@ class Record(NamedTuple):
     data: bytes | memoryview
     sent: int | None = None  # when it was published, where the format keeps that
     sequence: int = 0
+
+
+class Attachment(NamedTuple):
+    name: str
+    media_type: str
+    data: bytes
+    created: int
+    time: int
+
+
+class Metadata(NamedTuple):
+    name: str
+    values: dict[str, str]
+
+
+Extra = Attachment | Metadata  # what an MCAP file holds beside its messages
 
 
 @dataclass
@@ -65,6 +84,11 @@ class Storage(abc.ABC):
     def __init__(self, path: Path, scratch: Path) -> None:
         self.path, self.scratch = path, scratch
         self.damage = ""
+        self.own_metadata = ""  # rosbag2's YAML, which a file holds too
+        self.data_checksum = False  # whether one covers all of the file's data
+
+    def extras(self) -> Iterator[Extra]:
+        return iter(())
 
     @abc.abstractmethod
     def _survey(self, survey: Survey) -> None: ...
@@ -106,6 +130,9 @@ class StorageWriter(abc.ABC):
 
     @abc.abstractmethod
     def write(self, record: Record) -> None: ...
+
+    def attach(self, extra: Extra) -> None:
+        raise CluieError(f"only MCAP can keep the bag's '{extra.name}'; give an output that ends in .mcap, or a folder")
 
     @abc.abstractmethod
     def finish(self, metadata: str, version: int) -> None:

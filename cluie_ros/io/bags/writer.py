@@ -13,22 +13,29 @@ from cluie_ros.base import atomic
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.system import uncache_file
 from cluie_ros.io.bags.mcap_file import McapSink
+from cluie_ros.io.bags.reader import Bag
 from cluie_ros.io.bags.ros1_file import Ros1Sink
 from cluie_ros.io.bags.sqlite_file import SqliteSink
 from cluie_ros.io.bags.storage import Channel, Record, StorageWriter, Survey
 
-SINKS: dict[str, Callable[[Path], StorageWriter]] = {".mcap": McapSink, ".db3": SqliteSink, ".bag": Ros1Sink}
+SUFFIXES = ".mcap", ".db3", ".bag"
 PLUGINS = {".mcap": "mcap", ".db3": "sqlite3"}
 UNCACHE_BYTES = 32 << 20
 
 
-def _version(channels: Iterable[Channel]) -> int:
+def _open_sink(file: Path, original: Bag) -> StorageWriter:
+    if file.suffix == ".mcap":
+        return McapSink(file, original.data_checksum)
+    return SqliteSink(file) if file.suffix == ".db3" else Ros1Sink(file)
+
+
+def _version(channels: Iterable[Channel], custom_data: dict[str, Any]) -> int:
     """The oldest that can hold these channels, so that Humble opens the copy of a Humble bag."""
     versions = [9 if re.search(r"reliability: *[a-z]", c.qos) else 8 if c.digest else 5 for c in channels]
-    return max(versions, default=5)
+    return max([*versions, 6 if custom_data else 5])
 
 
-def _metadata(file: Path, survey: Survey, version: int) -> dict[str, Any]:
+def _metadata(file: Path, survey: Survey, version: int, custom_data: dict[str, Any]) -> dict[str, Any]:
     def topic(channel: Channel) -> dict[str, Any]:
         return {
             "name": channel.topic,
@@ -55,13 +62,17 @@ def _metadata(file: Path, survey: Survey, version: int) -> dict[str, Any]:
         "compression_mode": "",
         "relative_file_paths": [file.name],
         "files": [{"path": file.name, **extent()}],
-    } | ({"custom_data": None, "ros_distro": "cluie_ros"} if version >= 8 else {})
+        **({"custom_data": custom_data or None} if version >= 6 else {}),
+        **({"ros_distro": "cluie_ros"} if version >= 8 else {}),
+    }
 
 
 @contextlib.contextmanager
-def writing(target: Path, suffix: str, channels: Iterable[Channel], made_by: str) -> Iterator[Callable[[Record], None]]:
+def writing(
+    target: Path, original: Bag, channels: Iterable[Channel], made_by: str
+) -> Iterator[Callable[[Record], None]]:
     """Yields a function that writes a record. `target` is one file if it has a storage suffix, and else a folder."""
-    bare = target.suffix in SINKS
+    bare, suffix = target.suffix in SUFFIXES, original.suffix
     if (suffix == ".bag") != (target.suffix == ".bag"):
         raise CluieError(f"the output {target.name} must end in .bag if, and only if, the input is a ROS 1 bag")
     survey = Survey()
@@ -70,10 +81,12 @@ def writing(target: Path, suffix: str, channels: Iterable[Channel], made_by: str
         file = draft if bare else draft / f"{draft.name}_0{suffix}"
         file.parent.mkdir(exist_ok=True)
         try:
-            with contextlib.closing(SINKS[file.suffix](file)) as sink:
+            with contextlib.closing(_open_sink(file, original)) as sink:
                 sink.sign(made_by)
                 for channel in survey.counts:
                     sink.add(channel)
+                for extra in original.extras():
+                    sink.attach(extra)
                 cached = 0
 
                 def write(record: Record) -> None:
@@ -86,8 +99,8 @@ def writing(target: Path, suffix: str, channels: Iterable[Channel], made_by: str
                         cached = 0
 
                 yield write
-                version = _version(survey.counts)
-                metadata = _metadata(file, survey, version)
+                version = _version(survey.counts, original.custom_data)
+                metadata = _metadata(file, survey, version, original.custom_data)
                 sink.finish(yaml.safe_dump(metadata, sort_keys=False), version)
         except sqlite3.Error as error:
             raise CluieError(f"can't write {target}: {error}") from error
