@@ -17,6 +17,8 @@ from cluie_ros.batch.resume import Outputs, is_finished
 from cluie_ros.batch.video import enhance_to_video
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Playback, Recording, kind_of, open_recording
+from cluie_ros.io.video_files.videos import OutgrownError
+from cluie_ros.io.video_files.writer import Shape
 from cluie_ros.stream.survey import replays_for, survey_frames
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,9 @@ class RecordingJob:
     def _opened(self) -> Iterator[tuple[Recording, dict[str, Playback]]]:
         request = self._request
         rate = request.fps or (FOLDER_RATE if self._kind == "folder" else None)
-        with contextlib.closing(open_recording(self.source, rate, request.stereo)) as recording:
+        with contextlib.closing(
+            open_recording(self.source, rate, request.stereo, srgb=bool(request.pictures))
+        ) as recording:
             among_others = self.source != request.source and self._kind != "bag"
             tracks = recording.tracks(None if among_others else request.topics)
             if len(tracks) > 1 and is_video_name(self.target):
@@ -95,6 +99,15 @@ class RecordingJob:
 
     def run(self) -> Counter[str]:
         """Gives the number of files that were `written`, and `skipped` as finished."""
+        shape = None
+        while True:
+            try:
+                return self._write(shape)
+            except OutgrownError as error:
+                log.info("%s, so the video starts again at that size, and smaller frames are scaled up", error)
+                shape = error.shape
+
+    def _write(self, shape: Shape | None) -> Counter[str]:
         request = self._request
         with self._opened() as (recording, playbacks):
             replays = replays_for(recording, playbacks, self._enhancer, request.parameters.controls(), request.stereo)
@@ -126,9 +139,9 @@ class RecordingJob:
             else:
                 ((track, playback),) = playbacks.items()
                 compare = self._kind == "bag" or request.side_by_side
-                enhance_to_video(recording, track, playback, replays[track], self.target, compare, self._record)
+                enhance_to_video(recording, track, playback, replays[track], self.target, compare, self._record, shape)
             log.info("enhanced %d frames", self.frames)
-            for note in recording.notes:
+            for note in (*recording.notes, *recording.advice):
                 log.info("%s", note)
             for loss in recording.losses:
                 log.warning("the input is incomplete, and was enhanced as far as it goes: %s", loss)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -15,6 +16,7 @@ from cluie_ros.base.mask import Mask
 from cluie_ros.correction.grid import LEVELS_SIZE, corrected, shrink
 from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.io.messages.samples import filled_bits, used_bits
+from cluie_ros.io.picture_files.curves import in_own_curve, in_srgb_curve
 from cluie_ros.io.picture_files.page import Page
 from cluie_ros.io.picture_files.photographs import has_deep_samples, read_pages
 from cluie_ros.io.picture_files.views import side_by_side
@@ -52,7 +54,7 @@ class StillEnhancer:
         smalls = []
         for file in spread(files):
             with contextlib.suppress(FrameError):  # it is named when its turn comes
-                frame = self._frame(read_pages(file)[0])
+                frame = self._frame(in_srgb_curve(read_pages(file)[0]))
                 smalls.append(Frame(shrink(frame, self._enhancer.size or LEVELS_SIZE)))
         return smalls
 
@@ -64,7 +66,7 @@ class StillEnhancer:
         samples, mono = page.samples, page.samples.shape[2] == 1
         if samples.dtype == np.uint8:
             return prepared(Frame(samples.repeat(3, axis=2) if mono else samples, "rgb", mono), self._mask(page))
-        peak = 2 ** (self._stated_depth or page.declared_bits or self._judged_depth or 16) - 1
+        peak = page.peak or 2 ** (self._stated_depth or page.declared_bits or self._judged_depth or 16) - 1
         planes = (samples[..., 0],) * 3 if mono else tuple(cv2.split(samples))
         return prepared(Planes(planes, np.diag([peak] * 3 + [1.0]), peak, mono=mono), self._mask(page))
 
@@ -76,6 +78,12 @@ class StillEnhancer:
         return Mask(~(empty | mask.hidden((empty.shape[0], empty.shape[1])) if mask else empty))
 
     def _enhanced(self, page: Page, play: Play | None) -> Page:
+        if not page.gamma:
+            return self._enhanced_as_srgb(page, play)
+        result = self._enhanced_as_srgb(in_srgb_curve(page), play)
+        return replace(result, profile=b"") if self._compare else in_own_curve(page, result.samples)
+
+    def _enhanced_as_srgb(self, page: Page, play: Play | None) -> Page:
         frame, enhancer = self._frame(page), self._enhancer
         if play:
             result = play(frame)

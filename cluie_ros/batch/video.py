@@ -11,7 +11,7 @@ from cluie_ros.io.picture_files.views import side_by_side
 from cluie_ros.io.recordings import Playback, Recording
 from cluie_ros.io.recordings.files import VideoRecording
 from cluie_ros.io.video_files.videos import writing_video
-from cluie_ros.io.video_files.writer import Original
+from cluie_ros.io.video_files.writer import Original, Shape
 from cluie_ros.stream.replay import Replay
 
 _AHEAD = 4  # frames that are read before their turn, and that wait to be written
@@ -27,13 +27,20 @@ def _thread() -> Iterator[ThreadPoolExecutor]:
 
 
 def enhance_to_video(
-    recording: Recording, track: str, playback: Playback, replay: Replay, target: Path, compare: bool, record: str
+    recording: Recording,
+    track: str,
+    playback: Playback,
+    replay: Replay,
+    target: Path,
+    compare: bool,
+    record: str,
+    shape: Shape | None,
 ) -> None:
     window = playback.window
     source = Original(recording.path, window.end, not compare) if isinstance(recording, VideoRecording) else None
     samples = recording.samples(track, playback)
     with (
-        writing_video(target, recording.rate(track) / window.stride, source, record) as write,
+        writing_video(target, recording.rate(track) / window.stride, source, record, shape) as write,
         _thread() as reader,
         _thread() as writer,
     ):

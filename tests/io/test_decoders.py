@@ -195,8 +195,7 @@ def test_a_jpeg_with_stray_bytes_prints_nothing(capfd):
 
 
 def test_a_jpeg_can_stay_yuv_and_what_cannot_is_decoded_as_before():
-    decoder = Decoder(planar=True)
-    decoder.jpeg_planes = True
+    decoder = Decoder(planar=True, jpeg_planes=True)
     whole = SimpleNamespace(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
     frame = decoder.decode(whole)[0].frame()
     assert (len(frame.planes), gap(bar_colours(frame.packed().rgb()), COLOURS) <= 3) == (3, True)

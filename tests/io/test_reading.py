@@ -35,7 +35,7 @@ def test_a_ros_2_bag(storage, form, evaluate, tmp_path):
     before = bags.fingerprint(bag)
     report = evaluate(storage_file(bag) if form == "bare file" else bag)
     assert (report["frames"], report["truncated"], list(report["topics"])) == (4, False, [CAMERA])
-    assert "/rov/sonar/depth holds depth images, and was passed over." in report["notes"]
+    assert "/rov/sonar/depth holds depth images, and was ignored." in report["notes"]
     assert bags.fingerprint(bag) == before
 
 

@@ -28,7 +28,7 @@ SOUND = "-f", "lavfi", "-i", "sine=duration=4"
 def enhance(source, *options, suffix=None, status=0):
     """The output, and what was printed."""
     target = source.with_name(f"out{suffix or source.suffix}")
-    return target, cluie("enhance", source, "-o", target, "--mode", "levels", *options, status=status)
+    return target, cluie("enhance", source, "-o", target, "--overwrite", "--mode", "levels", *options, status=status)
 
 
 def spoil_packet(path, number):
@@ -81,7 +81,7 @@ def test_a_new_size_and_a_clock_that_steps_back(tmp_path):
     (source := tmp_path / "in.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     out, printed = enhance(source, suffix=".mp4")
     assert np.diff(frame_times(out)) == pytest.approx([1 / 30] * 89, abs=0.002)
-    assert "scaled to the first one's 96x64" in printed
+    assert ("the frames grow to 128x64" in printed, probe(out)[0]["width"]) == (True, 128)
 
 
 @pytest.mark.parametrize(("matrix", "span"), [("bt709", "pc"), ("bt709", "tv"), ("smpte170m", "tv")])

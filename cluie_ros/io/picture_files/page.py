@@ -19,6 +19,7 @@ class Page:
     unread: str = ""  # what else the file held
     peak: int = 0  # white, where that is less than the samples' type can hold
     declared_bits: int = 0  # that 16-bit samples fill, where the file says
+    gamma: float | None = None  # to linear light, where the file declares a curve that is far from sRGB's
     dpi: tuple[float, float] | None = None
     blocks: tuple[bytes, ...] = ()  # JPEG's segments or PNG's chunks, for a file of the same format
     inventory: tuple[str, ...] = ()

@@ -21,6 +21,7 @@ from cluie_ros.base.errors import FrameError
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.base.provenance import OPENING
+from cluie_ros.io.picture_files.curves import declared_gamma, in_srgb_curve
 from cluie_ros.io.picture_files.inventory import inventory, jpeg_segments, png_chunks
 from cluie_ros.io.picture_files.page import Page
 from cluie_ros.io.picture_files.pictures import check_suffix, decode, open_header, read_file
@@ -132,6 +133,7 @@ def _page(image: Any, data: bytes, deep_samples: Array | None) -> Page:
         metadata["no_data"] = int(float(no_data)) if float(no_data) <= np.iinfo(samples.dtype).max else None
     if deep_samples is not None:
         metadata["declared_bits"] = _declared_bits(image, data, bool(metadata["profile"]))
+    metadata["gamma"] = declared_gamma(data, image.format, metadata["profile"], grey=samples.shape[2] < 3)
     if not turned:
         samples = _upright(samples, metadata["orientation"])
     alpha = samples[..., -1] if samples.shape[2] in (2, 4) else None
@@ -300,6 +302,10 @@ def write_pages(path: Path, pages: list[Page], record: str = "") -> list[str]:
         "its mask": first.valid is not None,
     }
 
+    can_declare_curve = "metadata" in holds if first.profile else suffix == ".png"
+    if not can_declare_curve:
+        pages = list(map(in_srgb_curve, pages))
+
     def stored(page: Page) -> Array:
         samples = (
             np.dstack([page.samples, page.alpha])
@@ -324,7 +330,7 @@ def write_pages(path: Path, pages: list[Page], record: str = "") -> list[str]:
                         _tiff(samples, directory, appender)
                 data = file.getvalue()  # Pillow 9 closes the file with the appender
         else:
-            data = with_record(_encoded(stored(first), renewed(first), suffix), suffix, record)
+            data = with_record(_encoded(stored(pages[0]), renewed(pages[0]), suffix), suffix, record)
     except (OSError, ValueError, OverflowError, TypeError, cv2.error) as error:
         raise FrameError(f"can't write {path}: the picture doesn't fit that format ({error}); use .png") from error
     atomic.write_bytes(path, data)

@@ -112,7 +112,7 @@ def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
 
 
 def list_files(folder: Path, recursive: bool = False) -> list[Path]:
-    """In natural order, so that frame2 precedes frame10. Hidden files and folders are passed over."""
+    """In natural order, so that frame2 precedes frame10. Hidden files and folders are ignored."""
     found = [
         path
         for path in (folder.rglob("*") if recursive else folder.iterdir())

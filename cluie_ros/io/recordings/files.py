@@ -9,6 +9,7 @@ from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import Frame
 from cluie_ros.io.dive_folder import describe_files, walk
 from cluie_ros.io.messages.samples import BitDepth
+from cluie_ros.io.picture_files.curves import in_srgb_curve
 from cluie_ros.io.picture_files.pairs import subfolders
 from cluie_ros.io.picture_files.photographs import read_pages
 from cluie_ros.io.picture_files.pictures import SUFFIXES, list_pictures
@@ -26,13 +27,15 @@ class _OneTrack(Recording):
 class VideoRecording(_OneTrack):
     one_picture = True
 
-    def __init__(self, path: Path, rate: float | None = None) -> None:
+    def __init__(self, path: Path, rate: float | None = None, srgb: bool = False) -> None:
         super().__init__(path)
+        self._srgb = srgb
         with contextlib.closing(VideoReader(path, rate)) as video:
             self._count, self._rate, self._given = video.count, video.rate, rate
             self.timed = video.timed
             self.aspect = video.aspect
             self.created = video.created
+            self.advice += video.advice
 
     def extent(self, track: str) -> tuple[int, float]:
         return self._count, self._count / self._rate
@@ -44,7 +47,7 @@ class VideoRecording(_OneTrack):
         return 0  # a video states its own
 
     def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
-        with contextlib.closing(VideoReader(self.path, self._given)) as video:
+        with contextlib.closing(VideoReader(self.path, self._given, self._srgb)) as video:
             for time, frame in video.pictures(window.start, window.end):
                 yield time, frame if isinstance(frame, FrameError) else as_message(frame, time)
             self.losses += [loss for loss in video.losses if loss not in self.losses]
@@ -99,5 +102,6 @@ class FolderRecording(_OneTrack):
                 except FrameError as error:
                     yield time, error
                     continue
+                page = in_srgb_curve(page)
                 samples = BitDepth(page.declared_bits).to_8_bits(page.samples) if page.declared_bits else page.samples
                 yield time, as_message(Frame(samples.repeat(3 // samples.shape[2], axis=2)), time, name)

@@ -39,15 +39,15 @@ def name_input(path: Path) -> str:
     return name_source(path, bag_files(path) or [file for file in images if not is_enhanced(file)])
 
 
-def open_recording(path: Path, rate: float | None = None, stereo: bool = False) -> Recording:
-    """`rate` makes a folder's pictures the frames of one camera, and times a bare stream."""
+def open_recording(path: Path, rate: float | None = None, stereo: bool = False, srgb: bool = False) -> Recording:
+    """`rate` makes a folder's pictures the frames of one camera, and times a bare stream. `srgb` converts HDR video."""
     recording: Recording
     if (kind := kind_of(path)) == "bag":
         from cluie_ros.io.recordings.bag import BagRecording
 
         recording = BagRecording(path)
     else:
-        recording = VideoRecording(path, rate) if kind == "video" else FolderRecording(path, rate, stereo)
+        recording = VideoRecording(path, rate, srgb) if kind == "video" else FolderRecording(path, rate, stereo)
     if rate and recording.timed:
         log.warning("--fps is not used, since the frames of %s have times of their own", path.name)
     return recording

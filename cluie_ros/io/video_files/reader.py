@@ -15,6 +15,7 @@ from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
 from cluie_ros.io.video_files.pyav import from_av, load_av, open_input, thread_by_slices
+from cluie_ros.io.video_files.to_srgb import CURVES, ToSrgb
 
 REORDERING = 64  # packets, within which a packet's frame has come out if it ever will
 FRUITLESS_READS = 100  # errors in a row, after which the file counts as ended
@@ -117,8 +118,12 @@ class _Places:
 class VideoReader:
     """For one pass through the file. Times are seconds from its first frame. `losses` and `notes` grow meanwhile."""
 
-    def __init__(self, path: Path, rate: float | None = None) -> None:
-        """`rate` is for a bare stream; `timed` says whether the file has times of its own."""
+    def __init__(self, path: Path, rate: float | None = None, srgb: bool = False) -> None:
+        """`rate` is for a bare stream; `timed` says whether the file has times of its own.
+
+        With `srgb`, HDR and linear video is converted to that.
+        """
+        self.advice: list[str] = []
         self.losses: list[str] = []
         self.notes: list[str] = []
         self._name = path.name
@@ -132,7 +137,9 @@ class VideoReader:
             again, probed = open_video(path, framerate="1")  # which FFmpeg takes only if the stream states none
             with again:
                 if stated_rate(probed) != self.rate:
-                    self._note(f"it states no frame rate, so {self.rate:g} a second is a guess; --fps sets it")
+                    self._note(f"it states no frame rate, so {self.rate:g} a second is a guess")
+                    self.advice.append("--fps sets the frame rate.")
+        self._to_srgb = ToSrgb(self._codec.color_trc) if srgb and self._codec.color_trc in CURVES else None
         self.created = _creation_time(container)
         self._origin = float((stream.start_time or 0) * stream.time_base)
         self._promised_end = self._promise()
@@ -232,7 +239,8 @@ class VideoReader:
             if shape not in (None, shape := (picture.width, picture.height)):
                 self._note(f"its size changes at {time:.2f} s")
             try:
-                yield max(time, start), turned(from_av(picture), quarter_turns(picture))
+                shown = self._to_srgb(picture) if self._to_srgb else picture
+                yield max(time, start), turned(from_av(shown), quarter_turns(picture))
             except FrameError as error:
                 yield time, error
         count_missing()

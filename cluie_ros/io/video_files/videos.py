@@ -1,7 +1,6 @@
 """Which files are videos, and how one is written."""
 
 import contextlib
-import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -10,9 +9,7 @@ from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.io.video_files.pyav import load_av
-from cluie_ros.io.video_files.writer import Original, VideoWriter
-
-log = logging.getLogger(__name__)
+from cluie_ros.io.video_files.writer import Original, Shape, VideoWriter
 
 WRITABLE = (".mp4", ".mov", ".mkv", ".avi", ".webm")
 READABLE = (*WRITABLE, ".m4v", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264", ".h265", ".hevc")
@@ -20,29 +17,37 @@ READABLE = (*WRITABLE, ".m4v", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", 
 Write = Callable[[Picture | AnyFrame, float], None]  # a frame, or BGR pixels, and its time in seconds
 
 
+class OutgrownError(CluieError):
+    """A frame is larger than the video, which has to be written again at `shape`."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(f"the frames grow to {shape[1]}x{shape[0]}")
+        self.shape = shape
+
+
 @contextlib.contextmanager
-def writing_video(target: Path, rate: float, source: Original | None = None, record: str = "") -> Iterator[Write]:
-    """The first frame sets the size and time zero. The other tracks and the tags of `source` are copied."""
+def writing_video(
+    target: Path, rate: float, source: Original | None = None, record: str = "", shape: Shape | None = None
+) -> Iterator[Write]:
+    """The first frame sets time zero, and the size unless `shape` does. The tracks and tags of `source` are copied."""
     if target.suffix.lower() not in WRITABLE:
         raise CluieError(f"can't write a video named {target.name}; end its name in one of {', '.join(WRITABLE)}")
     load_av()
     encoder: VideoWriter | None = None
     origin, shown = 0.0, -1 / rate
-    shapes: list[tuple[int, int]] = []
 
     def write(picture: Picture | AnyFrame, time: float) -> None:
-        nonlocal encoder, origin, shown
+        nonlocal encoder, origin, shown, shape
         frame = picture if isinstance(picture, Frame | Planes) else Frame(picture, "bgr")
         if not encoder:
             origin = time
-            encoder = VideoWriter(draft, rate, frame, time, source, record)
+            shape = shape or frame.shape
+            encoder = VideoWriter(draft, rate, frame, shape, time, source, record)
             cleanup.callback(encoder.close)
         elif time - origin < shown - 1:  # the recorder's clock stepped back
             origin = time - shown - 1 / rate
-        if frame.shape not in shapes:
-            shapes.append(frame.shape)
-            if len(shapes) == 2:
-                log.warning("the frames change size, and are scaled to the first one's %dx%d", *shapes[0][::-1])
+        if shape and (frame.shape[0] > shape[0] or frame.shape[1] > shape[1]):
+            raise OutgrownError((max(frame.shape[0], shape[0]), max(frame.shape[1], shape[1])))
         shown = time - origin if time - origin > shown else shown + 1 / rate / (1 if time == origin else 2)
         encoder.write(frame, shown)
 

@@ -1,6 +1,7 @@
 """Encodes a video file through PyAV, with each frame at its own time and the source's tags on it."""
 
 import contextlib
+import dataclasses
 import logging
 import math
 from fractions import Fraction
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cluie_ros.base.frame import AnyFrame, Planes
+from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.io.video_files.inventory import add_record, inventory
 from cluie_ros.io.video_files.pyav import FULL, LIMITED, SPACES, format_of, load_av, matrix_of, to_av, usual_space
 from cluie_ros.io.video_files.reader import open_video, packets_of, quarter_turns, turned
@@ -25,6 +26,8 @@ ENCODERS = {
     "mpeg4": {"qmax": "3"},
 }
 HDR_METADATA = ("MASTERING", "CONTENT_LIGHT", "DYNAMIC_HDR", "DOVI")
+
+Shape = tuple[int, int]  # height, width
 
 
 class Original(NamedTuple):
@@ -66,11 +69,38 @@ def _field_order(picture: Any) -> str:
     return "bff"
 
 
+def _letterboxed(frame: AnyFrame, shape: Shape) -> AnyFrame:
+    """With black bars, if it needs them to have that shape's proportions."""
+    height, width = frame.shape
+    scale = max(height / shape[0], width / shape[1])
+    rows, columns = round((scale * shape[0] - height) / 2), round((scale * shape[1] - width) / 2)
+    if max(rows / height, columns / width) < 0.01:
+        return frame
+    packed = frame.packed()
+    return Frame(np.pad(packed.pixels, [(rows, rows), (columns, columns), (0, 0)]), packed.order)
+
+
+def _padded(frame: Planes, shape: Shape) -> Planes:
+    """4:2:0 needs even sides, so an odd one gets its last row or column twice."""
+    if frame.shape == shape:
+        return frame
+    margins = [(0, shape[0] - frame.shape[0]), (0, shape[1] - frame.shape[1])]
+    planes = (np.pad(plane, margins, "edge") if plane.shape == frame.shape else plane for plane in frame.planes)
+    return dataclasses.replace(frame, planes=tuple(planes))
+
+
 class VideoWriter:
-    """The first frame, which comes at `origin` seconds, sets the size and the format."""
+    """The first frame, which comes at `origin` seconds, sets the format. Every frame is scaled to fit `shape`."""
 
     def __init__(
-        self, path: Path, rate: float, first: AnyFrame, origin: float, source: Original | None, record: str
+        self,
+        path: Path,
+        rate: float,
+        first: AnyFrame,
+        shape: Shape,
+        origin: float,
+        source: Original | None,
+        record: str,
     ) -> None:
         self._av = av = load_av()
         self._output = av.open(str(path.resolve()), "w", container_options={"fflags": "+bitexact"})
@@ -80,13 +110,14 @@ class VideoWriter:
         model: Any
         model, aspect, colours, self._held = _first_picture(source.path) if source else (None, None, None, [])
         self._path, self._left_out = path, list[str]()
-        stream = self._stream = self._add_stream(path.suffix.lower(), rate, first)
+        stream = self._stream = self._add_stream(path.suffix.lower(), rate, first, shape)
         if source and source.same_layout:
             self._turn_like(model)
         self._codec = codec = stream.codec_context
         if colours:
             codec.color_primaries, codec.color_trc = colours
-        codec.height, codec.width = self._shape = turned(first, self._turns).shape
+        self._shape = (shape[1], shape[0]) if self._turns % 2 else shape
+        codec.height, codec.width = (side + side % 2 if "420" in codec.pix_fmt else side for side in self._shape)
         self._tag(first, model)
         if aspect and source:
             codec.sample_aspect_ratio = 1 / aspect if quarter_turns(model) % 2 > self._turns % 2 else aspect
@@ -97,9 +128,14 @@ class VideoWriter:
         if record:
             add_record(self._output, record)
 
-    def _add_stream(self, suffix: str, rate: float, first: AnyFrame) -> Any:
+    def _add_stream(self, suffix: str, rate: float, first: AnyFrame, shape: Shape) -> Any:
         own = format_of(first) if isinstance(first, Planes) else "yuv420p"
-        wanted = f"yuv444p{own[7:]}" if first.shape[0] % 2 or first.shape[1] % 2 else own
+        if suffix == ".mp4" and not own.endswith("le"):
+            wanted = "yuv420p"  # phones and browsers play no other
+        elif shape[0] % 2 or shape[1] % 2:
+            wanted = f"yuv444p{own[7:]}"
+        else:
+            wanted = own
         deep = ["libx265"] * (len(own) > 7 and suffix != ".avi")
         names = ["libvpx-vp9"] if suffix == ".webm" else [*deep, "libx264", "mpeg4"]
         name = next((name for name in names if name in self._av.codecs_available), names[0])
@@ -160,11 +196,13 @@ class VideoWriter:
         graph.link_nodes(entry, graph.add("setfield", order), graph.add("buffersink")).configure()
 
     def write(self, frame: AnyFrame, time: float) -> None:
-        frame = turned(frame, self._turns)
+        frame = _letterboxed(turned(frame, self._turns), self._shape)
         if not (isinstance(frame, Planes) and np.array_equal(frame.matrix, self._matrix)):
             eight_bits = self._matrix / np.array([2 ** round(math.log2(self._matrix[1, 3] / 128))] * 3 + [1])[:, None]
             frame = Planes.of(frame.packed(), eight_bits, halved="444" not in self._codec.pix_fmt)
-        picture = to_av(frame, self._codec.pix_fmt, *self._shape)
+        if frame.shape == self._shape:
+            frame = _padded(frame, (self._codec.height, self._codec.width))
+        picture = to_av(frame, self._codec.pix_fmt, self._codec.height, self._codec.width)
         self._last = max(self._last + 1, round(time / self._tick))
         picture.pts, picture.time_base = self._last, self._tick
         if self._fields:

@@ -38,6 +38,6 @@ def measure_transcode(options: Mapping[str, str], rounds: int, frame: str = "108
 
         def ours() -> None:
             playback = Playback(Window(), planar=True)
-            enhance_to_video(VideoRecording(source, 30), "", playback, Replay(enhancer), target, False, "")
+            enhance_to_video(VideoRecording(source, 30), "", playback, Replay(enhancer), target, False, "", None)
 
         return interleave({BARE: bare, OURS: ours}, rounds)
