@@ -1,7 +1,7 @@
 """How the topics of one camera are named, in the node and in bags."""
 
 TRANSPORTS = ("compressed", "ffmpeg", "foxglove")
-UNREAD_TRANSPORTS = ("zstd", "theora", "compressedDepth")  # twins of a camera that are passed over
+UNREAD_TRANSPORTS = ("zstd", "theora", "compressedDepth")  # twins of a camera that are ignored
 
 
 def base_topic(topic: str) -> str:

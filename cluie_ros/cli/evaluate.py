@@ -55,12 +55,13 @@ def run(arguments: argparse.Namespace) -> None:
         )
         report = evaluate(recording, enhancer, request)
     write_report(report, arguments.output)
-    for note in report["notes"]:
+    for note in (*report["notes"], *report["advice"]):
         log.info("%s", note)
     for loss in report["losses"]:
         log.warning("the input is incomplete, and was evaluated as far as it goes: %s", loss)
     for topic, camera in report["topics"].items():
         print(f"{topic}: {camera['frames']} frames. {camera['answer']}")
-        for line in [*(f"{line['about']}: {line['text']}" for line in camera["verdict"]), *camera["notes"]]:
+        verdict = [f"{line['about']}: {line['text']}" for line in camera["verdict"]]
+        for line in filter(None, [camera["outage"], *verdict, *camera["notes"]]):
             print(f"  {line}")
     log.info("wrote %s", arguments.output / "report.html")

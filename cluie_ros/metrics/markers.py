@@ -1,8 +1,7 @@
 """Fiducial markers: read in a dive, and laid into pictures to be found."""
 
-import functools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import cv2
@@ -11,16 +10,11 @@ import numpy as np
 from cluie_ros.base.arrays import Array, Picture
 from cluie_ros.base.errors import CluieError
 
-# Each holds the smaller dictionaries of its kind too.
+# Each holds the smaller dictionaries of its kind too. Those with more bits come first, and win where two read one tag.
 FAMILIES = (
-    *("APRILTAG_36h11", "APRILTAG_36h10", "APRILTAG_25h9", "APRILTAG_16h5"),
-    *("4X4_1000", "5X5_1000", "6X6_1000", "7X7_1000", "ARUCO_ORIGINAL"),
+    *("APRILTAG_36h11", "APRILTAG_36h10", "7X7_1000", "6X6_1000"),
+    *("APRILTAG_25h9", "5X5_1000", "ARUCO_ORIGINAL", "APRILTAG_16h5", "4X4_1000"),
 )
-SMALLEST = 14  # pixels a side
-CLARITY = 5.0  # times by which white less black must exceed the pixels' scatter about the two
-_WRONG_CELLS = {4: 0, 5: 0, 6: 1, 7: 2}  # by the cells a side
-_SAMPLES = 7  # of a cell, each way; the middle three count
-SURE_FAMILIES = ("APRILTAG_36h11", "6X6_1000")  # with too many bits to be found by chance
 LAID_FAMILY = FAMILIES[0]
 TRANSMISSIONS = np.geomspace(0.5, 0.045, 6)
 SIDE, QUIET_ZONE = 64, 8  # pixels
@@ -35,16 +29,18 @@ def _dictionary(family: str) -> Any:
     return aruco.getPredefinedDictionary(getattr(aruco, f"DICT_{family}"))
 
 
-def find_markers(rgb: Picture, families: Iterable[str] = FAMILIES) -> set[Marker]:
-    """By OpenCV's detector at its defaults."""
-    grey, found = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), set[Marker]()
-    for family in families if aruco else ():
-        if hasattr(aruco, "ArucoDetector"):
-            numbers = aruco.ArucoDetector(_dictionary(family)).detectMarkers(grey)[1]
-        else:
-            numbers = aruco.detectMarkers(grey, _dictionary(family))[1]
-        found |= {(family, int(number)) for number in ([] if numbers is None else numbers.ravel())}
-    return found
+def _detect(grey: Array, family: str) -> list[tuple[int, Array]]:
+    """By OpenCV's detector at its defaults: each marker's number and its (4, 2) corners."""
+    if hasattr(aruco, "ArucoDetector"):
+        corners, numbers, _ = aruco.ArucoDetector(_dictionary(family)).detectMarkers(grey)
+    else:
+        corners, numbers, _ = aruco.detectMarkers(grey, _dictionary(family))
+    found = zip([] if numbers is None else numbers.ravel(), corners, strict=True)
+    return [(int(number), each.reshape(4, 2)) for number, each in found]
+
+
+def find_laid_markers(rgb: Picture) -> set[Marker]:
+    return {(LAID_FAMILY, number) for number, _ in _detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), LAID_FAMILY)}
 
 
 def lay_markers(rgb: Picture, seed: int) -> tuple[Picture, set[Marker]]:
@@ -64,60 +60,18 @@ def lay_markers(rgb: Picture, seed: int) -> tuple[Picture, set[Marker]]:
     return np.rint(seen).clip(0, 255).astype(np.uint8), {(LAID_FAMILY, number) for number in range(len(TRANSMISSIONS))}
 
 
-@functools.cache
-def _codes(family: str) -> Array:
-    """(markers, cells, cells): true where a cell inside the border is white."""
-    dictionary, draw = _dictionary(family), getattr(aruco, "generateImageMarker", None) or aruco.drawMarker
-    side = dictionary.markerSize + 2
-    return np.array([draw(dictionary, number, side)[1:-1, 1:-1] > 0 for number in range(len(dictionary.bytesList))])
-
-
-def _squares(grey: Array) -> Array:
-    """(count, 4, 2): the corners of every dark square that OpenCV's detector would try to read."""
-    modern = hasattr(aruco, "ArucoDetector")
-    settings = aruco.DetectorParameters() if modern else aruco.DetectorParameters_create()
-    settings.minMarkerPerimeterRate, settings.minMarkerDistanceRate = 4 * SMALLEST / max(grey.shape), 0.001
-    if modern:
-        read, _, unread = aruco.ArucoDetector(_dictionary(LAID_FAMILY), settings).detectMarkers(grey)
-    else:
-        read, _, unread = aruco.detectMarkers(grey, _dictionary(LAID_FAMILY), parameters=settings)
-    return np.array([*read, *unread], np.float32).reshape(-1, 4, 2)
-
-
-def _cells(grey: Array, corners: Array, side: int) -> tuple[float, Array]:
-    """How clearly a square is made of side x side black and white cells with a black border, and which are white."""
-    ends = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * (_SAMPLES * side) - 0.5
-    seen = cv2.warpPerspective(grey, cv2.getPerspectiveTransform(corners, ends), (_SAMPLES * side,) * 2)
-    middles = seen.reshape(side, _SAMPLES, side, _SAMPLES)[:, 2:-2, :, 2:-2].astype(np.float32)
-    levels = middles.mean(axis=(1, 3))
-    white = levels > (levels.min() + levels.max()) / 2
-    inner = white[1:-1, 1:-1]
-    if inner.sum() != white.sum() or inner.all() or not inner.any():
-        return 0.0, inner
-    light, dark = levels[white].mean(), levels[~white].mean()
-    stray = np.sqrt(np.square(middles - np.where(white, light, dark)[:, None, :, None]).mean())
-    return float((light - dark) / (stray + 0.5)), inner
-
-
 def read_markers(rgb: Picture) -> list[Marker]:
-    """One for each marker in view. Seabed can spell a code by chance, but not in cells that are clearly two-toned."""
-    grey, found = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), list[tuple[tuple[float, ...], Marker, Array]]()
-    for corners in _squares(grey) if aruco else ():
-        for side, allowed in _WRONG_CELLS.items():
-            clarity, cells = _cells(grey, corners, side + 2)
-            for family in (each for each in FAMILIES if clarity >= CLARITY and _codes(each).shape[1] == side):
-                wrong = np.min(
-                    [(_codes(family) != np.rot90(cells, turns)).sum(axis=(1, 2)) for turns in range(4)], axis=0
-                )
-                if wrong.min() <= allowed:
-                    found.append(
-                        ((wrong.min(), FAMILIES.index(family), -clarity), (family, int(wrong.argmin())), corners)
-                    )
+    """One for each marker in view, of any family."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     kept: list[tuple[Marker, Array]] = []
-    for _, marker, corners in sorted(found, key=lambda each: each[0]):
-        middle = tuple(map(float, corners.mean(axis=0)))
-        if all(cv2.pointPolygonTest(other, middle, False) < 0 for _, other in kept):
-            kept.append((marker, corners))
+    for family in FAMILIES if aruco else ():
+        cells = _dictionary(family).markerSize + 2
+        for number, corners in _detect(grey, family):
+            # Seabed and text spell a short code by chance, but in specks and slivers with under a pixel to a cell.
+            is_readable = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1).min() >= cells
+            middle = tuple(map(float, corners.mean(axis=0)))
+            if is_readable and all(cv2.pointPolygonTest(other, middle, False) < 0 for _, other in kept):
+                kept.append(((family, number), corners))
     return [marker for marker, _ in kept]
 
 

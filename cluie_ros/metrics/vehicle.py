@@ -79,7 +79,7 @@ def score_vehicle(pictures: Iterable[Picture], enhance: Method) -> dict[str, flo
     invented = []
     for number, rgb in enumerate(pictures):
         result, (marked, laid) = enhance(rgb), markers.lay_markers(rgb, number)
-        found = len(markers.find_markers(enhance(marked), [markers.LAID_FAMILY]) & laid)
+        found = len(markers.find_laid_markers(enhance(marked)) & laid)
         chart_error = chart.chart_error(enhance(chart.lay_chart(rgb)))
         changes = intrusions(rgb, result, enhance)
         false_red.add(rgb, result)

@@ -107,7 +107,7 @@ class Comparison:
                 scores[method] |= {"inliers": survivors, "new_tracks": self._trackers[method].new_tracks}
         self._before = pictures
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self, bounds: tuple[float, float] | None) -> dict[str, Any]:
         methods = {method: self._series[method].means() for method in METHODS}
         for method, means in methods.items():
             if "inliers" in means:
@@ -127,14 +127,18 @@ class Comparison:
             }
             for rival in RIVALS
         }
+        counts = self._series["cluie"].counts()
         found: dict[str, Any] = {
             "methods": methods,
+            "frames_measured": {
+                name: counts["inliers" if name == "track_length" else name] for name in methods["cluie"]
+            },
             "differences": differences,
             "restarts": dict(self._replay.restarts),
         }
         found |= {
             "seconds": None if self._stills else self._gaps.seconds(),
-            "dropouts": [] if self._stills else self._gaps.dropouts(),
+            "dropouts": [] if self._stills else self._gaps.dropouts(bounds),
         }
         if uncleaned := self._uncleaned_series.means():
             found["without_cleaning"] = uncleaned | {"track_length": self._uncleaned_tracker.mean_length()}

@@ -23,6 +23,7 @@ from cluie_ros.stream.survey import replays_for
 from cluie_ros.weights.file import weights_label
 
 REPORT_VERSION = 1
+NAMED_DROPOUTS = 5
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,9 @@ def _camera(
     request: EvaluationRequest,
 ) -> dict[str, Any] | CluieError:
     (replay, uncleaned), unreadable = replays, list[str]()
-    references = (
-        open_references(recording, request.reference, request.window, track, unreadable) if request.reference else None
-    )
+    window, references = request.window, None
+    if request.reference:
+        references = open_references(recording, request.reference, window, track, unreadable)
     comparison = Comparison(replay, references, recording.stills, uncleaned)
     for sample in progress(recording.samples(track, playback), track, recording.expected(track, request.window)):
         comparison.add(sample)
@@ -75,17 +76,31 @@ def _camera(
     }
     notes += [f"{count} of {playback.frames} frames {why}." for why, count in lacking.items() if count]
     if recording.stills:
-        notes.append("The pictures were taken as stills; give --fps to measure steadiness, tracking and time.")
+        notes.append("The images were taken as stills.")
+        recording.advice.append("Give --fps to measure steadiness, tracking and time.")
     elif replay.native:
         notes.append("The node doesn't run at native size, so time was not measured.")
     counts = {"frames": playback.frames, "bad_frames": playback.faults.total(), "notes": notes, "timing": None}
-    return counts | comparison.figures() | {"snapshots": comparison.snapshots()}
+    bounds = recording.bounds()
+    if bounds:
+        bounds = window.start or bounds[0], min(window.end, bounds[1])
+    figures = comparison.figures(bounds)
+    return counts | figures | {"outage": _outage(figures["dropouts"]), "snapshots": comparison.snapshots()}
+
+
+def _outage(dropouts: list[tuple[float, float]]) -> str:
+    """Times count from the recording's first image."""
+    places = [
+        f"for the first {end - start:.1f} s" if start < 0 else f"from {start:.1f} to {end:.1f} s"
+        for start, end in dropouts[:NAMED_DROPOUTS]
+    ]
+    if len(dropouts) > NAMED_DROPOUTS:
+        places.append(f"and in {len(dropouts) - NAMED_DROPOUTS} more places")
+    return f"There is no image {', '.join(places)}." if places else ""
 
 
 def _name(enhancer: Enhancer) -> str:
-    return (
-        "the saved colour map" if enhancer.held is not None else "CLUIE" if enhancer.backend else "the levels stretch"
-    )
+    return "the saved colour map" if enhancer.held is not None else "CLUIE" if enhancer.backend else "auto-levels"
 
 
 def evaluate(recording: Recording, enhancer: Enhancer, request: EvaluationRequest) -> dict[str, Any]:
@@ -129,6 +144,7 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: EvaluationReques
         "truncated": bool(recording.losses),
         "losses": recording.losses,
         "notes": [*recording.notes, *failures.values()],
+        "advice": list(dict.fromkeys(recording.advice)),
         "window": window,
         "enhancer": enhancer.summary,
         "weights": enhancer.weights

@@ -10,13 +10,11 @@ from typing import Any
 import jinja2
 
 from cluie_ros.base import atomic
-from cluie_ros.metrics import markers
 from cluie_ros.report import uncertainty
 from cluie_ros.report.verdict import MEASURES
 
 FILES = "report.json", "report.html"
 PLOT_WIDTH, PLOT_HEIGHT = 400, 130
-NAMES = {"raw": "raw", "baseline": "baseline (stretch and CLAHE)", "cluie": "CLUIE"}
 
 
 def _plot(
@@ -54,8 +52,8 @@ def write_report(report: dict[str, Any], folder: Path) -> None:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    names = NAMES | {"baseline": "baseline", "cluie": report.get("name", "CLUIE").removeprefix("the ")}
-    rules = {"smallest": markers.SMALLEST, "seconds": uncertainty.SHORTEST, "stills": uncertainty.FEWEST_STILLS}
+    names = {"raw": "raw", "baseline": "baseline", "cluie": report["name"].removeprefix("the ")}
+    rules = {"seconds": uncertainty.SHORTEST, "stills": uncertainty.FEWEST_STILLS}
     page = pages.get_template("report.html.jinja").render(
         report=report, measures=MEASURES, names=names, plot=_plot, width=PLOT_WIDTH, height=PLOT_HEIGHT, rules=rules
     )

@@ -14,6 +14,7 @@ from cluie_ros.io.messages.compressed import encode_jpeg
 
 MAX_POINTS = 400
 _SHORTEST_DROPOUT = 0.25  # seconds
+_START_UP = 1.0  # seconds by which a recorder may subscribe to one topic later than to another
 SHOWN = 3  # pictures of each kind
 
 
@@ -52,6 +53,10 @@ class Series:
     def means(self) -> dict[str, float]:
         return {name: self._all.sums[name] / count for name, count in self._all.counts.items()}
 
+    def counts(self) -> dict[str, int]:
+        """The frames that each mean rests on."""
+        return dict(self._all.counts)
+
     def bins(self, name: str) -> tuple[Array, Array]:
         """The sum and the count of each point."""
         return np.array([each.sums.get(name, 0.0) for each in self._bins]), np.array(
@@ -88,10 +93,12 @@ class Gaps:
         """From the first frame to the end of the last."""
         return self._last - self._first + self._interval()
 
-    def dropouts(self) -> list[tuple[float, float]]:
-        """The times of the frames on each side."""
+    def dropouts(self, bounds: tuple[float, float] | None) -> list[tuple[float, float]]:
+        """The times of the frames on each side, or of the recording's `bounds` if the camera came late or died."""
         least = max(_SHORTEST_DROPOUT, 2.5 * self._interval())
-        return sorted((start, start + gap) for gap, start in self._longest if gap > least)
+        between = [(start, start + gap) for gap, start in self._longest if gap > least]
+        ends = [(bounds[0], self._first), (self._last, bounds[1])] if bounds else []
+        return sorted(between + [(start, end) for start, end in ends if end - start > least + _START_UP])
 
 
 def snapshot(

@@ -68,7 +68,8 @@ def replays_for(
         controls = dataclasses.replace(controls, smoothing=0.0)
     tracks = list(playbacks)
     if recording.stills and (controls.snow or controls.denoise):
-        recording.notes.append(f"{NO_VIDEO.capitalize()}; give --fps if they are one camera's frames.")
+        recording.notes.append(f"{NO_VIDEO.capitalize()}.")
+        recording.advice.append("Give --fps if the images are one camera's frames.")
         controls = dataclasses.replace(controls, snow=0.0, denoise=0.0)
     if enhancer.held is not None:
         return {track: Replay(enhancer, controls=controls) for track in tracks}

@@ -12,8 +12,10 @@ pytest.importorskip("rosbags")
 from skimage.metrics import structural_similarity
 
 from cluie_ros import Enhancer
-from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.io.picture_files.pictures import list_pictures, read_picture, write_picture
 from cluie_ros.metrics import markers
+from cluie_ros.report.series import Series
+from cluie_ros.report.uncertainty import difference
 from cluie_ros.report.verdict import answer, verdict
 
 from support import bags, messages, tools
@@ -31,7 +33,9 @@ def page_of(tmp_path):
 def cells(page, title):
     return [
         float(each)
-        for each in re.findall(r">([\d.]+)</td>", re.search(rf"<tr><th>{title}</th>(.*?)</tr>", page, re.S)[1])
+        for each in re.findall(
+            r'(?<!"count")>([\d.]+)</td>', re.search(rf"<tr><th>{title}</th>(.*?)</tr>", page, re.S)[1]
+        )
     ]
 
 
@@ -79,7 +83,9 @@ def test_references_follow_start_and_each_lack_has_its_reason(evaluate, tmp_path
 def marked(size, tags, side):
     picture = noisy(scene(*size), 2)
     for place, (family, number) in enumerate(tags):
-        code = np.pad(markers._codes(family)[number], 1).astype(np.uint8)
+        dictionary = markers._dictionary(family)
+        draw_marker = getattr(markers.aruco, "generateImageMarker", None) or markers.aruco.drawMarker
+        code = draw_marker(dictionary, number, dictionary.markerSize + 2) // 255
         tag = np.pad(cv2.resize(code, (side, side), interpolation=cv2.INTER_NEAREST), side // 4, constant_values=1)
         picture[40 : 40 + len(tag), 30 + 2 * side * place :][:, : len(tag)] = np.rot90(30 + 170 * tag, place)[..., None]
     return cv2.GaussianBlur(picture, (0, 0), 0.6)
@@ -94,7 +100,7 @@ def test_every_clear_marker_counts_once(evaluate, tmp_path):
     (camera,) = evaluate(tmp_path / "in")["topics"].values()
     assert (camera["methods"]["raw"]["markers"], camera["different_markers"]["raw"]) == (2, 12)
     tags = [(family, 3) for family in markers.FAMILIES]
-    assert sorted(markers.read_markers(marked((3840, 2160), tags, 27))) == sorted(tags)
+    assert sorted(markers.read_markers(marked((3840, 2160), tags, 63))) == sorted(tags)
     assert [markers.read_markers(noisy(dive(640, 360).clear(time), 9)) for time in range(4)] == [[]] * 4
 
 
@@ -159,6 +165,13 @@ def test_on_a_tablet_and_in_print(evaluate, tmp_path):
         page.emulate_media(media="print")
         printed = page.locator(".three").first.locator(".tag:visible").all_inner_texts()
         assert (printed, re.findall("--|driver|back end", page.inner_text("body"))) == (["raw", "CLUIE"], [])
+        scale = "(e.ownerSVGElement ? e.getScreenCTM().a : 1)"
+        sizes = (
+            f"all => all.filter(e => e.checkVisibility()).map(e => parseFloat(getComputedStyle(e).fontSize) * {scale})"
+        )
+        page.set_viewport_size({"width": 688, "height": 1016})  # A4 within its margins
+        assert min(page.eval_on_selector_all("body *:not(svg, rect, polyline)", sizes)) >= 8 * 96 / 72 - 0.01
+        assert page.get_by_text("(terms: ").bounding_box()["y"] < 300
         assert 2 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 3
 
 
@@ -167,3 +180,93 @@ def test_cuts_are_counted_under_hold_too(evaluate, tmp_path):
     assert [evaluate(bag, *options)["topics"][CAMERA]["restarts"] for options in ((), ("--hold",))] == [
         {"scene cut": 1}
     ] * 2
+
+
+@needs_aruco
+def test_small_soft_markers_count_as_opencv_finds_them():
+    tags = [("APRILTAG_36h11", number) for number in range(8)]
+    soft = noisy(cv2.GaussianBlur(marked((640, 360), tags, 24), (0, 0), 1.1), 3)
+    found = markers.find_laid_markers(soft)
+    assert len(found) >= 4
+    assert set(markers.read_markers(soft)) == found
+
+
+@needs_aruco
+def test_real_seabed_and_overlays_give_no_marker():
+    files = list_pictures(tools.data("vehicle/overlay"))[::3]
+    assert [marker for file in files for marker in markers.read_markers(read_picture(file))] == []
+
+
+@pytest.mark.parametrize(
+    ("present", "outage"),
+    [
+        (range(10), "There is no image from 9.0 to 119.0 s."),
+        (range(110, 120), "There is no image for the first 110.0 s."),
+        ([*range(15), *range(105, 120)], "There is no image from 14.0 to 105.0 s."),
+        (range(120), ""),
+    ],
+    ids=["dies", "starts late", "drops out for 90 s", "whole"],
+)
+def test_a_dropout_is_judged_against_the_whole_recording(present, outage, evaluate, tmp_path, monkeypatch):
+    monkeypatch.setattr(bags, "RATE", 1)
+    ticks = bags.with_company(bags.dive([scene(32, 24)] * 120))
+    ticks = [[each for each in tick if each[0] != CAMERA or n in present] for n, tick in enumerate(ticks)]
+    report = evaluate(bags.write(tmp_path / "dive", ticks), "--mode", "levels")
+    assert (report["topics"][CAMERA]["outage"], "clock" in " ".join(report["notes"])) == (outage, False)
+    assert outage in page_of(tmp_path)
+
+
+def test_an_empty_colour_camera_is_named_whatever_it_is_called(evaluate, tmp_path):
+    bag = bags.write(tmp_path / "dive", bags.dive(bags.frames(2)))
+    listing = yaml.safe_load((bag / "metadata.yaml").read_text())
+    colour = ["/depth_camera/color/image_raw", "/depthai/image"]
+    for name in [
+        *colour,
+        "/camera/depth/image_rect_raw",
+        "/camera/aligned_depth_to_color/image_raw",
+        "/zed/depth_image",
+    ]:
+        empty = {"topic_metadata": {"name": name, "type": bags.IMAGE}, "message_count": 0}
+        listing["rosbag2_bagfile_information"]["topics_with_message_count"].append(empty)
+    (bag / "metadata.yaml").write_text(yaml.safe_dump(listing))
+    assert sorted(evaluate(bag)["unread_cameras"]) == colour
+
+
+@pytest.mark.parametrize(("references", "paired"), [("all", 14), ("kept", 14), ("too few", 5)])
+def test_references_stay_with_their_frames_after_a_loss(references, paired, evaluate, tmp_path):
+    pictures, kept = [noisy(scene(96, 64), 20, number) for number in range(17)], [*range(5), *range(8, 17)]
+    lose = "-vf", "select='not(between(n,5,7))'", "-fps_mode", "passthrough"
+    video = draw(tmp_path / "in.mov", *lose, "-c:v", "png", pictures=pictures)
+    for number in {"all": range(17), "kept": kept, "too few": range(10)}[references]:
+        write_picture(tmp_path / f"clear/{number}.png", pictures[number])
+    report = evaluate(video, "--reference", tmp_path / "clear")
+    (camera,) = report["topics"].values()
+    assert (camera["methods"]["raw"]["psnr"], camera["frames_measured"]["psnr"]) == (100, paired)
+    assert camera["frames_measured"]["uiqm"] == 14
+    assert ("none after the first loss" in " ".join(report["notes"])) == (references == "too few")
+    assert f'<td class="count">{paired}</td>' in page_of(tmp_path)
+
+
+def test_a_loss_is_printed_whatever_its_file_is_called(evaluate, tmp_path):
+    video = draw(tmp_path / "dive--2.mkv", count=60)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
+    evaluate(video)
+    assert re.search(r'<p class="alert"><strong>[^<]*</strong> dive--2.mkv [^<]*</p>', page_of(tmp_path))
+
+
+@pytest.mark.parametrize(("dropped", "keeps_up"), [(0, True), (9, True), (11, False), (500, False)])
+def test_it_keeps_up_only_with_99_frames_in_100(dropped, keeps_up):
+    delays = {"p50": 1, "p99": 2}
+    timing = {"frames_sent": 1000, "frames_dropped": dropped, "frames_read_late": 0, "measured": ""}
+    (line,) = verdict({"cluie": {}}, timing | {"latency_ms": delays, "correction_age_ms": delays})
+    assert (line["good"], "does not keep up" in line["text"]) == (keeps_up, not keeps_up)
+
+
+def test_the_interval_is_as_wide_as_one_of_95_percent():
+    """For the mean of n independent values that is 1.96 standard errors each way; one of 90% has 1.64."""
+    values, ours, theirs = np.random.default_rng(0).normal(size=50), Series(), Series()
+    for number, value in enumerate(values):
+        ours.add(number, {"uiqm": value})
+        theirs.add(number, {"uiqm": 0})
+    low, high = difference(ours, theirs, "uiqm", stills=True)
+    assert (high - low) / 2 / (values.std(ddof=1) / np.sqrt(50)) == pytest.approx(1.96, abs=0.1)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from cluie_ros.io.bags.storage import Record
 from cluie_ros.io.dive_folder import describe_files, strays_in_bag
 from cluie_ros.io.messages import IMAGE_TYPES, is_depth, is_packet
 from cluie_ros.io.recordings.base import Recording, Window
-from cluie_ros.io.recordings.timeline import LONGEST_DROPOUT, Timeline, usual_interval
+from cluie_ros.io.recordings.timeline import LONGEST_DROPOUT, SECOND, Timeline, heard_until, usual_interval
 
 KEY_FRAME_SEARCH = 30.0  # seconds before a window in which a video's key frame is sought
 PROBED_MESSAGES = 5
 NAMED_JUMPS = 5
+# A depth image's own name, or its namespace's: not a camera that is called depth_camera.
+DEPTH_TOPIC = re.compile(r"(^|/)((aligned_)?depth(_registered|_to_\w+)?/\w+|\w*depth\w*)$", re.IGNORECASE)
 ROUNDING = 1e-6  # seconds
 
 
@@ -47,7 +50,7 @@ class BagRecording(Recording):
 
     def _find_timeline(self) -> Timeline:
         """The pictures' times are read through only where their number doesn't account for the bag's length."""
-        first, last = self.bag.survey.first or 0, self.bag.survey.last or 0
+        first, last = self._recorded = self.bag.survey.first or 0, self.bag.survey.last or 0
         if not (early := {t: times for t, times in self._early_times.items() if times and not self._is_depth(t)}):
             return Timeline(first, last)
         intervals = {topic: usual_interval(times) for topic, times in early.items() if len(times) > 2}
@@ -55,7 +58,11 @@ class BagRecording(Recording):
         if last - first < filled + LONGEST_DROPOUT / 2:
             return Timeline(min(times[0] for times in early.values()), last)
         times = (record.time for record in self.bag.records(list(early)))
-        timeline = Timeline.of(times, min(intervals.values(), default=usual_interval([])))
+        rest = self.bag.records(self.bag.topics().keys() - early.keys())
+        others = sorted({record.time // SECOND: record.time for record in rest}.values())  # one a second is enough
+        timeline = Timeline.of(times, min(intervals.values(), default=usual_interval([])), others)
+        backwards = [-time for time in reversed(others)]
+        self._recorded = -heard_until(backwards, -timeline.origin), heard_until(others, timeline.last)
         self.notes += [
             f"The bag's clock jumps by {size:,.0f} s at {place:.1f} s; times here, and in a video, close that up."
             for place, size in timeline.jumps[:NAMED_JUMPS]
@@ -74,8 +81,8 @@ class BagRecording(Recording):
             raise CluieError(f"{self.path} has no image topic with pictures in it; it holds {others}")
         cameras = [topic for topic in pictures if "/enhanced/" not in topic] or pictures
         chosen = sorted({base_topic(topic): topic for topic in reversed(cameras)}.values())  # the raw form wins
-        notes = [f"{topic} holds depth images, and was passed over." for topic in depths]
-        notes += [f"{t} is a copy of a camera, and was passed over." for t in pictures + unread if t not in chosen]
+        notes = [f"{topic} holds depth images, and was ignored." for topic in depths]
+        notes += [f"{t} is a copy of a camera, and was ignored." for t in pictures + unread if t not in chosen]
         self.notes += [note for note in notes if note not in self.notes]
         return chosen
 
@@ -83,7 +90,7 @@ class BagRecording(Recording):
         listed = self.bag.listed | {topic: kind for topic, (kind, _) in self.bag.topics().items()}
         heard = set(map(base_topic, self._counts))
         cameras = (topic for topic, kind in listed.items() if kind in IMAGE_TYPES and "/enhanced/" not in topic)
-        return sorted({base_topic(topic) for topic in cameras if "depth" not in topic.lower()} - heard)
+        return sorted({base_topic(topic) for topic in cameras if not DEPTH_TOPIC.search(base_topic(topic))} - heard)
 
     def _find(self, topic: str, pictures: list[str], depths: list[str]) -> str:
         for name in (lambda held: held, base_topic):
@@ -94,6 +101,10 @@ class BagRecording(Recording):
 
     def extent(self, track: str) -> tuple[int, float]:
         return self._counts[track], self._timeline.length
+
+    def bounds(self) -> tuple[float, float]:
+        first, last = self._recorded
+        return min(0.0, (first - self._timeline.origin) / SECOND), self._timeline.seconds(last)
 
     def seconds(self, time: int) -> float:
         return self._timeline.seconds(time)

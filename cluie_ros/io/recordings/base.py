@@ -137,6 +137,7 @@ class Recording(abc.ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.notes: list[str] = []
+        self.advice: list[str] = []  # for whoever typed the command, and not for a report's reader
         self.losses: list[str] = []  # why it holds less than it should
 
     @abc.abstractmethod
@@ -150,6 +151,10 @@ class Recording(abc.ABC):
     @abc.abstractmethod
     def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
         """Up to the window's end; video packets start early enough to include a key frame."""
+
+    def bounds(self) -> tuple[float, float] | None:
+        """When the whole recording starts and ends, where it holds more than its cameras."""
+        return None
 
     def empty_tracks(self) -> list[str]:
         """The cameras that it should hold, and has no frame of."""

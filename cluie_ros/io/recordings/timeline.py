@@ -1,7 +1,8 @@
 """A bag's time, counted from its first picture, with the steps of its clock and its long pauses closed up."""
 
+import bisect
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,6 +24,15 @@ def usual_interval(times: list[int]) -> int:
     return statistics.median_low(gaps) if gaps else SECOND // 30
 
 
+def heard_until(times: Sequence[int], start: int) -> int:
+    """The last of the sorted `times` that follow `start` with no long silence."""
+    for time in times[bisect.bisect(times, start) :]:
+        if time - start > LONGEST_DROPOUT:
+            break
+        start = time
+    return start
+
+
 class Timeline:
     def __init__(self, first: int, last: int) -> None:
         """Of a recording with no jump."""
@@ -30,13 +40,18 @@ class Timeline:
         self.jumps: list[tuple[float, float]] = []  # where on the timeline, and how far, in seconds
 
     @classmethod
-    def of(cls, times: Iterable[int], interval: int) -> "Timeline":
-        """From the times of the pictures, in the order in which they were written."""
+    def of(cls, times: Iterable[int], interval: int, others: Sequence[int]) -> "Timeline":
+        """From the images' times, in the order in which they were written, and other messages' times, sorted.
+
+        A gap through which other messages kept coming is the cameras' dropout, and no step of the clock.
+        """
         remaining = iter(times)
         timeline = cls(first := next(remaining), first)
         for time in remaining:
             stretch = timeline._stretches[-1]
-            if -BACKWARD_STEP <= time - stretch.last <= max(LONGEST_DROPOUT, DROPOUT_FRAMES * interval):
+            longest = max(LONGEST_DROPOUT, DROPOUT_FRAMES * interval)
+            is_bridged = time - stretch.last > longest and time - heard_until(others, stretch.last) <= longest
+            if is_bridged or -BACKWARD_STEP <= time - stretch.last <= longest:
                 stretch.last = max(stretch.last, time)
                 continue
             start = stretch.start + stretch.last - stretch.first + interval
@@ -47,6 +62,10 @@ class Timeline:
     @property
     def origin(self) -> int:
         return self._stretches[0].first
+
+    @property
+    def last(self) -> int:
+        return self._stretches[-1].last
 
     @property
     def length(self) -> float:
