@@ -275,8 +275,9 @@ def test_frames_that_overflow_the_backlog_are_counted(stall, tmp_path, monkeypat
         put(kept, frames[:40])
         assert kept.status().reason == "the disk is too slow"
         stall.set()
-        wait_until(lambda: not kept._takes[0].raw[0].status().backlog, "the backlog")
-        put(kept, frames[40:])
+        for frame in frames[40:]:
+            wait_until(lambda: not kept._takes[0].raw[0].status().backlog, "the backlog")
+            put(kept, [frame])
     assert (playable(tmp_path), kept.status().lost, kept.shortfall()[:9]) == ({"dive.mkv": 36}, 24, "24 frames")
 
 

@@ -218,7 +218,7 @@ class DiveRecorder:
 
 
 def _dated(folder: DiveFolder, kind: str) -> Names:
-    return lambda first: folder.names(f"{dated(wall_time(first))}_{kind}", ".mkv")
+    return lambda first: folder.names(f"{dated(wall_time(first))}_{kind}", suffix_for(first.codec, ".mkv"))
 
 
 def _named_as(file: Path, folder: DiveFolder) -> Names:

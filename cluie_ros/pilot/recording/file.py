@@ -26,12 +26,14 @@ CONTAINERS = {
     ".mov": ("mov", _FRAGMENTS),
 }
 _IN_MP4 = ("h264", "hevc", "mjpeg", "mpeg4")
-_CODECS = {".ts": ("h264", "hevc", "mpeg2video"), ".mp4": _IN_MP4, ".mov": _IN_MP4}  # Matroska takes any
+_CODECS = {".ts": ("h264", "hevc", "mpeg2video"), ".mp4": _IN_MP4, ".mov": _IN_MP4}  # Matroska takes any but PNG
 _DURATION = b"\x44\x89\x88"  # Matroska's element, which holds a double of milliseconds
 _HEADER_BYTES = 4096
 
 
 def suffix_for(codec: str, wanted: str) -> str:
+    if codec == "png":
+        return ".mov"
     return wanted if codec in _CODECS.get(wanted.lower(), [codec]) else ".mkv"
 
 
