@@ -206,7 +206,8 @@ class TemporalFilter:
             self.state = CorrectionState.RAW
             return Filtered()
         step = self._fade_step(elapsed)
-        self._presence = _toward(self._presence, controls.enabled, step)
+        has_nothing_fresh = self.stale(time, controls) and Origin.AUTO_LEVELS not in self._smoothed
+        self._presence = _toward(self._presence, controls.enabled and not has_nothing_fresh, step)
         if self.saved_map is not None:
             shown = Estimate(self.saved_map, Origin.SAVED_MAP, -math.inf)
         elif self.held(controls):
