@@ -47,7 +47,7 @@ class Flow:
     def __init__(self) -> None:
         self._engine = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._engine.setFinestScale(0)
-        self._engine.setPatchStride(6)
+        self._engine.setPatchStride(8)
         self._engine.setGradientDescentIterations(8)
 
     def between(self, now: Sketch, past: Sketch) -> Floats:

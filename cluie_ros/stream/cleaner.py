@@ -20,6 +20,7 @@ _EASED = (
     "this computer is too busy to take out noise as well as snow",
     "this computer is too busy to clean the picture",
 )
+_WORK_A_PIXEL = 3  # against applying a correction, so that it is worth a second thread sooner
 _BUSY, _FREE = 0.85, 0.65  # shares of the time between frames
 _SETTLING, _REST = 0.5, 5.0  # seconds after a change of effort, before it is lowered again; and raised
 
@@ -70,7 +71,7 @@ class Cleaner:
         past, cut = self._past, self._cuts.check(frame, stamp)
         planes = [dense_rows(each) for each in ([frame.pixels] if isinstance(frame, Frame) else frame.planes)]
         extra_bits = 0 if isinstance(frame, Frame) else frame.peak.bit_length() - 8
-        threads = threads_for(frame.shape)
+        threads = _threads_for(planes[0])
         sketch = cleaning.Sketch.of(planes[0], extra_bits, threads)
         self._slow = self._slow + 1 if past and stamp - past.stamp >= STILLS_INTERVAL_S else 0
         self.notice = NO_VIDEO if self._slow > 1 else self.notice
@@ -104,10 +105,14 @@ class Cleaner:
             cleaning.tile_motions(flow, past.sketch, plane.shape),
             cleaning.gate(self._noise[number], amount),
         )
-        threads = threads_for((plane.shape[0], plane.shape[1]))
+        threads = _threads_for(plane)
         result, noise = cleaning.denoise(plane, past.planes[number], extra_bits, motions, limits, kept, threads)
         self._noise[number] += 0.4 * (noise - self._noise[number])
         return result
+
+
+def _threads_for(plane: Array) -> int:
+    return threads_for((_WORK_A_PIXEL * plane.shape[0], plane.shape[1]))
 
 
 def _layout(planes: list[Array]) -> list[object]:

@@ -112,6 +112,26 @@ void grey_rows(const void* samples, ptrdiff_t stride, int any_factor, int extra_
   });
 }
 
+// Most peaks are noise, and eight points of each ring are enough to show that none encloses them.
+void drop_unenclosed(const uint8_t* relief, int width, uint8_t* peaks) {
+  typedef uint8_t Bytes __attribute__((vector_size(sizeof(Vec))));
+  const auto most = [](Bytes a, Bytes b) { return a > b ? a : b; };
+  for (int x = kWidest; x + int(sizeof(Bytes)) <= width - kWidest; x += sizeof(Bytes)) {
+    const auto at = [&](int offset) { return load<Bytes>(relief + x + offset); };
+    const Bytes limit = at(0) - kLeast;
+    Bytes enclosed{};
+    for (const int radius : kRadii) {
+      Bytes brightest = most(at(-radius), at(radius));
+      for (const int row : {-radius * width, radius * width}) {
+        brightest = most(most(brightest, at(row)), most(at(row - radius), at(row + radius)));
+      }
+      enclosed |= (Bytes)(brightest <= limit);
+    }
+    const Bytes kept = load<Bytes>(peaks + x) & enclosed;
+    std::memcpy(peaks + x, &kept, sizeof kept);
+  }
+}
+
 void examine_row(View now, View past, int height, int width, int y, const float* flow, int flow_width,
                  uint8_t* __restrict peaks, uint8_t* ceilings) {
   const uint8_t* __restrict r = now.relief + y * width;
@@ -119,6 +139,7 @@ void examine_row(View now, View past, int height, int width, int y, const float*
     const auto three = [&](int i) { return std::max(std::max(r[i - 1], r[i]), r[i + 1]); };
     peaks[x] = (r[x] > kLeast) & (r[x] >= std::max(std::max(three(x - width), three(x)), three(x + width)));
   }
+  if (y >= kWidest && y < height - kWidest) drop_unenclosed(r, width, peaks);
   for (int first = 0; first < width; first += 8) {
     for (uint64_t eight = load<uint64_t>(peaks + first); eight; eight &= eight - 1) {
       const int x = first + __builtin_ctzll(eight) / 8;
