@@ -73,13 +73,14 @@ def test_the_raw_pictures_score_what_others_measured(tmp_path):
 def test_explain_draws_what_the_network_does(tmp_path):
     pytest.importorskip("torch")
     write_picture(tmp_path / "in.png", scene())
+    explain = "explain", tmp_path / "in.png", "-o", tmp_path / "out.png", "--overwrite", "--weights", "research"
     drawn = []
     for blocks in ([1], [1, 5, 9]):
-        cluie("explain", tmp_path / "in.png", "-o", tmp_path / "out.png", "--size", 32, "--blocks", *blocks)
+        cluie(*explain, "--size", 32, "--blocks", *blocks)
         drawn.append(read_picture(tmp_path / "out.png"))
     assert drawn[1].size > 1.5 * drawn[0].size
     assert cv2.meanStdDev(drawn[0])[1].min() > 20
-    assert "21" in cluie("explain", tmp_path / "in.png", "-o", tmp_path / "out.png", "--blocks", 22, status=1)
+    assert "21" in cluie(*explain, "--blocks", 22, status=1)
 
 
 def test_the_vehicle_measures_beside_raw_and_a_stretch(tmp_path):

@@ -16,6 +16,7 @@ from cluie_ros.base import schema
 from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.metrics.quality import compare
+from cluie_ros.training import losses
 from cluie_ros.training.checkpoint import REPLACED_WEIGHTS, load_checkpoint, save_checkpoint
 from cluie_ros.training.data import load_data
 from cluie_ros.training.losses import ssim
@@ -144,7 +145,7 @@ def test_fine_tuning_the_shipped_weights_within_a_budget(train, tmp_path):
         "-o",
         tmp_path,
         "--init",
-        "shipped",
+        "research",
         "--minutes",
         0.001,
         "--set",
@@ -246,3 +247,17 @@ def test_a_run_resumes_by_its_own_recipe_and_from_weights_that_a_release_has_rep
         tmp_path / "other", replace(other, tensors=other.tensors | {"head.bias": other.tensors["head.bias"] + 1})
     )
     assert "other starting weights" in cluie(*command, tmp_path / "other", status=1)
+
+
+def test_each_term_of_the_loss_sees_its_own_fault_alone():
+    rng = np.random.default_rng(0)
+    target = torch.from_numpy(dive(64, 64).clear(0) / np.float32(255)).permute(2, 0, 1)[None]
+    grey = target.mean(dim=1, keepdim=True).expand(-1, 3, -1, -1)
+    assert losses.chroma_error(target + 0.1, target) < 0.01 < losses.chroma_error(grey, target)
+    assert losses.contrast_error(target + 0.1, target) < 1e-3 < 5e-3 < losses.contrast_error(target / 2, target)
+    water = torch.full((1, 3, 64, 64), 0.4)
+    blotches = torch.from_numpy(rng.normal(0, 0.03, (8, 8)).repeat(8, 0).repeat(8, 1)).float()
+    assert losses.invented_structure(water + 0.1, water, water) < 1e-5
+    assert losses.invented_structure(water + blotches, water, water) > 0.01
+    textured = torch.from_numpy(rng.random((1, 3, 64, 64), np.float32))
+    assert losses.invented_structure(textured + blotches, textured, textured) == 0

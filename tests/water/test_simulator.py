@@ -1,11 +1,14 @@
 """Simulated pairs, and training on them."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 from cluie_ros.base.arrays import LUMA
 from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.training import augment
+from cluie_ros.water.scenery import FAR, Scene
 from cluie_ros.water.simulator import simulate
 from cluie_ros.water.surfaces import Surfaces
 from cluie_ros.weights import load_weights
@@ -60,3 +63,16 @@ def test_training_on_pictures_taken_in_air(tmp_path):
 def test_nothing_to_train_on_is_said(tmp_path):
     pytest.importorskip("torch")
     assert "not a folder of pictures" in cluie("train", "--scenes", tmp_path, "-o", tmp_path / "run", status=1)
+
+
+def test_empty_water_is_left_alone_and_a_scene_loses_its_veil(monkeypatch):
+    def pairs(colour, distance):
+        scene = Scene(colour.astype(np.float32), np.full((64, 64), distance, np.float32))
+        monkeypatch.setattr("cluie_ros.water.simulator.draw_scene", lambda *_: dataclasses.replace(scene))
+        return [pair(seed, 64) for seed in range(30)]
+
+    assert np.median([np.abs(view - target).mean() for view, target in pairs(np.full((64, 64, 3), 0.5), FAR)]) < 1 / 255
+    board = 0.1 + 0.8 * (np.indices((8, 8)).sum(axis=0) % 2).repeat(8, 0).repeat(8, 1)[..., None].repeat(3, 2)
+    blacks = np.array([[(each @ LUMA)[board[..., 0] < 0.5].mean() for each in both] for both in pairs(board, 1)])
+    view, target = np.median(blacks, axis=0)
+    assert target < 0.6 * view
