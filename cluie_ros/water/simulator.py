@@ -12,14 +12,13 @@ from cluie_ros.water.scenery import Scene, draw_scene
 from cluie_ros.water.surfaces import Surfaces
 
 MEAN, SPREAD, MAX_GAIN = 0.45, 0.23, 1.7  # of the luma that a target's scene is brought toward
-KNEE, WHITE = 0.75, 0.95  # a target's highlights roll off between these, and so never burn
+KNEE, WHITE = 0.75, 0.935  # a target's highlights roll off between these, and so never burn
 FAINT = 0.008  # the signal, in the camera's tones, of a surface that is half restored
 FALL_OFF_KEPT = 0.17  # as a power of the light
 CROSSTALK = 0.2, 0.65  # the share of a surface's saturation that the camera loses in murk
-PAINT_VIVIDNESS = 0.3  # added to its saturation in murk, where a network in doubt gives too little
 REDNESS = np.array([1.0, -1.4, 0.4], np.float32)  # of tones; about a hundredth of CIE a*
 TOWARD_RED = np.array([0.7, -0.3, -0.3], np.float32)  # a step of 1 in that, at the same luma
-UNSEEN_RED, SEEN_RED_GAIN = 0.06, 2.0  # a natural surface's redness: at most this, and so many times what was seen
+UNSEEN_RED, SEEN_RED_GAIN = 0.05, 2.0  # a natural surface's redness: at most this, and so many times what was seen
 
 
 def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Array]:
@@ -72,9 +71,7 @@ def _in_white_light(scene: Scene, lighting: Lighting, view: Array, seen: Array) 
     def mean(field: Array) -> float:
         return float((field * seen).sum() / (seen.sum() + 1e-3))
 
-    grey = (scene.colour @ LUMA)[..., None]
-    vividness = 1 + PAINT_VIVIDNESS * min(lighting.turbidity, 1) * np.atleast_3d(np.float32(scene.painted))
-    clear = np.maximum(grey + vividness * (scene.colour - grey), 0) * (lighting.field**FALL_OFF_KEPT)[..., None]
+    clear = scene.colour * (lighting.field**FALL_OFF_KEPT)[..., None]
     level = 0.7 * share * MEAN + (1 - 0.7 * share) * mean(view @ LUMA)
     clear *= level / (mean(clear @ LUMA) + 1e-3)
     luma = clear @ LUMA

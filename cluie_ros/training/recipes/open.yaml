@@ -1,27 +1,28 @@
-# The `open` weights: a small layout, trained on simulated pairs alone.
+# The `open` weights: a small layout, trained on simulated pairs alone. Give --init open to go on from them.
 network: {width: 16, blocks: [0, 1, 1, 2, 1, 1, 0], levels: fenced}
 optimizer: muon
 muon_gain: 4
 weight_decay: 0.03
 warmup_steps: 40
-average: 0.995
+seed: 2
+average: 0.998
 loss: rms
 ssim_weight: 0.25
 chroma_weight: 1
 contrast_weight: 3
-empty_water_weight: 10
+empty_water_weight: 14
 guard_share: 0.1
 simulated: 1
 fittings: 0.2
 validate_every: 500
 stages:
   - batches: ["8@64 + 2@64 twice", "3@128"]
-    steps: 5000
-    rate: [1.2e-3, 8.0e-4]
+    steps: 4000
+    rate: [1.0e-3, 7.0e-4]
     steadiness: 4
     validation_size: 128
   - batches: ["4@64 + 1@128 twice", "3@128", "1@256", "2@128 + 2@64 twice"]
-    steps: 4000
-    rate: [8.0e-4, 1.0e-5]
+    steps: 3500
+    rate: [7.0e-4, 1.0e-5]
     steadiness: 4
-    validation_size: 128
+    validation_size: 160
