@@ -2,8 +2,8 @@
 
 import contextlib
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -17,12 +17,12 @@ LOCK = ".lock"  # in a draft's folder, held for as long as its writer lives
 @contextlib.contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path of the same name to write a file or folder at; it becomes `target` if the block ends well."""
+    folder = target.parent / f"{DRAFT_PREFIX}{secrets.token_hex(6)}"  # named first, so that Ctrl-C can't orphan it
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=target.parent))
-    except OSError as error:
-        raise CluieError(f"can't write in {target.parent}: {error.strerror}; choose another folder") from error
-    try:
+        try:
+            folder.mkdir(0o700, parents=True)
+        except OSError as error:
+            raise CluieError(f"can't write in {target.parent}: {error.strerror}; choose another folder") from error
         with (folder / LOCK).open("ab") as lock:
             try_lock(lock)
             draft = folder / target.name
