@@ -1,5 +1,6 @@
 """A folder from a day's diving: every file of it is enhanced, copied, or named as ignored."""
 
+import contextlib
 import shutil
 
 import cv2
@@ -22,6 +23,8 @@ PHOTO = noisy(scene(96, 64), 3)
 
 def test_every_file_of_a_mixed_folder_is_accounted_for(tmp_path):
     pytest.importorskip("rosbags")
+    from cluie_ros.io.bags.reader import Bag
+
     from support import bags
 
     source, out = tmp_path / "dive", tmp_path / "out"
@@ -47,7 +50,8 @@ def test_every_file_of_a_mixed_folder_is_accounted_for(tmp_path):
     assert copied == {*texts[:-1], "survey/a_mask.png", "survey/dem.tif", "masks/a.bmp", "depth/a.png"}
     assert ("8 enhanced, 10 copied, 1 ignored" in printed, "can be read: dive.tlog." in printed) == (True, True)
     for name in ("day2/front", "recorder_20260102_100000.mcap"):
-        assert len(bags.read(out / name)["/rov/cam/enhanced/image"][1]) == 10
+        with contextlib.closing(Bag(out / name)) as bag:
+            assert len(list(bag.records(["/rov/cam/enhanced/image"]))) == 10
     assert "0 enhanced, 18 skipped" in cluie("enhance", source, "-o", out, *LEVELS)
 
 
@@ -99,6 +103,8 @@ def test_a_dark_file_that_states_its_range_comes_out_as_its_8_bit_twin(declared,
     from cluie_ros.io.picture_files.page import Page
     from cluie_ros.io.picture_files.photographs import write_pages
 
+    if declared == "maxval" and tuple(map(int, Image.__version__.split(".")[:2])) < (9, 2):
+        pytest.skip("before 9.2, Pillow opens no colour PPM of 16 bits")
     dark, source = PHOTO // 4, tmp_path / ("deep.ppm" if declared == "maxval" else "deep.tif")
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes() if declared == "profile" else b""
     write_pages(source, [Page(deep(12, dark) << 4 if declared == "low bits" else deep(16, dark), profile=profile)])

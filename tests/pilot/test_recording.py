@@ -10,6 +10,7 @@ import socket
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import cv2
@@ -137,14 +138,15 @@ def test_intra_refresh_h265_that_was_joined_late_can_be_enhanced(tmp_path):
 @pytest.mark.parametrize(("loss", "ending"), [(0.02, signal.SIGTERM), (0, signal.SIGKILL)])
 def test_what_arrives_is_recorded_through_loss_or_a_kill(loss, ending, stream, free_port, tmp_path):
     running = stream(f"udp://127.0.0.1:{(port := free_port())}", "--mode", "levels", "--record", tmp_path / "dive.mkv")
-    rng, lost, warned, began = np.random.default_rng(1), 0, False, time.monotonic()
-    with socket.socket(type=socket.SOCK_DGRAM) as camera:
+    rng, lost, states, began = np.random.default_rng(1), 0, {}, time.monotonic()
+    with socket.socket(type=socket.SOCK_DGRAM) as camera, ThreadPoolExecutor(6) as viewers:
         for frame, datagram in rtp.datagrams("h264", slices=3):
             time.sleep(max(0, began + frame / 30 - time.monotonic()))
             lost += (dropped := 0 < frame < 59 and rng.random() < loss)
             camera.sendto(b"" if dropped else datagram, ("127.0.0.1", port))
-            if frame % 10 == 9 and not warned:  # the warning lasts only a few seconds
-                warned = "losing packets" in str(running.ask("/state")["warnings"])
+            if frame % 10 == 9 and frame not in states:  # the warning lasts only a few seconds
+                states[frame] = viewers.submit(running.ask, "/state")  # a slow answer must not hold up the camera
+    warned = any("losing packets" in str(state.result()["warnings"]) for state in states.values())
     running.wait(lambda: running.ask("/state")["recording"]["seconds"] > 1.8, "the last frame")
     running.wait(lambda: running.ask("/state")["lost_packets"] >= lost, "the last loss")
     assert (running.ask("/state")["lost_packets"], warned) == (lost, bool(loss))

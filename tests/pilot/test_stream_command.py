@@ -219,5 +219,5 @@ def test_the_manuals_lines_for_cockpit_and_obs_work_as_typed(spawn, camera, tmp_
         serving.wait(lambda: "is publishing" in serving.output(), "our stream")
         tools.run("ffmpeg", "-i", url, "-frames:v", 1, tmp_path / "seen.png", timeout=60)
     assert cv2.imread(str(tmp_path / "seen.png")).shape == (240, 320, 3)
-    sockets = psutil.Process(serving.process.pid).net_connections()
+    sockets = [each for each in psutil.net_connections() if each.pid == serving.process.pid]
     assert {tuple(each.laddr) for each in sockets} == {("127.0.0.1", 8654)}
