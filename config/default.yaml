@@ -2,10 +2,15 @@
 /**:
   ros__parameters:
     enabled: true
+    mode: cluie
     strength: 1.0
+    contrast: 0.0
     smoothing: 0.3
     hold: false
-    mode: cluie
+    map: ""
+    mask: ""
+    snow: 0.0
+    denoise: 0.0
 
     backend: auto
     weights: ""
@@ -16,30 +21,22 @@
     worker_timeout: 2.0
 
     # cameras: [left, right]
+    # left.mask: left.png  # one camera's own mask, map, strength or hold
     stereo: false
     transport: auto
     reliability: auto
     bit_depth: 0
     lazy: false
+    lifecycle: false
 
+    fallback: show
     jpeg_quality: 80
     jpeg_max_width: 0
     jpeg_max_rate: 0.0
 
-    contrast: 0.0
-    mask: ""
-
     source: ""
     send_to: ""
-    view_port: ""
     bitrate: 10000000
-    save_to: ""
+    view_port: ""
     allow_origin: ""
-
-    snow: 0.0
-    denoise: 0.0
-
-    map: ""
-    fallback: show
-    lifecycle: false
-    # left.mask: left.png  # one camera's own mask, map, strength or hold
+    save_to: ""

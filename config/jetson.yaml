@@ -3,7 +3,6 @@
   ros__parameters:
     backend: tensorrt
     threads: 4  # for the cpu back end, should it come to that
-    correction_rate: 10.0  # leaves most of the GPU to a detector or SLAM
     smoothing: 0.2
     jpeg_quality: 80
     jpeg_max_width: 1280

@@ -13,7 +13,7 @@ from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.io.picture_files.pictures import check_suffix, list_files
 from cluie_ros.io.video_files.videos import READABLE
 from cluie_ros.metrics import classical, learned, quality
-from cluie_ros.metrics.real_charts import LABELS, read_sightings
+from cluie_ros.metrics.real_charts import LABELS, read_labels
 from cluie_ros.metrics.scoring import Items, Method, Results, Scored, find_sets, means, score_each
 from cluie_ros.weights import BUNDLED, load_weights
 from cluie_ros.weights.file import weights_label
@@ -141,9 +141,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _run_charts(arguments: argparse.Namespace) -> dict[str, object]:
     (folder,) = arguments.folders
-    sightings = read_sightings(folder)
-    contenders = _Contenders(arguments, {folder.resolve().name: list(sightings)})
-    return {"charts": score_charts.score_charts(sightings, contenders.methods), **contenders.describe()}
+    labels = read_labels(folder)
+    contenders = _Contenders(arguments, {folder.resolve().name: list(labels)})
+    return {"charts": score_charts.score_charts(labels, contenders.methods), **contenders.describe()}
 
 
 def _run_sets(arguments: argparse.Namespace) -> dict[str, object]:

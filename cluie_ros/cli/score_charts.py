@@ -7,7 +7,7 @@ from pathlib import Path
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.errors import CluieError
 from cluie_ros.io.picture_files.pictures import read_picture
-from cluie_ros.metrics.real_charts import LABELS, Sighting, chart_scores
+from cluie_ros.metrics.real_charts import LABELS, ChartLabel, chart_scores
 from cluie_ros.metrics.scoring import Method, Results
 
 COLUMNS = {  # measure: (digits, meaning)
@@ -24,21 +24,21 @@ def has_labels(folder: Path) -> bool:
     return (folder / LABELS).is_file()
 
 
-def _score_image(file: Path, sighting: Sighting, methods: Mapping[str, Method | Results]) -> ByMethod:
+def _score_image(file: Path, label: ChartLabel, methods: Mapping[str, Method | Results]) -> ByMethod:
     raw = read_picture(file)
     scores = {}
     for name, method in methods.items():
         result = method.of(file, raw) if isinstance(method, Results) else method(raw)
         try:
-            scores[name] = chart_scores(sighting.colours(result))
+            scores[name] = chart_scores(label.colours(result))
         except CluieError as error:
             raise CluieError(f"{LABELS}: {file.name}: {error}") from error
     return scores
 
 
-def score_charts(sightings: Mapping[Path, Sighting], methods: Mapping[str, Method | Results]) -> dict[str, ByMethod]:
+def score_charts(labels: Mapping[Path, ChartLabel], methods: Mapping[str, Method | Results]) -> dict[str, ByMethod]:
     """By image, and then their mean. Prints them too."""
-    images = {file.name: _score_image(file, sighting, methods) for file, sighting in sightings.items()}
+    images = {file.name: _score_image(file, label, methods) for file, label in labels.items()}
     means = {
         method: {measure: statistics.fmean(each[method][measure] for each in images.values()) for measure in COLUMNS}
         for method in methods

@@ -18,7 +18,7 @@ COLOURED, WHITE, BLACK = slice(18), 18, 23  # places in the chart's own order
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ChartLabel:
     """One image's entry in `patches.json`, in pixels."""
 
     centres_xy: tuple[tuple[float, ...], ...]
@@ -41,7 +41,7 @@ class Sighting:
         return np.array(medians)
 
 
-def read_sightings(folder: Path) -> dict[Path, Sighting]:
+def read_labels(folder: Path) -> dict[Path, ChartLabel]:
     file = folder / LABELS
     if file.stat().st_size > MAX_BYTES:
         raise CluieError(f"{file} is past the limit of {MAX_BYTES >> 20} MiB")
@@ -51,7 +51,7 @@ def read_sightings(folder: Path) -> dict[Path, Sighting]:
         raise CluieError(f"{file} is not valid JSON: {error}") from error
     if not (isinstance(entries, dict) and entries):
         raise CluieError(f"{file} names no image; expected an object with centres_xy and half_size for each file name")
-    return {folder / name: schema.build(Sighting, entry, f"{file}: {name}") for name, entry in entries.items()}
+    return {folder / name: schema.build(ChartLabel, entry, f"{file}: {name}") for name, entry in entries.items()}
 
 
 def chart_scores(colours: Array) -> dict[str, float]:

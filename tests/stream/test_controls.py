@@ -92,7 +92,7 @@ def test_contrast_finds_more_markers_than_a_stretch_with_clahe(weights):
     laid = [markers.lay_markers(scene(640, 360, 3 * number), number) for number in range(6)]
 
     def found(enhance):
-        return sum(len(markers.find_markers(enhance(rgb), [markers.LAID_FAMILY]) & wanted) for rgb, wanted in laid)
+        return sum(len(markers.find_laid_markers(enhance(rgb)) & wanted) for rgb, wanted in laid)
 
     assert found(Enhancer("cpu", weights, 128, contrast=1).enhance) >= found(stretch_and_clahe) > found(lambda x: x)
 
