@@ -191,7 +191,7 @@ def test_the_recipes():
     paper, (stage,) = recipes["paper"], recipes["paper"].stages
     assert (paper.seed, paper.clip, stage.epochs, stage.groups(0)) == (42, 0.001, 1000, [Group(6, 256)])
     assert [stage.rate_at(0), stage.rate_at(1)] == pytest.approx([2e-4, 1e-6])
-    for name, last_part in {"research": "settle", "open": "open_finish", "photo": "photo_more"}.items():
+    for name, last_part in {"research": "settle", "open": "open", "photo": "photo_more"}.items():
         assert recipes[last_part] == schema.build(Recipe, load_weights(name).training["recipe"], "the weights")
 
 

@@ -9,6 +9,7 @@ from cluie_ros.base.arrays import LUMA
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.metrics import vehicle
+from cluie_ros.metrics.real_charts import chart_scores, read_labels
 
 from support import tools
 from support.pictures import dive, noisy, psnr, scene
@@ -82,3 +83,16 @@ def test_a_balanced_picture_turns_no_redder(enhance):
 def test_real_lamp_lit_pictures_even_out(enhance):
     raws = [resize_area(read_picture(path), 640, 360) for path in list_pictures(tools.data("vehicle/lamp_lit"))[::4]]
     assert np.median([vehicle.fall_off(raw, enhance(raw)) for raw in raws]) <= 0.95
+
+
+def test_the_default_weights_see_real_charts_through_murky_water():
+    enhance = Enhancer("cpu", size=128, threads=1).enhance
+    labels = read_labels(tools.data("truth/tank"))
+    scores = {file.name: chart_scores(label.colours(enhance(read_picture(file)))) for file, label in labels.items()}
+    assert np.mean([each["error"] for each in scores.values()]) <= 14.5
+    assert np.mean([each["chroma"] for each in scores.values()]) >= 0.6
+    assert np.mean([each["contrast"] for name, each in scores.items() if "_85_" in name]) >= 63
+
+
+def test_the_default_weights_invent_nothing_in_mottled_water():
+    assert vehicle.water_scores(Enhancer("cpu", size=128, threads=1).enhance)["invented_synthetic"] <= 0.16

@@ -71,8 +71,8 @@ def test_each_set_states_its_terms_and_open_saw_no_real_pair():
     research, free = load_weights("research"), load_weights("open")
     assert (research.terms, free.terms) == (NON_COMMERCIAL, ANY_USE)
     assert free.training["pairs"] == {}
-    # The result of the recipes before its last, none of which saw a pair either.
-    assert free.training["started_from"] == "fc0e65ffc7000a1287cc625885f17f70ed6f045717a5663c98a296f4141b0a53"
+    # The result of the leg before, which saw no pair either.
+    assert free.training["started_from"] == "ba7dc87284f129561464f3a8138d52a9e63ccbbb514ccf67a5ff90a58a2976d8"
     assert research.settings == Settings(levels="fenced")
     assert f"weights open (terms: {ANY_USE})" in cluie("doctor", "--only", "weights", "--weights", "open")
 
