@@ -11,7 +11,7 @@ MAX_CELLS, MIN_CELL_SIDE = 32, 4
 # Variances, in 0..1 colours, below which a fit trusts its prior more than its pixels.
 GLOBAL_RIDGE, LOCAL_RIDGE = 1e-4, 3e-4
 # The same, for the terms of a lone matrix that mix channels. Large ones magnify a drift in white balance into rust.
-MIXING_RIDGE = 3e-3
+MIXING_RIDGE = 1e-2
 
 
 def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
