@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 TICKS = 90_000  # a second
 ENCODERS = {
-    "libx264": {"preset": "veryfast", "crf": "18"},
+    # Left to use AVX-512 as it likes, x264 now and then gives other bytes for the same frames.
+    "libx264": {"preset": "veryfast", "crf": "18", "x264-params": "cpu-independent=1"},
     "libx265": {"preset": "veryfast", "crf": "18", "x265-params": "log-level=0"},
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "7", "row-mt": "1", "crf": "20", "b": "0"},
     "mpeg4": {"qmax": "3"},
