@@ -12,7 +12,7 @@ from cluie_ros.kernels.native.library import call
 SMALLEST = 48  # pixels a side; a smaller frame is left alone
 TILE = 16  # pixels that share one motion; plugins/cpu/denoise.cpp has the same
 
-_SKETCH_SIDE, _FLOW_SIDE = 360, 90  # about so many pixels on the shorter side
+_SKETCH_SIDE, _FLOW_SIDE = 360, 72  # about so many pixels on the shorter side
 _SPECK = np.ones((11, 11), np.uint8)  # wider than any
 _PAST_SHARE = 0.8
 _QUIET, _LOUD = 1.5, 7.0  # levels between which the noise is believed
