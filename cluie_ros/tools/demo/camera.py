@@ -1,7 +1,9 @@
 """The demo's camera process: `python -m cluie_ros.tools.demo.camera NAMESPACE SECONDS [VIDEO]`."""
 
 import contextlib
+import math
 import sys
+import time
 from pathlib import Path
 
 from rclpy.duration import Duration
@@ -9,12 +11,14 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.console.outcome import conclude
+from cluie_ros.io.messages import header_of
 from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.loopback.probe import Probe, to_ros
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.tools.demo.footage import messages
 
 LISTENERS = 2  # the node and the recorder
+LEAST_GAP = 0.9  # of the time between two frames; a real camera sends no burst after the computer has paused
 
 
 def play(namespace: str, seconds: str, video: str | None = None) -> None:
@@ -22,8 +26,11 @@ def play(namespace: str, seconds: str, video: str | None = None) -> None:
     with contextlib.closing(Probe(namespace)) as probe:
         images, infos = probe.publisher(Image, "image_raw", 2), probe.publisher(CameraInfo, "camera_info", 10)
         wait_until(lambda: images.get_subscription_count() >= LISTENERS, "the node and the recorder")
+        sent_at, last_stamp = -math.inf, 0.0
         for _, message in paced(messages(float(seconds), Path(video) if video else None)):
-            image = to_ros(message)
+            image, stamp = to_ros(message), header_of(message).seconds
+            time.sleep(max(0.0, sent_at + LEAST_GAP * (stamp - last_stamp) - time.monotonic()))
+            sent_at, last_stamp = time.monotonic(), stamp
             image.header.frame_id = "camera"
             infos.publish(CameraInfo(header=image.header, width=image.width, height=image.height))
             images.publish(image)
