@@ -42,9 +42,12 @@ def remedy(precision: str) -> str:
 
 def parity(pictures: Sequence[Picture], trace: Callable[[Picture], Trace], judge: Judge) -> float:
     """The worst PSNR, with the judge taking the same token orders."""
+    return _worst_under_same_orders(pictures, list(map(trace, pictures)), judge)
+
+
+def _worst_under_same_orders(pictures: Sequence[Picture], traces: Sequence[Trace], judge: Judge) -> float:
     scores = []
-    for picture in pictures:
-        enhanced, orders = trace(picture)
+    for picture, (enhanced, orders) in zip(pictures, traces, strict=True):
         require_permutations(orders)
         scores.append(psnr(enhanced, judge.follow(picture, orders)))
     return float(np.min(scores))  # which, unlike Python's, keeps a NaN
@@ -54,13 +57,14 @@ def require_match(
     name: str, pictures: Sequence[Picture], trace: Callable[[Picture], Trace], judge: Judge, precision: str
 ) -> str:
     try:
-        shared = parity(pictures, trace, judge)
+        traces = list(map(trace, pictures))
+        shared = _worst_under_same_orders(pictures, traces, judge)
     except CluieError as error:
         raise CluieError(f"{name} fails: {error}; {remedy(precision)}") from error
     found = f"{shared:.1f} dB at worst under the same orders"
     if not shared >= MIN_PSNR:
         raise CluieError(f"{name} matches to {found}, where {MIN_PSNR:.0f} are needed; {remedy(precision)}")
-    scores = [psnr(trace(picture).enhanced, judge.run(picture)) for picture in pictures]
+    scores = [psnr(each.enhanced, judge.run(picture)) for picture, each in zip(pictures, traces, strict=True)]
     median, worst = float(np.median(scores)), float(np.min(scores))
     loose = f"{median:.1f} dB at the median and {worst:.1f} dB at worst under its own"
     needed, floor = LOOSE_PSNR[precision]
