@@ -1,6 +1,5 @@
 """`cluie score` on a folder with a `patches.json`: the error on real colour charts."""
 
-import statistics
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from cluie_ros.base.console.table import print_table
 from cluie_ros.base.errors import CluieError
 from cluie_ros.io.picture_files.pictures import read_picture
 from cluie_ros.metrics.real_charts import LABELS, ChartLabel, chart_scores
-from cluie_ros.metrics.scoring import Method, Results
+from cluie_ros.metrics.scoring import Method, Results, means
 
 COLUMNS = {  # measure: (digits, meaning)
     "error": (1, "the mean CIEDE2000 of the 24 patches from the ColorChecker's published values"),
@@ -39,11 +38,7 @@ def _score_image(file: Path, label: ChartLabel, methods: Mapping[str, Method | R
 def score_charts(labels: Mapping[Path, ChartLabel], methods: Mapping[str, Method | Results]) -> dict[str, ByMethod]:
     """By image, and then their mean. Prints them too."""
     images = {file.name: _score_image(file, label, methods) for file, label in labels.items()}
-    means = {
-        method: {measure: statistics.fmean(each[method][measure] for each in images.values()) for measure in COLUMNS}
-        for method in methods
-    }
-    scores = images | {MEAN: means}
+    scores = images | {MEAN: means(list(images.values()))}
     rows = [
         [image, method, *(f"{each[measure]:.{digits}f}" for measure, (digits, _) in COLUMNS.items())]
         for image, by_method in scores.items()

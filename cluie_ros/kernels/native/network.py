@@ -13,6 +13,7 @@ from cluie_ros.base.orders import Orders, Trace, require_permutations
 from cluie_ros.base.schema import expect
 from cluie_ros.kernels.native.library import call, library
 from cluie_ros.weights import Levels, Weights
+from cluie_ros.weights.settings import DEPTHS
 
 PARTS = ("matrix products", "reorder", "scan", "DMLP", "norms and gates", "3x3 convolutions")  # as in profile.h
 
@@ -76,7 +77,7 @@ class Network:
 
     def _order_lengths(self, rgb: Picture) -> list[int]:
         rows, columns = (side + -side % 8 for side in rgb.shape[:2])
-        tokens = [rows * columns >> 2 * depth for depth in (0, 1, 2, 3, 2, 1, 0)]
+        tokens = [rows * columns >> 2 * depth for depth in DEPTHS]
         return [length for length, count in zip(tokens, self._blocks, strict=True) for _ in range(count)]
 
     def _call(self, function: str, rgb: Picture, *arguments: object) -> Floats:
