@@ -12,7 +12,6 @@ from cluie_ros.base.arrays import Array, Picture, to_floats
 from cluie_ros.base.errors import require_module
 from cluie_ros.weights import Weights
 
-FLOP_A_PIXEL = 27e9 / 256**2
 MATRIX_SIDE = 2048
 MATRIX_FLOP = 2 * MATRIX_SIDE**3
 
