@@ -75,9 +75,13 @@ def test_each_state_of_the_recording_is_shown_when_it_is_true(page, stream, came
         assert str(tmp_path) not in page.content()
         return sum(file.stat().st_size for file in folder.glob("*.mkv"))
 
+    def videos_that_play():
+        return sum(len(probe(file, "frames")) > 5 for file in folder.glob("*.mkv"))
+
     assert (shows("Waiting"), page.is_disabled("#still")) == (0, True)
     sender = camera(port)
     assert shows("Recording 00:01") > 0
+    running.wait(lambda: videos_that_play() == 2, "the first take's two videos")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.keyboard.press("s")
     running.wait(lambda: page.inner_text("#toast") == "Still saved", "the still")
@@ -92,6 +96,7 @@ def test_each_state_of_the_recording_is_shown_when_it_is_true(page, stream, came
     assert shows("Not recording") == size
     page.click("#record")
     assert shows("Recording 00") > size
+    running.wait(lambda: videos_that_play() == 4, "the second take's")  # the raw one alone has frames from before it
     running.process.send_signal(signal.SIGSTOP)
     shows("Can't tell")
     running.process.send_signal(signal.SIGCONT)
@@ -106,7 +111,7 @@ def test_each_state_of_the_recording_is_shown_when_it_is_true(page, stream, came
     page.wait_for_selector("#fault", state="hidden")
     running.process.terminate()
     assert (running.process.wait(20), "the file was deleted" in running.output()) == (1, True)
-    assert [len(probe(file, "frames")) > 5 for file in folder.glob("*.mkv")] == [True] * 3
+    assert (len(list(folder.glob("*.mkv"))), videos_that_play()) == (3, 3)
 
 
 def test_settings_are_offered_back_after_a_restart_and_an_end_is_no_fault(page, stream, free_port, tmp_path):
