@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from cluie_ros.base.arrays import Array
 from cluie_ros.water.fields import blur, clouds, coordinates, log_uniform
+from cluie_ros.water.open_water import sunbeams, with_surface
 
 # How fast red, green and blue are absorbed, against one another. The kinds run as Jerlov's types do, from the open
 # ocean to a harbour; the numbers were set by eye.
@@ -64,7 +65,7 @@ def _hot_spot(side: int, rng: Generator) -> Array:
     x, y = coordinates(side)
     centre_x, centre_y = rng.uniform(-0.15, 1.15, 2)
     offset = ((x - centre_x) + 1j * (y - centre_y)) * np.exp(1j * rng.uniform(0, np.pi))
-    length = log_uniform(rng, 0.22, 0.9)
+    length = log_uniform(rng, 0.15, 0.9)
     width = length * rng.uniform(0.4, 1)
     spot: Array = np.exp(-((offset.real / length) ** 2) - (offset.imag / width) ** 2)
     return spot
@@ -84,7 +85,7 @@ def _unevenness(side: int, rng: Generator) -> Array:
 
 def _illuminant(rng: Generator) -> Array:
     """The light's colour against the camera's white: mostly daylight, and at times as blue as the open sky."""
-    coolness = rng.uniform(0.4, 1.8) if rng.random() < 0.3 else rng.normal(0, 0.08)
+    coolness = rng.uniform(0.4, 2.0) if rng.random() < 0.3 else rng.normal(0, 0.08)
     colour: Array = np.exp(coolness * COOLER * [rng.uniform(0, 1.3), 1, 1])
     return colour
 
@@ -121,6 +122,10 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
     light = field[..., None] * colour * mixed_light * transmission
     filled = 1 - np.exp(-distance * (turbidity + 0.1))
     veil = (glow * filled)[..., None] * scattered * _unevenness(side, rng)
+    if not lamps and rng.random() < 0.2:
+        veil = veil * sunbeams(side, rng)[..., None]
+    if not lamps and rng.random() < 0.45:
+        veil = with_surface(veil, distance, rng)
     return Lighting(
         light.astype(np.float32), veil.astype(np.float32), (field / field.max()).astype(np.float32), lamps, turbidity
     )
@@ -131,11 +136,3 @@ def forward_scatter(direct: Array, turbidity: float, rng: Generator) -> Array:
     share = rng.random() * min(0.3 + turbidity, 1.3) * np.exp(rng.uniform(-0.2, 1) * COOLER)  # blue scatters most
     halo: Array = share.astype(np.float32) * blur(direct, len(direct) * log_uniform(rng, 0.025, 0.14))
     return halo
-
-
-def marine_snow(side: int, rng: Generator) -> Array:
-    """(side, side): the brightness that specks near the camera add."""
-    specks = np.zeros((side, side), np.float32)
-    rows, columns = rng.integers(side, size=(2, rng.integers(5, 150)))
-    specks[rows, columns] = rng.exponential(0.25, len(rows)) * min(side / 128, 2) ** 2
-    return np.minimum(blur(specks, side / 200), 0.6)

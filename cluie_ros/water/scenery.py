@@ -93,7 +93,8 @@ def _body(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     kind = rng.choice(["rock", "painted", "pale", "dark"], p=[0.3, 0.38, 0.17, 0.15])
     skin = surfaces.texture(side, rng) if kind == "rock" else 0.55 + 0.06 * clouds(side, rng, 8, 3)[..., None]
     tint = 1.6 * paint(rng) if kind == "painted" else {"rock": 1.0, "pale": 1.6, "dark": 0.25}[kind]
-    scene.put(cover, (skin * shade[..., None] * tint).astype(np.float32), log_uniform(rng, 0.5, 1.5), kind == "painted")
+    distance = log_uniform(rng, 0.5, 1.5) if rng.random() < 0.85 else log_uniform(rng, 1.5, 4)
+    scene.put(cover, (skin * shade[..., None] * tint).astype(np.float32), distance, kind == "painted")
 
 
 def _rope(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:

@@ -7,13 +7,15 @@ from numpy.random import Generator
 from cluie_ros.base.arrays import LUMA, Array
 from cluie_ros.water.camera import GAMMA, SimulatedCamera, record
 from cluie_ros.water.fields import blur, mix
-from cluie_ros.water.optics import Lighting, forward_scatter, light_scene, marine_snow
+from cluie_ros.water.open_water import bubbles, marine_snow
+from cluie_ros.water.optics import Lighting, forward_scatter, light_scene
 from cluie_ros.water.scenery import Scene, draw_scene
 from cluie_ros.water.surfaces import Surfaces
 
 MEAN, SPREAD, MAX_GAIN = 0.45, 0.23, 1.7  # of the luma that a target's scene is brought toward
 KNEE, WHITE = 0.75, 0.935  # a target's highlights roll off between these, and so never burn
 FAINT = 0.008  # the signal, in the camera's tones, of a surface that is half restored
+NEAR, PLAIN = 1.3, 0.25  # a surface at this distance, or with this signal, may be restored in full
 FALL_OFF_KEPT = 0.17  # as a power of the light
 CROSSTALK = 0.2, 0.65  # the share of a surface's saturation that the camera loses in murk
 REDNESS = np.array([1.0, -1.4, 0.4], np.float32)  # of tones; about a hundredth of CIE a*
@@ -36,6 +38,9 @@ def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Arra
     if rng.random() < (0.5 if lighting.lamps else 0.2):
         snow = (marine_snow(side, rng) * np.sqrt(lighting.field))[..., None]
         view, target = view + snow, target + snow
+    if rng.random() < 0.1:
+        plume = bubbles(side, rng)[..., None]
+        view, target = view + plume * (1 - view), target + plume * (1 - target)
     return record(view, rng), target
 
 
@@ -47,20 +52,22 @@ def _as_sensed(reflectance: Array, turbidity: float, rng: Generator) -> Array:
 
 def _target(scene: Scene, lighting: Lighting, camera: SimulatedCamera, view: Array) -> Array:
     """The scene with no veil, wherever it shows through. Empty water stays exactly as the camera saw it."""
-    seen = _visibility(lighting, camera, view)
+    seen = _visibility(scene.distance, lighting, camera, view)
     grey = (view @ LUMA)[..., None]
     faint = mix(view, grey, seen)  # a surface loses the water's colour before it gains its own contrast
     restored = mix(faint, _in_white_light(scene, lighting, view, seen), seen)
     return mix(restored, _no_redder_than_seen(restored, view), seen * (1 - np.float32(scene.painted)))
 
 
-def _visibility(lighting: Lighting, camera: SimulatedCamera, view: Array) -> Array:
+def _visibility(distance: Array, lighting: Lighting, camera: SimulatedCamera, view: Array) -> Array:
     """(side, side), from 0 to 1: how well the camera can tell a dark grey surface there from a black one."""
     grey = camera.develop(0.1 * lighting.light + lighting.veil) - camera.develop(lighting.veil)
     lit = np.clip(20 * (lighting.light @ LUMA) / (lighting.veil @ LUMA + 1e-6) - 1, 0, 1)
     clipped = np.clip(view @ LUMA - 0.8, 0, 1) * lit  # such a surface is near, not far
     signal = np.maximum(grey @ LUMA, 0) + clipped
-    seen: Array = np.minimum(1.2 * signal / (signal + FAINT), 1).astype(np.float32)
+    # Toward the horizon the signal dies within a few rows, and a restoration that ended as quickly would draw a band.
+    taper = np.minimum(NEAR / distance + signal / PLAIN, 1)
+    seen: Array = (np.minimum(1.2 * signal / (signal + FAINT), 1) * taper).astype(np.float32)
     return seen
 
 

@@ -16,6 +16,8 @@ from cluie_ros.weights import load_weights
 from support.commands import cluie
 from support.pictures import dive
 
+GREY = np.full((64, 64, 3), 0.5)
+
 
 def pair(seed, side=48, surfaces=None):
     return simulate(side, surfaces or Surfaces(), np.random.default_rng(seed))
@@ -65,14 +67,31 @@ def test_nothing_to_train_on_is_said(tmp_path):
     assert "not a folder of pictures" in cluie("train", "--scenes", tmp_path, "-o", tmp_path / "run", status=1)
 
 
-def test_empty_water_is_left_alone_and_a_scene_loses_its_veil(monkeypatch):
-    def pairs(colour, distance):
+@pytest.fixture
+def pairs_of(monkeypatch):
+    def pairs_of(colour, distance):
         scene = Scene(colour.astype(np.float32), np.full((64, 64), distance, np.float32))
         monkeypatch.setattr("cluie_ros.water.simulator.draw_scene", lambda *_: dataclasses.replace(scene))
-        return [pair(seed, 64) for seed in range(30)]
+        return [pair(seed, 64) for seed in range(60)]
 
-    assert np.median([np.abs(view - target).mean() for view, target in pairs(np.full((64, 64, 3), 0.5), FAR)]) < 1 / 255
+    return pairs_of
+
+
+def test_empty_water_is_left_alone(pairs_of):
+    assert np.median([np.abs(view - target).mean() for view, target in pairs_of(GREY, FAR)]) < 1 / 255
+
+
+def test_the_surface_gives_open_water_a_texture_that_the_target_keeps(pairs_of):
+    def ripples(picture):
+        return np.abs(np.diff(picture[:12] @ LUMA, 2, axis=0)).mean()
+
+    rippled = [(view, target) for view, target in pairs_of(GREY, FAR) if ripples(view) > 5 / 255]
+    assert len(rippled) >= 6
+    assert max(np.abs(view - target).mean() for view, target in rippled) < 3 / 255
+
+
+def test_a_scene_loses_its_veil(pairs_of):
     board = 0.1 + 0.8 * (np.indices((8, 8)).sum(axis=0) % 2).repeat(8, 0).repeat(8, 1)[..., None].repeat(3, 2)
-    blacks = np.array([[(each @ LUMA)[board[..., 0] < 0.5].mean() for each in both] for both in pairs(board, 1)])
+    blacks = np.array([[(each @ LUMA)[board[..., 0] < 0.5].mean() for each in both] for both in pairs_of(board, 1)])
     view, target = np.median(blacks, axis=0)
     assert target < 0.6 * view
