@@ -10,7 +10,6 @@ WINDOW = 7  # uniform, as in scikit-image's SSIM
 REGION_CELLS, DETAIL_CELLS, BLOTCH_CELLS = 8, 32, 64  # across an image
 BLOTCH_RADIUS = 5  # cells
 RAW_DETAIL, TARGET_DETAIL = 2 / 255, 5 / 255
-CHROMA_EMPHASIS = 2.0  # in the local contrast
 
 
 def ssim(a: Tensor, b: Tensor) -> Tensor:
@@ -49,8 +48,7 @@ def contrast_error(output: Tensor, target: Tensor) -> Tensor:
         means, squares = functional.avg_pool2d(cells, 2, 1).chunk(2, dim=1)
         return ((squares - means.square()).clamp(min=0) + 1e-4).sqrt()
 
-    errors = (deviation(output) - deviation(target)).abs().mean(dim=(2, 3))
-    return (errors[:, 0] + CHROMA_EMPHASIS * errors[:, 1:].sum(dim=1)) / 3
+    return (deviation(output) - deviation(target)).abs().mean(dim=(1, 2, 3))
 
 
 def _box(values: Tensor, radius: int) -> Tensor:
