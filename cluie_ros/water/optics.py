@@ -133,6 +133,6 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
 
 def forward_scatter(direct: Array, turbidity: float, rng: Generator) -> Array:
     """The halo that light from the scene gains when it is turned by small angles on its way."""
-    share = rng.random() * min(0.3 + turbidity, 1.3) * np.exp(rng.uniform(-0.2, 1) * COOLER)  # blue scatters most
+    share = rng.random() * min(0.3 + turbidity, 1.5) * np.exp(rng.uniform(-0.2, 1.6) * COOLER)  # blue scatters most
     halo: Array = share.astype(np.float32) * blur(direct, len(direct) * log_uniform(rng, 0.025, 0.14))
     return halo

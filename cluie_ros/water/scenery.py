@@ -129,6 +129,17 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     scene.put(cover, cv2.warpAffine(face.astype(np.float32), place, (side, side)), log_uniform(rng, 0.7, 1.1), True)
 
 
+def _glint(scene: Scene, rng: Generator) -> None:
+    """Bare metal, or something pale just before a lamp. It is brighter than white, and so has a strong halo."""
+    side, centre = len(scene.distance), rng.random(2)
+    if rng.random() < 0.5:
+        reach = rng.normal(0, 0.25, 2)
+        cover = strokes(side, [np.array([centre - reach, centre + reach])], log_uniform(rng, 0.01, 0.05))
+    else:
+        cover = polygons(side, [blob(rng, centre, log_uniform(rng, 0.02, 0.1), 1)])
+    scene.put(cover, np.full(3, rng.uniform(1.5, 3.2), np.float32), log_uniform(rng, 0.7, 1.1), True)
+
+
 THINGS, CHANCES = (_body, _rope, _net, _panel), (0.56, 0.14, 0.03, 0.27)
 
 
@@ -136,4 +147,7 @@ def draw_scene(side: int, surfaces: Surfaces, rng: Generator) -> Scene:
     scene = _backdrop(side, surfaces, rng)
     for thing in rng.choice(len(THINGS), rng.choice([0, 1, 1, 2, 3, 4]), p=CHANCES):
         THINGS[thing](scene, surfaces, rng)
-    return Scene(np.clip(scene.colour, 0.01, 1).astype(np.float32), scene.distance.astype(np.float32), scene.painted)
+    scene = Scene(np.clip(scene.colour, 0.01, 1).astype(np.float32), scene.distance.astype(np.float32), scene.painted)
+    if rng.random() < 0.15:
+        _glint(scene, rng)
+    return scene

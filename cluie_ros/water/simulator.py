@@ -20,7 +20,7 @@ FALL_OFF_KEPT = 0.17  # as a power of the light
 CROSSTALK = 0.2, 0.65  # the share of a surface's saturation that the camera loses in murk
 REDNESS = np.array([1.0, -1.4, 0.4], np.float32)  # of tones; about a hundredth of CIE a*
 TOWARD_RED = np.array([0.7, -0.3, -0.3], np.float32)  # a step of 1 in that, at the same luma
-UNSEEN_RED, SEEN_RED_GAIN = 0.05, 2.0  # a natural surface's redness: at most this, and so many times what was seen
+UNSEEN_RED, SEEN_RED_GAIN = 0.045, 1.8  # a natural surface's redness: at most this, and so many times what was seen
 
 
 def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Array]:
@@ -78,7 +78,7 @@ def _in_white_light(scene: Scene, lighting: Lighting, view: Array, seen: Array) 
     def mean(field: Array) -> float:
         return float((field * seen).sum() / (seen.sum() + 1e-3))
 
-    clear = scene.colour * (lighting.field**FALL_OFF_KEPT)[..., None]
+    clear = np.minimum(scene.colour, 1.4) * (lighting.field**FALL_OFF_KEPT)[..., None]
     level = 0.7 * share * MEAN + (1 - 0.7 * share) * mean(view @ LUMA)
     clear *= level / (mean(clear @ LUMA) + 1e-3)
     luma = clear @ LUMA
