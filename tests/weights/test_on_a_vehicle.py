@@ -9,6 +9,7 @@ from cluie_ros.base.arrays import LUMA
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.metrics import vehicle
+from cluie_ros.metrics.empty_water import invented_structure
 from cluie_ros.metrics.real_charts import chart_scores, read_labels
 
 from support import tools
@@ -91,8 +92,17 @@ def test_the_default_weights_see_real_charts_through_murky_water():
     scores = {file.name: chart_scores(label.colours(enhance(read_picture(file)))) for file, label in labels.items()}
     assert np.mean([each["error"] for each in scores.values()]) <= 14.5
     assert np.mean([each["chroma"] for each in scores.values()]) >= 0.6
-    assert np.mean([each["contrast"] for name, each in scores.items() if "_85_" in name]) >= 63
+    assert np.mean([each["contrast"] for name, each in scores.items() if "_85_" in name]) >= 65
 
 
 def test_the_default_weights_invent_nothing_in_mottled_water():
     assert vehicle.water_scores(Enhancer("cpu", size=128, threads=1).enhance)["invented_synthetic"] <= 0.16
+
+
+@pytest.mark.parametrize(("folder", "limit"), [("vehicle/green", 2.2), ("val/uieb/input", 1.48)])
+def test_the_default_weights_invent_little_in_real_water(folder, limit):
+    """These have seabeds that fade into the water, and the surface overhead."""
+    enhance = Enhancer("cpu", size=128, threads=1).enhance
+    raws = [resize_area(read_picture(path), 640, 360) for path in list_pictures(tools.data(folder))]
+    invented = [invented_structure(raw, enhance(raw)) for raw in raws]
+    assert np.mean([each for each in invented if each is not None]) <= limit

@@ -4,7 +4,7 @@ optimizer: muon
 muon_gain: 4
 weight_decay: 0.03
 warmup_steps: 40
-seed: 2
+seed: 3
 average: 0.998
 loss: rms
 ssim_weight: 0.25
@@ -16,13 +16,18 @@ simulated: 1
 fittings: 0.2
 validate_every: 500
 stages:
-  - batches: ["8@64 + 2@64 twice", "3@128"]
-    steps: 4000
-    rate: [1.0e-3, 7.0e-4]
+  - batches: ["3@128 + 6@64 twice", "3@128 + 12@64"]
+    steps: 6000
+    rate: [1.2e-3, 9.0e-4]
     steadiness: 4
     validation_size: 128
-  - batches: ["4@64 + 1@128 twice", "3@128", "1@256", "2@128 + 2@64 twice"]
-    steps: 3500
+  - batches: ["3@128 + 6@64 twice", "3@128 + 12@64"]
+    steps: 5000
+    rate: [9.0e-4, 7.0e-4]
+    steadiness: 4
+    validation_size: 128
+  - batches: ["3@128 + 6@64 twice", "3@128 + 12@64", "2@128 twice + 1@256", "3@128 + 12@64"]
+    steps: 5500
     rate: [7.0e-4, 1.0e-5]
     steadiness: 4
     validation_size: 160
