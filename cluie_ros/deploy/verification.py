@@ -1,7 +1,7 @@
 """Holds each plugin alone, and then a whole engine, against the cpu back end."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -40,12 +40,8 @@ def remedy(precision: str) -> str:
     return f"nothing was stored; {offer}please report it, with the output of `make gpu-check`"
 
 
-def parity(pictures: Sequence[Picture], trace: Callable[[Picture], Trace], judge: Judge) -> float:
+def parity(pictures: Sequence[Picture], traces: Iterable[Trace], judge: Judge) -> float:
     """The worst PSNR, with the judge taking the same token orders."""
-    return _worst_under_same_orders(pictures, list(map(trace, pictures)), judge)
-
-
-def _worst_under_same_orders(pictures: Sequence[Picture], traces: Sequence[Trace], judge: Judge) -> float:
     scores = []
     for picture, (enhanced, orders) in zip(pictures, traces, strict=True):
         require_permutations(orders)
@@ -58,7 +54,7 @@ def require_match(
 ) -> str:
     try:
         traces = list(map(trace, pictures))
-        shared = _worst_under_same_orders(pictures, traces, judge)
+        shared = parity(pictures, traces, judge)
     except CluieError as error:
         raise CluieError(f"{name} fails: {error}; {remedy(precision)}") from error
     found = f"{shared:.1f} dB at worst under the same orders"

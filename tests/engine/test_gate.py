@@ -34,7 +34,7 @@ def engine(weights, precision="fp16"):
 @each_set
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_a_correct_engine_passes_by_ten_decibels(name, precision):
-    assert parity(PICTURES, engine(load_weights(name), precision), judge(name)) >= MIN_PSNR + 10
+    assert parity(PICTURES, map(engine(load_weights(name), precision), PICTURES), judge(name)) >= MIN_PSNR + 10
 
 
 def plugins(fault):

@@ -39,7 +39,7 @@ def test_the_shipped_weights_match_torch(name, portable, precision):
     onnx.checker.check_model(model, full_check=True)
     trace = tracer(model)
     pictures = [noisy(scene(width, height, time), 3) for time in (0, 7, 14)]
-    assert parity(pictures, trace, plain(weights)) >= MIN_PSNR
+    assert parity(pictures, map(trace, pictures), plain(weights)) >= MIN_PSNR
     for colour in (0, 255, (2, 90, 140)):
         assert np.isfinite(trace(flat(colour, width, height)).enhanced).all()
 
@@ -56,7 +56,8 @@ def test_the_shipped_weights_match_torch(name, portable, precision):
 )
 def test_weights_that_lean_on_the_order_match_too(portable, width, height, changes):
     weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
-    assert parity([picture], tracer(export_network(weights, height, width, "fp32", portable)), plain(weights)) > 80
+    trace = tracer(export_network(weights, height, width, "fp32", portable))
+    assert parity([picture], [trace(picture)], plain(weights)) > 80
 
 
 def test_no_two_products_share_an_input():
@@ -103,15 +104,15 @@ def test_a_traced_graph_gives_the_written_ones_pictures(levels):
         len({str(Counter(node.op_type for node in each.graph.node if node.domain)) for each in (traced, written)}) == 1
     )
     pictures = [noisy(scene(40, 29, time), 3) for time in (0, 7)]
-    assert parity(pictures, tracer(traced), open_backend("cpu", weights).backend) > 80
+    assert parity(pictures, map(tracer(traced), pictures), open_backend("cpu", weights).backend) > 80
 
 
 def test_a_change_in_torch_shows_in_the_trace(monkeypatch):
     monkeypatch.setattr("cluie_ros.model.block.ChannelMix.forward", lambda self, x: x.tanh())
     weights, picture = networks.small(), noisy(scene(16, 16), 3)
     trace = tracer(trace_network(weights, 16, 16))
-    assert parity([picture], trace, plain(weights)) > 80
-    assert parity([picture], trace, open_backend("cpu", weights).backend) < 45
+    assert parity([picture], [trace(picture)], plain(weights)) > 80
+    assert parity([picture], [trace(picture)], open_backend("cpu", weights).backend) < 45
 
 
 def test_the_script_runs_from_a_checkout_that_is_not_installed(tmp_path):

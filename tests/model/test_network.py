@@ -46,7 +46,7 @@ def test_it_has_the_papers_size():
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (7, 3), (64, 64), (45, 83)])
 def test_cpu_is_the_reference(changes, width, height):
     weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
-    assert parity([picture], backend("cpu", weights).trace, backend("reference", weights)) > 80
+    assert parity([picture], [backend("cpu", weights).trace(picture)], backend("reference", weights)) > 80
 
 
 def test_a_trace_is_the_ordinary_run_and_its_orders_are_followed():
@@ -72,13 +72,13 @@ def test_orders_that_do_not_fit_the_network_are_refused(name):
 def test_the_shipped_weights_on_cpu_and_reference(weights):
     cpu, plain = (backend(name, load_weights(weights)) for name in ("cpu", "reference"))
     pictures = [noisy(scene(*size), 3) for size in ((543, 337), (128, 128), (90, 70), (1, 1))]
-    assert parity(pictures, cpu.trace, plain) > 80
+    assert parity(pictures, map(cpu.trace, pictures), plain) > 80
 
 
 def test_the_shipped_weights_on_cpu_and_reference_on_real_pictures():
     cpu, plain = (backend(name, load_weights("research")) for name in ("cpu", "reference"))
     pictures = [read_picture(path) for path in list_pictures(tools.data("val/uieb/input"))[:3]]
-    assert parity(pictures, cpu.trace, plain) > 80
+    assert parity(pictures, map(cpu.trace, pictures), plain) > 80
 
 
 @pytest.mark.skipif(not has_integer_products(), reason="needs AVX-512 with VNNI")
