@@ -39,8 +39,8 @@ def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Arra
         snow = (marine_snow(side, rng) * np.sqrt(lighting.field))[..., None]
         view, target = view + snow, target + snow
     if rng.random() < 0.1:
-        plume = bubbles(side, rng)[..., None]
-        view, target = view + plume * (1 - view), target + plume * (1 - target)
+        plume, froth = bubbles(side, rng), np.ones(3, np.float32)
+        view, target = mix(view, froth, plume), mix(target, froth, plume)
     return record(view, rng), target
 
 
