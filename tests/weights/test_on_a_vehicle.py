@@ -23,6 +23,15 @@ def enhance(request):
     return Enhancer("cpu", request.param, 128, threads=1).enhance
 
 
+@pytest.fixture(scope="module")
+def default():
+    return Enhancer("cpu", size=128, threads=1).enhance
+
+
+def real_frames(folder, step=1):
+    return [resize_area(read_picture(path), 640, 360) for path in list_pictures(tools.data(folder))[::step]]
+
+
 def gradient(top, bottom):
     return np.linspace(top, bottom, 360)[:, None].repeat(640, axis=1)
 
@@ -82,27 +91,24 @@ def test_a_balanced_picture_turns_no_redder(enhance):
 
 
 def test_real_lamp_lit_pictures_even_out(enhance):
-    raws = [resize_area(read_picture(path), 640, 360) for path in list_pictures(tools.data("vehicle/lamp_lit"))[::4]]
+    raws = real_frames("vehicle/lamp_lit", step=4)
     assert np.median([vehicle.fall_off(raw, enhance(raw)) for raw in raws]) <= 0.95
 
 
-def test_the_default_weights_see_real_charts_through_murky_water():
-    enhance = Enhancer("cpu", size=128, threads=1).enhance
+def test_the_default_weights_see_real_charts_through_murky_water(default):
     labels = read_labels(tools.data("truth/tank"))
-    scores = {file.name: chart_scores(label.colours(enhance(read_picture(file)))) for file, label in labels.items()}
+    scores = {file.name: chart_scores(label.colours(default(read_picture(file)))) for file, label in labels.items()}
     assert np.mean([each["error"] for each in scores.values()]) <= 14.5
     assert np.mean([each["chroma"] for each in scores.values()]) >= 0.6
     assert np.mean([each["contrast"] for name, each in scores.items() if "_85_" in name]) >= 65
 
 
-def test_the_default_weights_invent_nothing_in_mottled_water():
-    assert vehicle.water_scores(Enhancer("cpu", size=128, threads=1).enhance)["invented_synthetic"] <= 0.16
+def test_the_default_weights_invent_nothing_in_mottled_water(default):
+    assert vehicle.water_scores(default)["invented_synthetic"] <= 0.16
 
 
 @pytest.mark.parametrize(("folder", "limit"), [("vehicle/green", 2.2), ("val/uieb/input", 1.48)])
-def test_the_default_weights_invent_little_in_real_water(folder, limit):
+def test_the_default_weights_invent_little_in_real_water(default, folder, limit):
     """These have seabeds that fade into the water, and the surface overhead."""
-    enhance = Enhancer("cpu", size=128, threads=1).enhance
-    raws = [resize_area(read_picture(path), 640, 360) for path in list_pictures(tools.data(folder))]
-    invented = [invented_structure(raw, enhance(raw)) for raw in raws]
+    invented = [invented_structure(raw, default(raw)) for raw in real_frames(folder)]
     assert np.mean([each for each in invented if each is not None]) <= limit
