@@ -71,7 +71,10 @@ def test_frames_come_through_a_real_discovery_server(start, monkeypatch, tmp_pat
                 lambda: "image_raw/compressed (sensor_msgs/msg/CompressedImage, reliable)" in rig.child.output(),
                 "its QoS",
             )
+            compressed = camera.publisher.topic_name
             rig.probe.node.destroy_publisher(camera.publisher)
+            # It ends only once the probe's executor lets go. After the new one's start, the server might drop that.
+            rig.wait(lambda: not rig.probe.node.count_publishers(compressed), "the first publisher to end")
             camera.publisher = rig.probe.publisher(Image, "image_raw", 5)
             rig.wait(lambda: "image_raw (sensor_msgs/msg/Image, reliable)" in rig.child.output(), "the raw topic")
             assert gap(camera.connect().settle()[-1], PICTURE) > 8
