@@ -1,6 +1,8 @@
 """Keeps what passes through a still view, such as a fish, out of the small copy that the correction is made from."""
 
 import math
+from collections import deque
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,6 +12,7 @@ from cluie_ros.base.pixels import resize, resize_area
 
 CHANGE = 14  # levels, in any channel, by which a transient differs from what it covers
 STILL = 3.0  # levels by which the rest may change, on average
+STILL_FOR_S = 0.5  # over which that is judged, since any view looks still from one frame to the next
 LARGEST = 0.15  # share of the frame; anything more is a new scene
 TRANSIENT_TIMEOUT_S = 3.0  # after which a thing that stays has become scene
 SURROUNDINGS = 6  # cells across the copy whose means say what belongs where
@@ -20,25 +23,34 @@ def _distance(a: Array, b: Array) -> Array:
     return cv2.max(cv2.max(first, second), third)
 
 
+class _Scene(NamedTuple):
+    small: Picture
+    time: float
+
+
 class TransientSuppressor:
     def __init__(self) -> None:
-        self._scene: Picture | None = None
+        self._scenes: deque[_Scene] = deque()  # back to the newest that is STILL_FOR_S old
         self._seen_at: Array = np.zeros(0)  # when each pixel of the scene was last in view
 
     def forget(self) -> None:
-        self._scene = None
+        self._scenes.clear()
 
     def remove(self, small: Picture, time: float) -> Picture:
         """`small`, with the scene that was last seen there in the place of each transient."""
-        if self._scene is None or self._scene.shape != small.shape:
+        scenes = self._scenes
+        while len(scenes) > 1 and time - scenes[1].time >= STILL_FOR_S:
+            scenes.popleft()
+        if not scenes or scenes[0].small.shape != small.shape:
+            scenes.clear()
             self._seen_at = np.full(small.shape[:2], time)
-        elif (covered := self._covered(small, self._scene)) is not None:
+        elif (covered := self._covered(small, scenes[0].small)) is not None:
             self._seen_at[~covered] = time
             hidden = covered & (time - self._seen_at < TRANSIENT_TIMEOUT_S)
-            small = np.where(hidden[..., None], self._scene, small)
+            small = np.where(hidden[..., None], scenes[-1].small, small)
         else:
             self._seen_at.fill(time)
-        self._scene = small
+        scenes.append(_Scene(small, time))
         return small
 
     @staticmethod

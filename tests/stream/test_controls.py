@@ -144,6 +144,19 @@ def test_a_thing_that_stays_becomes_scene():
     assert [stream.scene(thing, 64, time).max() for time in (2, 3, 4)][-1] == 250
 
 
+@pytest.mark.parametrize("rate", [6, 30, 60])
+def test_what_a_slow_vehicle_passes_is_scene_at_any_rate(rate):
+    seabed = noisy(np.broadcast_to(110 + 25 * np.sin(np.arange(512) / 16)[:, None], (128, 512, 3)), 1)
+    for x in range(20, 512, 50):
+        cv2.circle(seabed, (x, 20 + x % 90), 6, (230, 230, 230), -1)
+    stream = TemporalFilter()
+    for number in range(3 * rate):
+        time, left = number / rate, 30 * number // rate
+        view = Frame(seabed[:, left : left + 128].copy())
+        scene_seen = stream.scene(view, 128, time)
+        assert time < 0.5 or np.array_equal(scene_seen, shrink(view, 128))
+
+
 def test_hold_is_one_map_that_is_close_to_the_grid():
     stream, small, hold = TemporalFilter(fade_in=False), shrink(Frame(RAW), 64), Controls(hold=True, contrast=1)
     grid = fit(small, to_floats(small) * np.linspace(1.3, 1.5, 64, dtype=np.float32)[:, None])
