@@ -21,7 +21,7 @@ OWN_CORRECTION_WAIT_S = 0.008  # a frame of video waits only for a GPU that is u
 LEADER_TIMEOUT_S = 0.5  # after which a stereo pair follows its other eye
 RECALLED_RENEWAL_S = 0.5  # after which a scene that comes back asks for a correction ahead of its turn
 REMEMBERED_STAMPS = 8
-RESTLESS_CUTS = 3  # new scenes in a row, after which the next is expected to be new too
+RESTLESS_CUTS = 3  # new scenes in a row, after which they are blamed for a stale correction
 
 
 class InferenceScheduler:
@@ -146,8 +146,8 @@ class InferenceScheduler:
         worker = self._worker()
         is_quick = not self._supervisor or (worker.on_gpu and worker.seconds < OWN_CORRECTION_WAIT_S)
         least = OWN_CORRECTION_WAIT_S if is_quick else 0.0
-        frames_differ = interval >= STILLS_INTERVAL_S or self._unserved_cuts >= RESTLESS_CUTS
-        if frames_differ and worker.seconds < interval < math.inf:
+        needs_its_own = interval >= STILLS_INTERVAL_S or self._unserved_cuts > 0
+        if needs_its_own and worker.seconds < interval < math.inf:
             return max(least, min(interval, 4 * worker.seconds + 0.2))
         return least
 

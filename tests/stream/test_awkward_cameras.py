@@ -5,15 +5,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from cluie_ros import Enhancer
 from cluie_ros.base.frame import Frame
-from cluie_ros.correction.grid import IDENTITY, levels_correction, shrink
+from cluie_ros.base.pixels import resize_area
+from cluie_ros.correction.grid import IDENTITY, apply, levels_correction, shrink
+from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.stream import scheduler as scheduler_module
+from cluie_ros.stream.replay import Replay
 from cluie_ros.stream.result import CorrectionState, Origin
 from cluie_ros.stream.stats import FrameStats
 from cluie_ros.stream.status import Activity
 from cluie_ros.stream.stream import Controls
 from cluie_ros.stream.supervisor import WorkerStatus
 
+from support import tools
 from support.pictures import gap, noisy, scene
 from support.streams import scheduler_of
 
@@ -29,9 +34,10 @@ def answer(small):
 class Bench:
     """A scheduler whose worker takes `seconds` for each correction."""
 
-    def __init__(self, monkeypatch, seconds):
+    def __init__(self, monkeypatch, seconds, network=answer, size=16):
         self.now, self._seconds, self._waiting, self._running = 0.0, seconds, None, None
-        self.status = WorkerStatus(ready=True, size=16, seconds=seconds)
+        self._network = network
+        self.status = WorkerStatus(ready=True, size=size, seconds=seconds)
         monkeypatch.setattr(scheduler_module, "time", SimpleNamespace(monotonic=lambda: self.now))
         self.scheduler = scheduler_of(self)
         monkeypatch.setattr(self.scheduler._changed, "wait_for", lambda met, timeout: self.run(self.now + timeout, met))
@@ -49,7 +55,7 @@ class Bench:
             self.now += 0.001
             if self._running and self.now >= self._running[1]:
                 (request, _), self._running = self._running, None
-                request.deliver(answer(request.small))
+                request.deliver(self._network(request.small))
 
     def play(self, pictures, rate, stamps=None):
         shown = []
@@ -117,11 +123,26 @@ def test_the_network_runs_when_the_view_changes_or_at_the_rate_that_is_set(pictu
     assert bench.scheduler.status().total / 3 == pytest.approx(expected, abs=0.7)
 
 
-def test_a_cut_is_corrected_at_once_whatever_the_rate(monkeypatch):
-    bench = Bench(monkeypatch, 0.012)
+@pytest.mark.parametrize(("seconds", "stand_ins"), [(0.012, 0), (0.05, 2)])
+def test_a_cut_is_corrected_at_once_whatever_the_rate(seconds, stand_ins, monkeypatch):
+    """Auto-levels look unlike the network, so they flash only where waiting would cost a frame."""
+    bench = Bench(monkeypatch, seconds)
     bench.scheduler.configure(bench, Controls(), 0.6)
-    bench.play([LIT] * 20 + [OTHER] * 2, 30)
-    assert bench.states[-2:] == [CorrectionState.AUTO_LEVELS, CorrectionState.NETWORK]
+    bench.play([LIT] * 20 + [OTHER] * 3, 30)
+    assert bench.states[-3:] == [CorrectionState.AUTO_LEVELS] * stand_ins + [CorrectionState.NETWORK] * (3 - stand_ins)
+
+
+def test_a_real_clip_stays_near_a_correction_for_every_frame(monkeypatch):
+    """A still view with a lamp, through which silt passes in six cuts."""
+    reader, enhancer = VideoReader(tools.data("vehicle/clips/brackish_lamp.avi")), Enhancer("cpu", size=128, threads=1)
+    pictures = [resize_area(each[..., ::-1], 320, 180) for _, each in reader.frames()]
+    live = Bench(monkeypatch, 0.012, lambda small: enhancer.correction(Frame(small)), 128).play(pictures, 15)
+    every_frame = Replay(enhancer, interval=1 / 15)
+    gaps = [
+        np.abs(1.0 * apply(Frame(picture), correction) - every_frame.enhance(Frame(picture), number / 15)).mean()
+        for number, (picture, correction) in enumerate(zip(pictures, live, strict=True))
+    ]
+    assert np.mean(gaps[8:]) <= 3.5  # after the opening fade
 
 
 @pytest.mark.parametrize("hold", [False, True])
