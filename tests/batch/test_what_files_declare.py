@@ -69,8 +69,10 @@ def test_an_image_in_another_curve_comes_out_as_its_srgb_twin(gamma, declared, t
     assert np.array_equal(before, same)
 
 
-def test_a_profile_near_srgb_changes_nothing(tmp_path):
-    Image.fromarray(PHOTO).save(tmp_path / "tagged.png", icc_profile=profile_of_gamma(2.2))
+@pytest.mark.parametrize("gamma", [2.2, 1.961, 2.4], ids=["a monitor's", "FFmpeg's for BT.709", "BT.1886's"])
+def test_a_profile_near_srgb_changes_nothing(gamma, tmp_path):
+    """Ordinary video isn't converted, so neither is a still from it: one map must fit both."""
+    Image.fromarray(PHOTO).save(tmp_path / "tagged.png", icc_profile=profile_of_gamma(gamma))
     write_picture(tmp_path / "plain.png", PHOTO)
     for name in ("tagged", "plain"):
         cluie("enhance", tmp_path / f"{name}.png", "-o", tmp_path / f"{name}_out.png", *LEVELS)

@@ -11,7 +11,7 @@ from cluie_ros.base.arrays import Array
 from cluie_ros.io.picture_files.inventory import png_chunks
 from cluie_ros.io.picture_files.page import Page
 
-NEAR_SRGB = 2.05, 2.45  # gammas that need no conversion
+NEAR_SRGB = 1.9, 2.45  # gammas that need no conversion; FFmpeg gives stills from ordinary video 1.96
 _CICP_LINEAR = 8
 _GREYS = np.arange(48, 224)  # at which a profile's curve is read
 
