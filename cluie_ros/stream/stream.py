@@ -197,8 +197,8 @@ class TemporalFilter:
 
     def advance(self, time: float, controls: Controls, frame: AnyFrame | None = None) -> Filtered:
         """What to show at `time`. Local contrast needs the `frame`, and is left out of a held matrix."""
-        elapsed = max(0.0, time - self._shown_at)
-        self._shown_at = time
+        last_shown_at, self._shown_at = self._shown_at, time
+        elapsed = max(0.0, time - last_shown_at)
         if math.isfinite(elapsed):
             self._intervals.append(elapsed)
         if self.saved_map is None and not self._smoothed:
@@ -206,7 +206,8 @@ class TemporalFilter:
             self.state = CorrectionState.RAW
             return Filtered()
         step = self._fade_step(elapsed)
-        has_nothing_fresh = self.stale(time, controls) and Origin.AUTO_LEVELS not in self._smoothed
+        # One that went stale only since `observe` gets its stand-in with the next frame.
+        has_nothing_fresh = self.stale(last_shown_at, controls) and Origin.AUTO_LEVELS not in self._smoothed
         self._presence = _toward(self._presence, controls.enabled and not has_nothing_fresh, step)
         if self.saved_map is not None:
             shown = Estimate(self.saved_map, Origin.SAVED_MAP, -math.inf)

@@ -12,6 +12,7 @@ from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.stream.cuts import CutDetector
 from cluie_ros.stream.replay import Replay
+from cluie_ros.stream.result import CorrectionState
 from cluie_ros.stream.stream import Controls, TemporalFilter
 from cluie_ros.stream.supervisor import WorkerStatus
 
@@ -82,6 +83,14 @@ def test_it_fades_in_and_fades_out_when_the_correction_is_too_old():
     gains = [gain(stream.advance(number / 30, PLAIN).correction) for number in range(90)]
     assert (gains[0], gains[20], gains[59], gains[-1]) == (1, 2, 2, 1)
     assert np.abs(np.diff(gains)).max() < 0.1
+
+
+def test_a_correction_that_goes_stale_within_a_frame_does_not_dip_toward_raw():
+    stream = started()
+    for time in (1.7, 1.8, 1.9, 1.999):
+        stream.observe(FRAME, time, time, PLAIN)
+        shown = stream.advance(time + 0.002, PLAIN)
+    assert (gain(shown.correction), shown.state) == (2, CorrectionState.NETWORK)
 
 
 def test_hold_outlasts_cuts_age_and_new_corrections():
