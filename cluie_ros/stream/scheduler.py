@@ -17,7 +17,7 @@ from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus
 MOVING_RATE = 6.0  # corrections a second, at most, while the view changes
 STILL_INTERVAL_S = 1.0  # between corrections of a view that doesn't
 RENEWALS_PER_AGE = 4  # at least so many within `max_age`, so that a late one doesn't let the last go stale
-OWN_CORRECTION_WAIT_S = 0.008  # a frame of video waits only for a GPU that is usually quicker than this
+OWN_CORRECTION_WAIT_S = 0.008  # between cuts, video waits only for a GPU that is usually quicker than this
 LEADER_TIMEOUT_S = 0.5  # after which a stereo pair follows its other eye
 RECALLED_RENEWAL_S = 0.5  # after which a scene that comes back asks for a correction ahead of its turn
 REMEMBERED_STAMPS = 8
