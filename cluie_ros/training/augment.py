@@ -9,6 +9,7 @@ from cluie_ros.base.pixels import resize_area
 from cluie_ros.water.fields import mix
 from cluie_ros.water.fittings import draw_fitting
 from cluie_ros.water.optics import lamp_cones
+from cluie_ros.water.target import as_grey
 
 REDNESS = np.array([1, -0.5, -0.5])
 
@@ -91,8 +92,11 @@ def _lamp(side: int, rng: Generator) -> Array:
     return lit
 
 
-def guard(raw: Array, reference: Array, rng: Generator) -> Example:
-    """A case that the data sets lack: open water, a lamp in the dark, a clean or warm scene, or a red filter."""
+def guard(raw: Array, reference: Array, water_chroma: float, rng: Generator) -> Example:
+    """A case that the data sets lack: open water, a lamp in the dark, a clean or warm scene, or a red filter.
+
+    Water keeps the share `water_chroma` of its colour.
+    """
     kind = rng.choice(["water", "lamp", "clean", "warm", "filter"], p=[0.35, 0.2, 0.15, 0.2, 0.1])
     if kind == "filter":
         return raw * rng.uniform([1.1, 0.6, 0.5], [1.9, 0.9, 0.85]) + [rng.uniform(0, 0.15), 0, 0], reference
@@ -101,4 +105,5 @@ def guard(raw: Array, reference: Array, rng: Generator) -> Example:
         scene = reference * (1 + warmth * rng.uniform([0, -0.35, -0.6], [0.3, -0.1, -0.25]))
         return scene, scene
     scene = (_open_water if kind == "water" else _lamp)(len(raw), rng)
-    return scene + rng.normal(0, rng.uniform(0, 2.5 / 255), scene.shape), scene
+    grey = as_grey(scene)
+    return scene + rng.normal(0, rng.uniform(0, 2.5 / 255), scene.shape), grey + water_chroma * (scene - grey)

@@ -8,6 +8,7 @@ from cluie_ros.training.recipe import Recipe
 
 WINDOW = 7  # uniform, as in scikit-image's SSIM
 REGION_CELLS, DETAIL_CELLS, BLOTCH_CELLS = 8, 32, 64  # across an image
+STAIN_CELLS = 16
 BLOTCH_RADIUS = 5  # cells
 RAW_DETAIL, TARGET_DETAIL = 2 / 255, 5 / 255
 
@@ -72,6 +73,21 @@ def invented_structure(output: Tensor, target: Tensor, raw: Tensor) -> Tensor:
     return ((change - around).abs() * weights).mean(dim=(1, 2, 3))
 
 
+def stain(output: Tensor, target: Tensor) -> Tensor:
+    """The red or brown that a region gains beyond its target's, and beyond grey. It reads as rust, silt or a hull."""
+    ours, wanted = (functional.adaptive_avg_pool2d(_opponent(rgb)[:, 1:], STAIN_CELLS) for rgb in (output, target))
+    return _rms((ours - wanted.clamp(min=0)).clamp(min=0), 1e-5)
+
+
+def hue_error(output: Tensor, target: Tensor) -> Tensor:
+    """The chroma error of things whose colour stands out. A buoy is too small to count in a mean over all pixels."""
+    chroma = _opponent(target)[:, 1:]
+    standing_out = (chroma - _box(chroma, target.shape[2] // 12)).norm(dim=1)
+    weights = (standing_out / 0.1 - 0.5).clamp(0, 1)
+    errors = (_opponent(output)[:, 1:] - chroma).abs().sum(dim=1)
+    return (weights * errors).mean(dim=(1, 2)) / (weights.mean(dim=(1, 2)) + 0.01)
+
+
 def picture_losses(output: Tensor, target: Tensor, raw: Tensor, recipe: Recipe) -> Tensor:
     """One loss an image."""
     # Inference clamps, so going past a target that is itself black or white is no error.
@@ -86,6 +102,10 @@ def picture_losses(output: Tensor, target: Tensor, raw: Tensor, recipe: Recipe) 
         losses = losses + recipe.contrast_weight * contrast_error(output, target)
     if recipe.empty_water_weight:
         losses = losses + recipe.empty_water_weight * invented_structure(output, target, raw)
+    if recipe.stain_weight:
+        losses = losses + recipe.stain_weight * stain(output, target)
+    if recipe.hue_weight:
+        losses = losses + recipe.hue_weight * hue_error(output, target)
     return losses
 
 

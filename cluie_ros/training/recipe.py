@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -98,6 +98,8 @@ class Recipe:
     chroma_weight: float = 0.0
     contrast_weight: float = 0.0
     empty_water_weight: float = 0.0  # on structure that appears where the input has none
+    stain_weight: float = 0.0  # on red or brown that the target lacks
+    hue_weight: float = 0.0  # on the colour of small, strongly coloured things
     sources: dict[str, Share] = field(default_factory=dict)
     guard_share: float = 0.0  # of pictures that must come out nearly unchanged
     validate_every: int = 500  # steps
@@ -108,7 +110,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         expect(self.stages, "stages", self.stages, "at least one")
-        loss_weights = "ssim_weight", "chroma_weight", "contrast_weight", "empty_water_weight"
+        loss_weights = [each.name for each in fields(self) if each.name.endswith("_weight")]
         for name in ("seed", "muon_gain", "weight_decay", "warmup_steps", *loss_weights):
             expect(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
         for name in ("clip", "validate_every", "held_out"):

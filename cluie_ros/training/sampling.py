@@ -14,6 +14,7 @@ from cluie_ros.training import augment
 from cluie_ros.training.data import Data
 from cluie_ros.training.recipe import Group, Recipe, Share
 from cluie_ros.water.simulator import simulate
+from cluie_ros.water.target import WATER_CHROMA
 
 TWIN_FITTINGS = 0.85  # the share of twins that differ by a fitting, in a recipe that has fittings
 RIM = 0.03  # of a side: how near a fitting the result may change
@@ -94,7 +95,7 @@ class Sampler:
         if draw.pair and draw.lamps and rng.random() < draw.lamps:
             raw, reference = augment.under_lamps(raw, reference, rng)
         elif rng.random() < self._recipe.guard_share:
-            raw, reference = augment.guard(raw, reference, rng)
+            raw, reference = augment.guard(raw, reference, 1.0 if draw.pair else WATER_CHROMA, rng)
         elif rng.random() < draw.source.degrade:
             raw = augment.degrade(raw, rng)
         return augment.fit_out((raw, reference), rng)[0] if rng.random() < self._recipe.fittings else (raw, reference)

@@ -12,18 +12,19 @@ from cluie_ros.water.fields import clouds, log_uniform
 GAMMA = 2.2
 SHORT_OF_RED = 0.45  # linear red over green
 CODEC_BLOTCHES = np.array([[0.7, 0.7, 0.7], [1.2, -0.6, 0], [0, -0.3, 1.4]], np.float32)  # luma, Cr and Cb
-VIVID_SHARE = 0.3  # of the views that are short of red
+VIVID_SHARE = 0.2  # of the views that are short of red
 
 
 @dataclass(frozen=True)
 class SimulatedCamera:
-    matrix: Array  # 3x3, on linear light: exposure, white balance and saturation
+    matrix: Array  # 3x3, on linear light: exposure, white balance and colour matrix
     lift: float  # of black
     punch: float = 0.0  # the share of an S-curve in its tones
     vividness: float = 1.0  # saturation after the tone curve, under which a weak red dies in the light parts first
 
     @classmethod
-    def metering(cls, radiance: Array, lamps: bool, rng: Generator) -> "SimulatedCamera":
+    def metering(cls, radiance: Array, primaries: Array, lamps: bool, rng: Generator) -> "SimulatedCamera":
+        """`primaries` are the sensor's raw colours of a pure red, green and blue in air, one to a column."""
         means = np.array(cv2.mean(radiance)[:3]) + 1e-6
         balance = rng.uniform(0.5, 1) if rng.random() < (0.45 if lamps else 0.2) else rng.uniform(0, 0.3)
         gains = (means @ LUMA / means) ** balance * np.exp(rng.normal(0, 0.03 + 0.12 * balance, 3))
@@ -31,8 +32,9 @@ class SimulatedCamera:
         exposure = mean**GAMMA / ((means * gains) @ LUMA)
         brightest = np.quantile(radiance[::2, ::2] @ (gains * LUMA), 0.97)
         exposure = min(exposure, rng.uniform(0.6, 1.5) / (brightest + 1e-6))
-        saturation = 1 + max(0, rng.normal(0.04, 0.1))  # past 1 it drives a weak red to zero, as real cameras do
-        matrix = (saturation * np.eye(3) + (1 - saturation) * LUMA) * (gains * exposure)
+        # The maker's colour matrix is meant for air. Under water it drives a weak red to zero.
+        unmixing = np.eye(3) + rng.uniform(0.15, 1) * (np.linalg.inv(primaries) - np.eye(3))
+        matrix = unmixing * (gains * exposure)
         red, green, _ = matrix @ means
         vivid = rng.random() < (VIVID_SHARE if red < SHORT_OF_RED * green else VIVID_SHARE / 3)
         punch = rng.uniform(0, 0.5) if rng.random() < 0.4 else 0
@@ -59,6 +61,11 @@ def record(picture: Array, rng: Generator) -> Array:
     if rng.random() < 0.5:  # a video codec leaves faint blotches, of colour too
         knots = rng.standard_normal((*rng.integers(12, 48, 2), 3), np.float32)
         noisy += cv2.resize(knots @ CODEC_BLOTCHES, (side, side)) * np.float32(rng.uniform(0.2, 1.2) / 255)
+    if rng.random() < 0.25:  # with too few bits, smooth water breaks into bands
+        band = np.float32(rng.uniform(1, 3) / 255)
+        noisy += band * np.rint(picture / band) - picture
+    if rng.random() < 0.15:  # each column of a sensor has its own offset
+        noisy += rng.normal(0, rng.uniform(0.2, 0.9) / 255, (side, 1)).astype(np.float32)
     if picture[..., 0].min() < 0.02 and rng.random() < 0.5:  # a dead red keeps a floor, which says nothing of the scene
         floor = rng.uniform(0, 0.035) * (1 + rng.uniform(0, 0.6) * clouds(side, rng, 8, 4, 0.8))
         noisy[..., 0] = np.maximum(noisy[..., 0], floor)

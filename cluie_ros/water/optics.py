@@ -6,23 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from cluie_ros.base.arrays import Array
+from cluie_ros.water import spectra
 from cluie_ros.water.fields import blur, clouds, coordinates, log_uniform
 from cluie_ros.water.open_water import sunbeams, with_surface
-
-# How fast red, green and blue are absorbed, against one another. The kinds run as Jerlov's types do, from the open
-# ocean to a harbour; the numbers were set by eye.
-KINDS = np.array(
-    [
-        [1.0, 0.22, 0.04],  # ocean blue
-        [1.0, 0.12, 0.08],  # reef cyan
-        [0.9, 0.08, 0.2],  # coastal teal
-        [0.7, 0.06, 0.5],  # plankton green
-        [0.35, 0.12, 0.8],  # peat yellow
-        [0.2, 0.15, 0.3],  # silt
-    ],
-    np.float32,
-)
-
 
 COOLER = np.array([-0.45, 0, 0.65])  # a step toward blue light, in the logarithm of each channel
 # Scattering over the subject's distance, in attenuation lengths: clear, murky and milky water.
@@ -31,18 +17,20 @@ TURBIDITIES, TURBIDITY_CHANCES = ((0.02, 0.7), (0.7, 1.9), (1.9, 2.9)), (0.38, 0
 
 @dataclass(frozen=True)
 class Lighting:
-    light: Array  # (side, side, 3): what a white surface sends to the camera
-    veil: Array  # (side, side, 3): what the water in front of it sends
+    """Colours are the sensor's raw ones."""
+
+    spectrum: Array  # (side, side, bands): what a white surface sends to the camera
+    sensor: Array  # (bands, 3)
+    veil: Array  # (side, side, 3): what the water in front of the surface sends
+    open_water: Array  # (side, side, 3): the veil, were there no surface
     field: Array  # (side, side): how strongly each place is lit, up to 1
     lamps: bool
     turbidity: float
 
-
-def _absorption(rng: Generator) -> Array:
-    place = rng.uniform(0, 3.2) if rng.random() < 0.8 else rng.uniform(3.2, len(KINDS) - 1)
-    between = np.array([np.interp(place, range(len(KINDS)), channel) for channel in KINDS.T])
-    absorption: Array = (between * np.exp(rng.normal(0, 0.12, 3))).astype(np.float32)
-    return absorption
+    def reflected(self, reflectance: Array | float) -> Array:
+        """(side, side, 3), from surfaces of this spectrum."""
+        sensed: Array = (self.spectrum * reflectance) @ self.sensor
+        return sensed
 
 
 def lamp_cones(side: int, rng: Generator) -> Array:
@@ -84,9 +72,9 @@ def _unevenness(side: int, rng: Generator) -> Array:
 
 
 def _illuminant(rng: Generator) -> Array:
-    """The light's colour against the camera's white: mostly daylight, and at times as blue as the open sky."""
+    """The light's spectrum against the camera's white: mostly daylight, and at times as blue as the open sky."""
     coolness = rng.uniform(0.4, 2.0) if rng.random() < 0.3 else rng.normal(0, 0.08)
-    colour: Array = np.exp(coolness * COOLER * [rng.uniform(0, 1.3), 1, 1])
+    colour: Array = np.exp(spectra.across_bands(coolness * COOLER * [rng.uniform(0, 1.3), 1, 1]))
     return colour
 
 
@@ -100,10 +88,9 @@ def _vignette(side: int, rng: Generator) -> Array:
 def light_scene(distance: Array, rng: Generator) -> Lighting:
     side, lamps = len(distance), rng.random() < 0.3
     x, y = coordinates(side)
-    absorption = _absorption(rng)
+    absorption, sensor = spectra.absorption(rng), spectra.sensitivities(rng)
     turbidity = rng.uniform(*TURBIDITIES[rng.choice(len(TURBIDITIES), p=TURBIDITY_CHANCES)]) * (0.75 if lamps else 1)
-    extinction = turbidity + absorption * np.float32(rng.uniform(0.1, 1.0))
-    transmission = np.exp(-distance[..., None] * extinction)
+    extinction = np.float32(turbidity) + absorption * np.float32(rng.uniform(0.1, 1.0))
     if lamps:
         cones = lamp_cones(side, rng)
         field = cones / np.maximum(distance, 0.6) ** rng.uniform(0.8, 2)
@@ -112,23 +99,27 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
     else:
         field = np.exp(rng.uniform(0, 0.25) * clouds(side, rng, 2, 2))
         field = field * _caustics(side, rng) if rng.random() < 0.1 else field
-        colour = np.exp(-absorption * np.float32(3.6 * rng.random() ** 1.5))
+        colour = np.exp(-absorption * np.float32(4.5 * rng.random() ** 1.6))
         brighter_above = rng.uniform(-0.8, 2.2) * (0.5 - y) + rng.normal(0, 0.4) * (x - 0.5)
         glow = np.exp(brighter_above + rng.uniform(0, 0.2) * clouds(side, rng, 2, 2)) * log_uniform(rng, 0.06, 0.35)
     vignette, colour = _vignette(side, rng), colour * _illuminant(rng)
     field, glow = field * vignette, glow * vignette
     scattered = colour * np.exp(-absorption * np.float32(rng.uniform(0.2, 2.4) / (1 + 0.6 * turbidity)))
-    mixed_light = np.exp(clouds(side, rng, 3, 1)[..., None] * rng.normal(0, 0.12) * COOLER)  # sky here, sun there
-    light = field[..., None] * colour * mixed_light * transmission
-    filled = 1 - np.exp(-distance * (turbidity + 0.1))
-    veil = (glow * filled)[..., None] * scattered * _unevenness(side, rng)
-    if not lamps and rng.random() < 0.2:
-        veil = veil * sunbeams(side, rng)[..., None]
+    if absorption.argmin() < np.searchsorted(spectra.WAVELENGTHS, 500):  # ocean water scatters blue the most
+        scattered = scattered * np.exp(spectra.across_bands(rng.uniform(0, 0.9) * COOLER))
+    sky_or_sun = clouds(side, rng, 3, 1)[..., None] * spectra.across_bands(rng.normal(0, 0.1) * COOLER)
+    spectrum = field[..., None].astype(np.float32) * colour * np.exp(sky_or_sun - distance[..., None] * extinction)
+    # Light that comes from further down has crossed more water, so open water's hue drifts from top to bottom.
+    deeper = scattered * np.exp(-absorption * np.float32(rng.uniform(-0.3, 1.5)))
+    top, bottom = (each @ sensor / (each @ sensor).sum() * (scattered @ sensor).sum() for each in (scattered, deeper))
+    water = glow[..., None] * (top + y[..., None] * (bottom - top)) * _unevenness(side, rng)
+    if not lamps and rng.random() < 0.25:
+        water = water * sunbeams(side, rng)[..., None]
     if not lamps and rng.random() < 0.45:
-        veil = with_surface(veil, distance, rng)
-    return Lighting(
-        light.astype(np.float32), veil.astype(np.float32), (field / field.max()).astype(np.float32), lamps, turbidity
-    )
+        water = with_surface(water, distance, rng)
+    water = water.astype(np.float32)
+    veil = water * (1 - np.exp(-distance * np.float32(turbidity + 0.1)))[..., None]
+    return Lighting(spectrum, sensor, veil, water, (field / field.max()).astype(np.float32), lamps, turbidity)
 
 
 def forward_scatter(direct: Array, turbidity: float, rng: Generator) -> Array:

@@ -12,6 +12,12 @@ from cluie_ros.water.fields import blob, blur, clouds, coordinates, log_uniform,
 from cluie_ros.water.surfaces import SAND, Surfaces
 
 FAR = 60.0  # the distance of open water
+# Hue in degrees, and the range of value: red, orange, brown, yellow, lime, green, teal, sky, blue and violet.
+PIGMENTS = (
+    *((0, 0.55, 0.95), (25, 0.75, 1), (25, 0.3, 0.7), (52, 0.8, 1), (80, 0.45, 0.8)),
+    *((135, 0.35, 0.8), (175, 0.45, 0.8), (205, 0.5, 0.9), (228, 0.4, 0.8), (305, 0.35, 0.8)),
+)
+PIGMENT_CHANCES = 0.16, 0.1, 0.08, 0.16, 0.05, 0.15, 0.06, 0.08, 0.12, 0.04
 
 
 @dataclass
@@ -19,19 +25,22 @@ class Scene:
     colour: Array  # (side, side, 3), in the camera's tones, under even white light
     distance: Array  # (side, side), where 1 is that of the subject
     painted: Array | float = 0.0  # (side, side): the cover of what people have made, whose colours may be strong
+    things: Array | float = 0.0  # (side, side): the cover of all that stands before the backdrop
 
     def put(self, cover: Array, colour: Array, distance: float, painted: bool = False) -> None:
         """Whatever is nearer already hides the new thing."""
         cover = cover * (self.distance > 0.8 * distance)
         self.colour = mix(self.colour, colour, cover)
         self.painted = self.painted + cover * (painted - self.painted)
+        self.things = self.things + cover * (1 - self.things)
         self.distance = 1 / (1 / self.distance + cover * (np.float32(1 / distance) - 1 / self.distance))
 
 
 def paint(rng: Generator, saturation: float = 0.9) -> Array:
-    """Any colour; warm ones are the commonest on a reef and on equipment."""
-    hue = rng.random() if rng.random() < 0.6 else rng.normal(0.08, 0.07) % 1
-    return np.array(colorsys.hsv_to_rgb(hue, saturation * rng.uniform(0.2, 1), rng.uniform(0.4, 1)), np.float32)
+    """A pigment's colour. Yellows are light, and greens and blues are darker, which shows even where red is dead."""
+    hue, darkest, lightest = PIGMENTS[rng.choice(len(PIGMENTS), p=PIGMENT_CHANCES)]
+    hue = (hue + rng.normal(0, 8)) / 360 % 1
+    return np.array(colorsys.hsv_to_rgb(hue, saturation * rng.uniform(0.35, 1), rng.uniform(darkest, lightest)), "f4")
 
 
 def _shading(side: int, surfaces: Surfaces, rng: Generator) -> Array:
@@ -68,7 +77,7 @@ def _ground(side: int, surfaces: Surfaces, rng: Generator) -> Array:
 
 def _backdrop(side: int, surfaces: Surfaces, rng: Generator) -> Scene:
     x, y = coordinates(side)
-    kind = rng.choice(["wall", "floor", "water"], p=[0.5, 0.38, 0.12])
+    kind = rng.choice(["wall", "floor", "water"], p=[0.4, 0.42, 0.18])
     if kind == "water":
         return Scene(np.full((side, side, 3), 0.5, np.float32), np.full((side, side), FAR, np.float32))
     whole = surfaces.photographs and rng.random() < 0.3
@@ -85,12 +94,12 @@ def _backdrop(side: int, surfaces: Surfaces, rng: Generator) -> Scene:
 
 def _body(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     """A rock or a diver, or a shoal of smaller things."""
-    side, count = len(scene.distance), int(rng.choice([1, 1, 1, 3, 9]))
+    side, count = len(scene.distance), int(rng.choice([1, 1, 1, 3, 9, 30]))
     radius, ragged = log_uniform(rng, 0.05, 0.3) / count**0.6, rng.uniform(0, 1)
     cover = polygons(side, [blob(rng, rng.uniform(0.05, 0.95, 2), radius, ragged) for _ in range(count)])
     rounded = blur(cover, min(radius * side / 4, 5))
     shade = 0.6 + 0.4 * rounded + 0.5 * (rounded - np.roll(rounded, max(1, round(radius * side / 4)), axis=0))
-    kind = rng.choice(["rock", "painted", "pale", "dark"], p=[0.3, 0.38, 0.17, 0.15])
+    kind = rng.choice(["rock", "painted", "pale", "dark"], p=[0.28, 0.32, 0.16, 0.24])
     skin = surfaces.texture(side, rng) if kind == "rock" else 0.55 + 0.06 * clouds(side, rng, 8, 3)[..., None]
     tint = 1.6 * paint(rng) if kind == "painted" else {"rock": 1.0, "pale": 1.6, "dark": 0.25}[kind]
     distance = log_uniform(rng, 0.5, 1.5) if rng.random() < 0.85 else log_uniform(rng, 1.5, 4)
@@ -116,13 +125,14 @@ def _net(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
 def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     """Painted patches, as on equipment, or the black and white ones of a marker."""
     side, rows, columns = len(scene.distance), int(rng.integers(1, 6)), int(rng.integers(2, 7))
-    if rng.random() < 0.7:
-        patches = np.array(
-            [paint(rng, rng.choice([0, 1, 1, 1])) * rng.choice([0.5, 1, 1, 1]) for _ in range(rows * columns)]
-        )
+    if rng.random() < 0.75:
+        greys = rng.uniform(0.15, 0.95, (rows * columns, 1))
+        patches = np.where(rng.random(greys.shape) < 0.27, greys, [paint(rng) for _ in greys])
     else:
         patches = rng.choice([0.12, 0.92], (rows * columns, 1)).repeat(3, axis=1)
     face = np.pad(patches.reshape(rows, columns, 3).repeat(6, 0).repeat(6, 1), ((1, 1), (1, 1), (0, 0)))
+    if rng.random() < 0.25:  # on a white slate
+        face = np.pad(face, ((len(face) // 3,) * 2, (len(face) // 3,) * 2, (0, 0)), constant_values=0.92)
     scale, (left, top) = log_uniform(rng, 0.2, 0.9) * side / max(face.shape), rng.uniform(0, 0.6 * side, 2)
     place = np.column_stack([scale * (np.eye(2) + rng.normal(0, 0.15, (2, 2))), [left, top]])
     cover = cv2.warpAffine(np.ones(face.shape[:2], np.float32), place, (side, side))
@@ -140,14 +150,34 @@ def _glint(scene: Scene, rng: Generator) -> None:
     scene.put(cover, np.full(3, rng.uniform(1.5, 3.2), np.float32), log_uniform(rng, 0.7, 1.1), True)
 
 
-THINGS, CHANCES = (_body, _rope, _net, _panel), (0.56, 0.14, 0.03, 0.27)
+def _floats(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
+    """Buoys and markers: a few pixels of strong colour, often at the edge of sight."""
+    side, distance = len(scene.distance), log_uniform(rng, 0.9, 3.2)
+    radius = log_uniform(rng, 0.012, 0.06)
+    for centre in rng.uniform(0.08, 0.92, (rng.integers(1, 6), 2)):
+        colour = paint(rng, 1)
+        vivid = np.clip(colour.max() + 1.35 * (colour - colour.max()), 0.05, 1)
+        scene.put(polygons(side, [blob(rng, centre, radius, 0.1)]), vivid, distance, True)
+
+
+def _kelp(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
+    """Dark brown blades, which may fill most of the view."""
+    side = len(scene.distance)
+    blades = [blob(rng, rng.random(2), log_uniform(rng, 0.08, 0.3), 1) for _ in range(rng.integers(2, 12))]
+    brown = rng.uniform(0.14, 0.38) * rng.uniform([1, 0.68, 0.3], [1, 0.95, 0.6])
+    sheen = np.exp(0.25 * clouds(side, rng, 5, 4, 0.7))[..., None]
+    scene.put(polygons(side, blades), (sheen * brown).astype(np.float32), log_uniform(rng, 0.6, 1.1))
+
+
+THINGS, CHANCES = (_body, _rope, _net, _panel, _floats, _kelp), (0.42, 0.11, 0.02, 0.23, 0.16, 0.06)
 
 
 def draw_scene(side: int, surfaces: Surfaces, rng: Generator) -> Scene:
     scene = _backdrop(side, surfaces, rng)
     for thing in rng.choice(len(THINGS), rng.choice([0, 1, 1, 2, 3, 4]), p=CHANCES):
         THINGS[thing](scene, surfaces, rng)
-    scene = Scene(np.clip(scene.colour, 0.01, 1).astype(np.float32), scene.distance.astype(np.float32), scene.painted)
+    scene.colour = np.clip(scene.colour, 0.01, 1).astype(np.float32)
+    scene.distance = scene.distance.astype(np.float32)
     if rng.random() < 0.15:
         _glint(scene, rng)
     return scene

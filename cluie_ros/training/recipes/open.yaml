@@ -5,29 +5,26 @@ muon_gain: 4
 weight_decay: 0.03
 warmup_steps: 40
 seed: 3
-average: 0.998
+average: 0.997
 loss: rms
 ssim_weight: 0.25
-chroma_weight: 1
+chroma_weight: 1.5
 contrast_weight: 3
 empty_water_weight: 14
-guard_share: 0.1
+stain_weight: 1
+hue_weight: 0.25
+guard_share: 0.08
 simulated: 1
 fittings: 0.2
 validate_every: 500
 stages:
   - batches: ["3@128 + 6@64 twice", "3@128 + 12@64"]
     steps: 6000
-    rate: [1.2e-3, 9.0e-4]
-    steadiness: 4
-    validation_size: 128
-  - batches: ["3@128 + 6@64 twice", "3@128 + 12@64"]
-    steps: 5000
-    rate: [9.0e-4, 7.0e-4]
+    rate: [1.1e-3, 6.0e-4]
     steadiness: 4
     validation_size: 128
   - batches: ["3@128 + 6@64 twice", "3@128 + 12@64", "2@128 twice + 1@256", "3@128 + 12@64"]
-    steps: 5500
-    rate: [7.0e-4, 1.0e-5]
+    steps: 6000
+    rate: [6.0e-4, 1.0e-5]
     steadiness: 4
-    validation_size: 160
+    validation_size: 128
