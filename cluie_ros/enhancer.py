@@ -10,8 +10,9 @@ import numpy as np
 from cluie_ros.backends import Backend, Size, open_backend
 from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
 from cluie_ros.base.errors import CluieError
-from cluie_ros.base.frame import AnyFrame, Frame, prepared
+from cluie_ros.base.frame import AnyFrame, Frame, masked
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE, check_picture
+from cluie_ros.base.mask import Mask
 from cluie_ros.base.provenance import digest, make_record
 from cluie_ros.base.schema import expect
 from cluie_ros.correction import maps
@@ -22,6 +23,7 @@ from cluie_ros.correction.grid import (
     Correction,
     apply,
     blend,
+    corrected,
     fit,
     fit_one,
     levels_correction,
@@ -121,22 +123,26 @@ class Enhancer:
     def enhance(self, rgb: Picture) -> Picture:
         """HxWx3 uint8 RGB, in and out."""
         check_picture(rgb)
-        if self.backend and self.whole_pictures:
-            return self._at_native_size(self.backend, rgb)
-        frame = prepared(Frame(rgb), self.mask)
-        return apply(frame, self.shown(frame))
+        return self.still(masked(Frame(rgb), self.mask)).packed().pixels
 
-    def _at_native_size(self, backend: Backend, rgb: Picture) -> Picture:
+    def still(self, frame: AnyFrame) -> AnyFrame:
+        """A frame of the same kind. It carries its own mask."""
+        if self.backend and self.whole_pictures and isinstance(frame, Frame):
+            enhanced = self._at_native_size(self.backend, frame.rgb(), frame.mask)
+            return Frame(frame.from_rgb(enhanced), frame.order, frame.mono)
+        return corrected(frame, self.shown(frame))
+
+    def _at_native_size(self, backend: Backend, rgb: Picture, mask: Mask | None) -> Picture:
         scene = np.array(rgb, order="C")
-        if self.mask:
-            self.mask.fill(scene, rgb.shape[:2])
+        if mask:
+            mask.fill(scene, rgb.shape[:2])
         enhanced: Array = backend.run(scene)
         if self.contrast:
             result = Frame(to_picture(enhanced))
             enhanced = to_floats(apply(result, with_contrast(IDENTITY, result, self.contrast)))
         raw = to_floats(rgb)
         blended = to_picture(raw + self.strength * (enhanced - raw))
-        return np.where(self.mask.hidden(rgb.shape[:2])[..., None], rgb, blended) if self.mask else blended
+        return np.where(mask.hidden(rgb.shape[:2])[..., None], rgb, blended) if mask else blended
 
     def correction(self, frame: AnyFrame) -> Correction:
         """At full strength, with no added contrast."""

@@ -1,7 +1,7 @@
 """A decoded picture: pixels of three bytes, or the planes that a video decoder gives."""
 
 import dataclasses
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import cv2
@@ -10,8 +10,6 @@ import numpy as np
 from cluie_ros.base.arrays import LUMA, Array, Picture
 from cluie_ros.base.mask import Mask, Shape
 from cluie_ros.base.pixels import resize, resize_area
-
-Copies = dict[int, Picture | None]  # by their side; None asks `apply` to make that one as it passes
 
 BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)  # red's and blue's shares of luma
 
@@ -24,13 +22,6 @@ class Frame:
     order: Literal["rgb", "bgr"] = "rgb"
     mono: bool = False  # the three channels are one
     mask: Mask | None = None
-    copies: Copies | None = field(default=None, repr=False)
-    uncleaned: "Frame | None" = field(default=None, repr=False)
-
-    @property
-    def original(self) -> "Frame":
-        """As the camera gave it, before any snow or noise was taken out."""
-        return self.uncleaned or self
 
     @property
     def shape(self) -> Shape:
@@ -81,12 +72,6 @@ class Planes:
     interlaced: bool = False
     mono: bool = False
     mask: Mask | None = None
-    copies: Copies | None = field(default=None, repr=False)
-    uncleaned: "Planes | None" = field(default=None, repr=False)
-
-    @property
-    def original(self) -> "Planes":
-        return self.uncleaned or self
 
     @classmethod
     def of(cls, frame: Frame, matrix: Array, halved: bool = True) -> "Planes":
@@ -102,7 +87,7 @@ class Planes:
 
     def sparse(self, step: int) -> "Planes":
         """A view of one row in `step`, fit only to be shrunk."""
-        return dataclasses.replace(self, planes=tuple(plane[::step] for plane in self.planes), copies=None)
+        return dataclasses.replace(self, planes=tuple(plane[::step] for plane in self.planes))
 
     def pixels_of(self, planes: list[Array], order: Literal["rgb", "bgr"]) -> Picture:
         """From planes that are stored like these, and are all of one size."""
@@ -121,6 +106,5 @@ AnyFrame = Frame | Planes
 SomeFrame = TypeVar("SomeFrame", bound=AnyFrame)
 
 
-def prepared(frame: SomeFrame, mask: Mask | None) -> SomeFrame:
-    """For one trip through a stream: it knows its mask, and is shrunk only once for each size."""
-    return dataclasses.replace(frame, mask=mask, copies={})
+def masked(frame: SomeFrame, mask: Mask | None) -> SomeFrame:
+    return dataclasses.replace(frame, mask=mask)

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cluie_ros.base.console.progress import progress
+from cluie_ros.io.messages import Header
 from cluie_ros.io.picture_files.stills import write_still
 from cluie_ros.io.picture_files.views import side_by_side
 from cluie_ros.io.recordings import Playback, Recording, Sample
 from cluie_ros.io.recordings.files import VideoRecording
 from cluie_ros.stream.replay import Replay
-
-_DATES = 1e9, 4e9  # seconds since 1970 between which a stamp is a date, and not a time since a start
 
 
 def _stem(recording: Recording, sample: Sample) -> str:
@@ -28,7 +27,7 @@ def _stem(recording: Recording, sample: Sample) -> str:
 def _taken_at(recording: Recording, sample: Sample) -> datetime.datetime | None:
     if isinstance(recording, VideoRecording):
         return recording.created and recording.created + datetime.timedelta(seconds=sample.time)
-    is_date = _DATES[0] < sample.stamp < _DATES[1]
+    is_date = Header.at(sample.stamp).is_date
     return datetime.datetime.fromtimestamp(sample.stamp, datetime.timezone.utc) if is_date else None
 
 
@@ -59,15 +58,16 @@ def enhance_to_pictures(
 ) -> Counter[str]:
     """Gives the number of stills that were `written`, and `skipped` as finished."""
     stride, counts = playback.window.stride, Counter[str]()
-    if replay.cleans:  # which needs the frames between those that are kept
-        playback.window = dataclasses.replace(playback.window, stride=1)
+    # Every frame goes through the stages, so that a still is the same at any stride.
+    playback.window = dataclasses.replace(playback.window, stride=1)
     for sample, name in named_samples(recording, track, playback, stride, suffix):
-        enhanced = replay.play(sample, packed=True).packed().rgb()
+        result = replay.result(sample)
         if name is None:
             playback.frames -= 1
         elif is_finished(folder / name):
             counts["skipped"] += 1
         else:
+            enhanced = replay.shown(result, packed=True).packed().rgb()
             shown = side_by_side(sample.frame.packed().rgb(), enhanced) if compare else enhanced
             write_still(folder / name, shown, record, _taken_at(recording, sample), recording.aspect)
             counts["written"] += 1

@@ -22,7 +22,7 @@ from cluie_ros.batch.stills import Play, StillEnhancer, common_bit_depth
 from cluie_ros.correction import maps
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.dive_folder import describe_files
-from cluie_ros.io.messages import Header
+from cluie_ros.io.messages import FrameMeta, Header
 from cluie_ros.io.picture_files.photographs import write_pages
 from cluie_ros.io.recordings import Sample
 from cluie_ros.io.recordings.files import eye_folders
@@ -192,7 +192,7 @@ class Batch:
         times = itertools.count(0, request.window.stride / request.fps)
 
         def play(frame: AnyFrame) -> AnyFrame:
-            return replay.play(Sample(next(times), Header(0, ""), frame, 0))
+            return replay.play(Sample(next(times), FrameMeta(Header(0)), frame, 0))
 
         return play
 

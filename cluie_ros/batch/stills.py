@@ -11,9 +11,9 @@ import numpy as np
 
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import FrameError
-from cluie_ros.base.frame import AnyFrame, Frame, Planes, prepared
+from cluie_ros.base.frame import AnyFrame, Frame, Planes, masked
 from cluie_ros.base.mask import Mask
-from cluie_ros.correction.grid import LEVELS_SIZE, corrected, shrink
+from cluie_ros.correction.grid import LEVELS_SIZE, shrink
 from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.io.messages.samples import filled_bits, used_bits
 from cluie_ros.io.picture_files.curves import in_own_curve, in_srgb_curve
@@ -65,10 +65,10 @@ class StillEnhancer:
         """16-bit samples keep their own scale: white is the most that the bits which they fill can hold."""
         samples, mono = page.samples, page.samples.shape[2] == 1
         if samples.dtype == np.uint8:
-            return prepared(Frame(samples.repeat(3, axis=2) if mono else samples, "rgb", mono), self._mask(page))
+            return masked(Frame(samples.repeat(3, axis=2) if mono else samples, "rgb", mono), self._mask(page))
         peak = page.peak or 2 ** (self._stated_depth or page.declared_bits or self._judged_depth or 16) - 1
         planes = (samples[..., 0],) * 3 if mono else tuple(cv2.split(samples))
-        return prepared(Planes(planes, np.diag([peak] * 3 + [1.0]), peak, mono=mono), self._mask(page))
+        return masked(Planes(planes, np.diag([peak] * 3 + [1.0]), peak, mono=mono), self._mask(page))
 
     def _mask(self, page: Page) -> Mask | None:
         """A mosaic's empty border is no part of the scene."""
@@ -84,13 +84,8 @@ class StillEnhancer:
         return replace(result, profile=b"") if self._compare else in_own_curve(page, result.samples)
 
     def _enhanced_as_srgb(self, page: Page, play: Play | None) -> Page:
-        frame, enhancer = self._frame(page), self._enhancer
-        if play:
-            result = play(frame)
-        elif isinstance(frame, Planes) or frame.mask is not enhancer.mask:
-            result = corrected(frame, enhancer.shown(frame))
-        else:
-            result = Frame(frame.from_rgb(enhancer.enhance(frame.pixels)))
+        frame = self._frame(page)
+        result = (play or self._enhancer.still)(frame)
         if self._compare:
             both = side_by_side(frame.packed().rgb(), result.packed().rgb())
             return Page(both, profile=b"" if frame.mono else page.profile)

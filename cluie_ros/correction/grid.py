@@ -32,23 +32,18 @@ def _shrink_plane(plane: Array, side: int) -> Array:
     return small
 
 
-def _remember(frame: AnyFrame, small: Picture) -> Picture:
-    if frame.mask:
-        frame.mask.fill(small, frame.shape)
-    if frame.copies is not None:
-        frame.copies[len(small)] = small
-    return small
-
-
 def shrink(frame: AnyFrame, side: int) -> Picture:
     """The frame as an RGB square, by area, with scene in the place of whatever its mask hides."""
-    if frame.copies and (known := frame.copies.get(side)) is not None:
-        return known
     if isinstance(frame, Planes):
-        return _remember(frame, frame.pixels_of([_shrink_plane(plane, side) for plane in frame.planes], "rgb"))
-    pixels, small = dense_rows(frame.pixels), np.empty((side, side, 3), np.uint8)
-    call("cluie_shrink", pixels, *pixels.shape[:2], pixels.strides[0], side, side, small)
-    return _remember(frame, small if frame.order == "rgb" else swap_red_blue(small))
+        small = frame.pixels_of([_shrink_plane(plane, side) for plane in frame.planes], "rgb")
+    else:
+        pixels, small = dense_rows(frame.pixels), np.empty((side, side, 3), np.uint8)
+        call("cluie_shrink", pixels, *pixels.shape[:2], pixels.strides[0], side, side, small)
+        if frame.order == "bgr":
+            small = swap_red_blue(small)
+    if frame.mask:
+        frame.mask.fill(small, frame.shape)
+    return small
 
 
 def fit_one(smalls: Sequence[Picture], enhanced: Sequence[Floats]) -> Correction:
@@ -105,12 +100,8 @@ def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> P
     if frame.order == "bgr":
         maps = maps.reshape(-1, 12).take(SWAPPED_TERMS, axis=1)
     kept = frame.mask.runs(frame.shape) if frame.mask else None
-    side = next((side for side, copy in (frame.copies or {}).items() if copy is None), 0)
-    small = np.empty((side, side, 3), np.uint8) if side else None
     source = pixels, *frame.shape, pixels.strides[0]
-    call("cluie_apply_and_shrink", *source, maps, len(correction), out, kept, side, small, threads_for(frame.shape))
-    if small is not None:
-        _remember(frame, small if frame.order == "rgb" else swap_red_blue(small))
+    call("cluie_apply", *source, maps, len(correction), out, kept, threads_for(frame.shape))
     return out
 
 
@@ -146,8 +137,8 @@ def _map_planes(planes: list[Array], maps: Floats, cells: int, frame: Planes) ->
     call("cluie_apply_planes", *planes, np.array(layout, np.int32), maps, *kept)
 
 
-def corrected(frame: AnyFrame, correction: Correction) -> AnyFrame:
-    """A new frame of the same kind."""
+def corrected(frame: AnyFrame, correction: Correction, out: Sequence[Array] | None = None) -> AnyFrame:
+    """A frame of the same kind. `out` is the memory for its planes, or for its pixels."""
     if isinstance(frame, Planes):
-        return apply_planes(frame, correction)
-    return Frame(apply(frame, correction), frame.order, frame.mono)
+        return apply_planes(frame, correction, out)
+    return Frame(apply(frame, correction, out[0] if out else None), frame.order, frame.mono)

@@ -16,20 +16,23 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CompressedImage, Image
 
 from cluie_ros.base.arrays import Picture
-from cluie_ros.io.messages import header_of, is_packet
+from cluie_ros.io.messages import DecodedImage, EncodedFrame, Message, RawImage
 from cluie_ros.node.camera_info import set_header
 
 
-def to_ros(message: Any) -> Any:
+def to_ros(message: Message) -> Any:
     """A recording's message as an rclpy one. Video packets go as CompressedImage, which every ROS has."""
-    if hasattr(message, "step"):
-        fields = {name: int(getattr(message, name)) for name in ("height", "width", "step", "is_bigendian")}
-        converted = Image(encoding=message.encoding, **fields)
+    assert not isinstance(message, EncodedFrame)
+    if isinstance(message, DecodedImage):
+        frame = message.frame.packed()
+        height, width = frame.shape
+        message = RawImage(message.header, f"{frame.order}8", width, height, 3 * width, frame.pixels.reshape(-1))
+    if isinstance(message, RawImage):
+        fields = {name: getattr(message, name) for name in ("encoding", "height", "width", "step", "is_bigendian")}
+        converted = Image(**fields)
     else:
-        converted = CompressedImage(
-            format=message.encoding if is_packet(message) and hasattr(message, "pts") else message.format
-        )
-    set_header(converted, header_of(message))
+        converted = CompressedImage(format=message.format)
+    set_header(converted, message.header)
     converted.data.frombytes(memoryview(message.data))
     return converted
 

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from typing import Any, NamedTuple
 
+from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.io.messages import Header, header_of
 
 REMEMBERED = 64
@@ -51,13 +52,13 @@ class InfoRelay:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._recent: deque[tuple[int, Any]] = deque(maxlen=REMEMBERED)
+        self._recent = ByStamp[Any](REMEMBERED)
         self._owed: deque[_Owed] = deque(maxlen=REMEMBERED)
         self._heard_at = -math.inf
 
     def receive(self, info: Any) -> None:
         with self._lock:
-            self._recent.appendleft((header_of(info).nanoseconds, info))
+            self._recent.add(header_of(info).nanoseconds, info)
             self._heard_at = time.monotonic()
         self.settle()
 
@@ -70,13 +71,13 @@ class InfoRelay:
     def settle(self) -> None:
         with self._lock:
             now = time.monotonic()
-            while self._owed and self._recent:
+            while self._owed and self._recent.latest:
                 owed = self._owed[0]
-                info = next((info for stamp, info in self._recent if stamp == owed.header.nanoseconds), None)
+                info = self._recent.at(owed.header.nanoseconds)
                 if info is None:
                     if now - owed.since < INFO_TIMEOUT_S and now - self._heard_at < PER_FRAME:
                         return
-                    info = self._recent[0][1]
+                    info = self._recent.latest
                 self._owed.popleft()
                 if owed.scale != (1, 1):
                     info = rescaled(info, *owed.scale)

@@ -14,7 +14,6 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.frame import Frame
-from cluie_ros.correction.grid import apply
 from cluie_ros.io.messages import Header
 from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
 from cluie_ros.io.picture_files.views import fit_width, split_view
@@ -33,12 +32,12 @@ class _Canvas:
     def __init__(self) -> None:
         self.message = Image()
 
-    def prepare(self, frame: Frame, header: Header) -> Picture:
-        height, width, _ = frame.pixels.shape
+    def prepare(self, shape: tuple[int, int], order: str, header: Header) -> Picture:
+        height, width = shape
         if (self.message.height, self.message.width) != (height, width):
             self.message = Image(height=height, width=width, step=3 * width)
             self.message.data.frombytes(bytes(3 * width * height))
-        self.message.encoding = f"{frame.order}8"
+        self.message.encoding = f"{order}8"
         set_header(self.message, header)
         return np.frombuffer(self.message.data, np.uint8).reshape(height, width, 3)
 
@@ -106,17 +105,17 @@ class Outputs(Sink):
         split_wanted, raw_wanted = _heard(self._split), _heard(self._raw)
         if not (enhanced_wanted or split_wanted or raw_wanted):
             return
-        header, packed = result.header, result.frame.packed()
-        raw = result.frame.uncleaned or packed
+        header, order = result.meta.header, result.frame.order if isinstance(result.frame, Frame) else "bgr"
+        form = result.frame.shape, order, header
         if enhanced_wanted or split_wanted:
-            enhanced = apply(packed, result.correction, self._canvas.prepare(packed, header))
+            enhanced = result.draw(self._canvas.prepare(*form))
             if enhanced_wanted:
-                self._publish_enhanced(Frame(enhanced, packed.order), header, parameters)
+                self._publish_enhanced(enhanced, header, parameters)
             if split_wanted:
-                split_view(raw.packed().pixels, enhanced, self._split_canvas.prepare(packed, header))
+                split_view(result.raw.packed().pixels, enhanced.pixels, self._split_canvas.prepare(*form))
                 self._split.publish(self._split_canvas.message)
         if raw_wanted and self._raw:
-            np.copyto(self._raw_canvas.prepare(packed, header), raw.packed().pixels)
+            np.copyto(self._raw_canvas.prepare(*form), result.raw.packed().pixels)
             self._raw.publish(self._raw_canvas.message)
 
     def _publish_status(self, result: FrameResult) -> None:
@@ -129,7 +128,7 @@ class Outputs(Sink):
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
         message = DiagnosticArray(status=[status])
-        set_header(message, result.header)
+        set_header(message, result.meta.header)
         self._status.publish(message)
 
     def _publish_enhanced(self, enhanced: Frame, header: Header, parameters: Parameters) -> None:

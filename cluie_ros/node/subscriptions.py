@@ -12,11 +12,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from rclpy.node import Node
 
-from cluie_ros.io.messages import IMAGE_TYPES
+from cluie_ros.io.messages import IMAGE_TYPES, from_ros
 from cluie_ros.node.middleware import Middleware
 from cluie_ros.node.outputs import INFO_DEPTH
 from cluie_ros.node.topics import PublisherInfo, Topics, camera_places, find_camera, find_publisher
-from cluie_ros.stream.camera import PACKET_QUEUE
+from cluie_ros.stream.camera_thread import PACKET_QUEUE
 from cluie_ros.stream.parameters import Parameters
 
 log = logging.getLogger(__name__)
@@ -120,15 +120,15 @@ class CameraSubscriptions:
         if publisher.type_name == INFO_TYPE:
             callback, depth = self._on_info, INFO_DEPTH
         else:
-            callback, depth = functools.partial(self._take_image, publisher.topic), _image_depth(publisher, parameters)
+            callback, depth = functools.partial(self._take_image, publisher), _image_depth(publisher, parameters)
         handle = self._node.create_subscription(kind, publisher.topic, callback, publisher.qos(depth))
         self._subscriptions[publisher.topic] = _Subscription(publisher, handle)
         CameraSubscriptions._changed_at = time.monotonic()
 
-    def _take_image(self, topic: str, message: Any) -> None:
+    def _take_image(self, publisher: PublisherInfo, message: Any) -> None:
         """A subscription that waits for its end would only repeat the frames of the wanted one."""
-        if self._on_image and topic in self._wanted:
-            self._on_image(message)
+        if self._on_image and publisher.topic in self._wanted:
+            self._on_image(from_ros(message, publisher.type_name))
 
     def _may_unsubscribe(self) -> bool:
         return not self._graph_is_hidden or time.monotonic() - self._changed_at >= SERVER_SETTLE_S

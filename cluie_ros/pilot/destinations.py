@@ -5,10 +5,9 @@ import contextlib
 import logging
 import socket
 import subprocess
-import threading
-from collections import deque
 from typing import Any
 
+from cluie_ros.base.mailbox import Mailbox
 from cluie_ros.base.system import spawn
 from cluie_ros.io.messages import EncodedFrame
 from cluie_ros.io.video_files.pyav import load_av
@@ -28,11 +27,9 @@ class Destination(abc.ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self.trouble = ""
-        self._waiting: deque[EncodedFrame] = deque()
-        self._changed = threading.Condition()
-        self._closed = self._skipping = False
-        self._thread = threading.Thread(target=self._run, name="destination", daemon=True)
-        self._thread.start()
+        self._newest_pts = 0.0
+        self._skipping = False
+        self._outbox = Mailbox("destination", self._send, self._hang_up)
 
     @abc.abstractmethod
     def _write(self, frame: EncodedFrame) -> str:
@@ -42,39 +39,28 @@ class Destination(abc.ABC):
     def _hang_up(self) -> None: ...
 
     def put(self, frame: EncodedFrame) -> None:
+        self._newest_pts = frame.pts
+        self._outbox.put(frame)
+
+    def _send(self, frames: list[EncodedFrame]) -> None:
         """One that has fallen behind goes on from the next key frame."""
-        with self._changed:
-            if self._waiting and frame.pts - self._waiting[0].pts > _BACKLOG:
-                self._waiting.clear()
-                self._skipping = True
-            if frame.key:
-                self._skipping = False
+        for frame in frames:
+            is_late = self._newest_pts - frame.pts > _BACKLOG
+            self._skipping = is_late or (self._skipping and not frame.key)
             if not self._skipping:
-                self._waiting.append(frame)
-                self._changed.notify()
+                self._report(self._write(frame))
 
-    def _take(self) -> EncodedFrame | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._waiting)
-            return self._waiting.popleft() if self._waiting else None
-
-    def _run(self) -> None:
-        while frame := self._take():
-            reason = self._write(frame)
-            trouble = reason and f"can't send to {self.name}: {reason}"
-            if trouble != self.trouble and not self._closed:
-                if trouble:
-                    log.warning("%s; trying on", trouble)
-                else:
-                    log.info("sending to %s", self.name)
-            self.trouble = trouble
-        self._hang_up()
+    def _report(self, reason: str) -> None:
+        trouble = reason and f"can't send to {self.name}: {reason}"
+        if trouble != self.trouble and not self._outbox.closed:
+            if trouble:
+                log.warning("%s; trying on", trouble)
+            else:
+                log.info("sending to %s", self.name)
+        self.trouble = trouble
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
-        self._thread.join(0.5)
+        self._outbox.close()
 
 
 class UdpViewer(Destination):

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.base.frame import AnyFrame, Frame, Planes
-from cluie_ros.correction.grid import Correction, apply_planes, corrected
+from cluie_ros.base.frame import Frame, Planes
 from cluie_ros.io.messages import EncodedFrame, Header
 from cluie_ros.io.messages.clock import CameraClock
 from cluie_ros.io.video_files.pyav import (
@@ -26,6 +25,7 @@ from cluie_ros.io.video_files.pyav import (
     views_of,
 )
 from cluie_ros.pilot.muxing import TICK
+from cluie_ros.stream.result import FrameResult
 from cluie_ros.stream.stats import RateWindow
 
 KEY_INTERVAL = 0.7  # seconds, so that a viewer who joins late has a picture within one
@@ -65,26 +65,21 @@ class H264Encoder:
         """From any thread."""
         self._key_at = -math.inf
 
-    def send(
-        self,
-        frame: AnyFrame,
-        correction: Correction,
-        stamp: float | None = None,
-        aspect: Fraction = Fraction(1),
-        arrived_at: float | None = None,
-    ) -> None:
-        """`stamp` is by the camera's clock, and `arrived_at` by the steady one, for a frame that has waited."""
-        self.encode(*self._corrected(frame, correction), stamp, aspect, arrived_at)
+    def send(self, result: FrameResult, arrived_at: float | None = None) -> None:
+        """`arrived_at` is by the steady clock, for a frame that has waited."""
+        self.encode(*self._as_yuv420(result), result.meta.stamp or None, result.meta.aspect, arrived_at)
 
-    def _corrected(self, frame: AnyFrame, correction: Correction) -> tuple[Any, ColourTags]:
+    def _as_yuv420(self, result: FrameResult) -> tuple[Any, ColourTags]:
+        frame = result.frame
         own = frame.matrix if isinstance(frame, Planes) else ()
         tags = next((tags for tags, matrix in TAGS.items() if np.array_equal(matrix, own)), None)
         height, width = (max(2, length // 2 * 2) for length in frame.shape)
         if tags and isinstance(frame, Planes) and (format_of(frame), frame.shape) == ("yuv420p", (height, width)):
             picture = self._av.VideoFrame(width, height, "yuv420p")
-            apply_planes(frame, correction, views_of(picture))
-            return picture, tags
-        enhanced = corrected(frame, correction)
+            enhanced = result.enhanced(memory := views_of(picture))
+            if isinstance(enhanced, Planes) and enhanced.planes[0] is memory[0]:
+                return picture, tags
+        enhanced = result.enhanced()
         if not tags or isinstance(enhanced, Frame):
             tags = usual_space(height, width), LIMITED
             packed = enhanced.packed()

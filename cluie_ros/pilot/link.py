@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.io.messages import Decoder
+from cluie_ros.io.messages import Decoder, Message
 from cluie_ros.pilot.addresses import Address, destinations, origins, public, view_address
 from cluie_ros.pilot.destinations import Destination, RtspPublisher, UdpViewer
 from cluie_ros.pilot.encoder import H264Encoder, Output
@@ -19,7 +19,7 @@ from cluie_ros.pilot.source import Source
 from cluie_ros.pilot.sources import is_remote, open_source
 from cluie_ros.pilot.status import LinkStatus
 from cluie_ros.pilot.udp_source import RtpSource
-from cluie_ros.stream.camera import CameraPipeline
+from cluie_ros.stream.camera_thread import CameraThread
 from cluie_ros.stream.parameters import Parameters
 from cluie_ros.stream.pipeline import Pipeline
 from cluie_ros.stream.result import Sink
@@ -53,7 +53,7 @@ class VideoLink:
         check_addresses(parameters)
         self.source: Source | None = None
         self._pipeline = pipeline
-        self._camera: CameraPipeline | None = None
+        self._camera: CameraThread | None = None
         self._destinations: list[Destination] = []
         self._recorder: DiveRecorder | None = None
         self._encoder: H264Encoder | None = None
@@ -95,7 +95,11 @@ class VideoLink:
         parameters = self._pipeline.parameters
         folder = Path(parameters.save_to).expanduser() if parameters.save_to else None
         recorder = DiveRecorder(
-            record, folder, self.label, lambda: self._pipeline.record(self.label), parameters.bit_depth
+            record,
+            folder,
+            self.label,
+            lambda state: self._pipeline.record(self.label, state=state),
+            parameters.bit_depth,
         )
         self._recorder = self._own(recorder)
 
@@ -120,7 +124,7 @@ class VideoLink:
             name = public(theirs) if isinstance(theirs, str) else f"udp://{theirs}"
             raise CluieError(f"{name} is the source's own address, so the video would feed back; choose another")
 
-    def add_camera(self, name: str, other_sinks: list[Sink]) -> CameraPipeline:
+    def add_camera(self, name: str, other_sinks: list[Sink]) -> CameraThread:
         """To the pipeline, with this link's sinks ahead of the others."""
         sinks: list[Sink] = [*filter(None, [self._encoder_thread]), self._preview, *other_sinks]
         decoder = Decoder(self._pipeline.parameters.bit_depth, planar=True, jpeg_planes=bool(self._encoder))
@@ -133,7 +137,7 @@ class VideoLink:
         if self.source:
             self.source.start(self.put)
 
-    def put(self, message: Any) -> None:
+    def put(self, message: Message) -> None:
         """From the source, or from a topic. The recorder gets it ahead of every queue that may drop it."""
         assert self._camera
         if self._recorder:
@@ -186,4 +190,4 @@ class VideoLink:
             raise CluieError("expected {}")
         if not (shown := self._preview.present(STILL_TIMEOUT_S)):
             raise CluieError("the still was not saved: there is no picture")
-        return {"still": self._recorder.save_still(*shown)}
+        return {"still": self._recorder.save_still(shown)}

@@ -1,19 +1,16 @@
 """The newest frame, made into a JPEG only when a viewer asks for it, and on that viewer's thread."""
 
-import dataclasses
 import functools
 import math
 import threading
 import time
 from collections import deque
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.base.pixels import resize
-from cluie_ros.correction.grid import apply
 from cluie_ros.io.messages.compressed import encode_jpeg
 from cluie_ros.io.picture_files.views import split_view
 from cluie_ros.stream.result import FrameResult, Sink
@@ -24,11 +21,6 @@ WATCHED_S = 2.0  # after a request, for which frames are kept ready
 LIVE_S, LONGEST_LIVE_S = 1.0, 5.0  # for which a frame counts as the present one; and a slow camera's
 
 
-class Shown(NamedTuple):
-    result: FrameResult
-    seconds: float  # by the wall clock
-
-
 def _scaled(frame: AnyFrame, aspect: float) -> Frame:
     """With square pixels."""
     height, width = frame.shape
@@ -37,8 +29,8 @@ def _scaled(frame: AnyFrame, aspect: float) -> Frame:
     how = cv2.INTER_AREA if width >= 2 * WIDTH else cv2.INTER_LINEAR
     if isinstance(frame, Planes):
         pixels = frame.pixels_of([resize(plane, *size, how) for plane in frame.planes], "bgr")
-        return Frame(pixels, "bgr", frame.mono, frame.mask)
-    return dataclasses.replace(frame, pixels=resize(frame.pixels, *size, how), copies=None)
+        return Frame(pixels, "bgr")
+    return Frame(resize(frame.pixels, *size, how), frame.order)
 
 
 @functools.cache
@@ -53,7 +45,7 @@ class PreviewBuffer(Sink):
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._drawing = threading.Lock()
-        self._newest: Shown | None = None
+        self._newest: FrameResult | None = None
         self._number = 0
         self._asked_at = -math.inf
         self._shown_at = -math.inf
@@ -71,17 +63,16 @@ class PreviewBuffer(Sink):
         return not self.closed and time.monotonic() - self._shown_at < min(max(LIVE_S, 2 * usual), LONGEST_LIVE_S)
 
     def publish(self, result: FrameResult) -> None:
-        frame = dataclasses.replace(result.frame, copies=None)  # the small copies are the camera thread's
         with self._changed:
             now = time.monotonic()
             if self._newest and (self._gaps or now - self._shown_at < LONGEST_LIVE_S):
                 self._gaps.append(now - self._shown_at)
             self._shown_at = now
-            self._newest = Shown(dataclasses.replace(result, frame=frame), time.time())
+            self._newest = result
             self._number += 1
             self._changed.notify_all()
 
-    def present(self, timeout: float, after: int = 0) -> Shown | None:
+    def present(self, timeout: float, after: int = 0) -> FrameResult | None:
         """The present frame, once its number is not `after`."""
 
         def has_come() -> bool:
@@ -102,7 +93,7 @@ class PreviewBuffer(Sink):
             with self._changed:
                 number, newest = self._number, self._newest
             if newest and self._jpegs.get(view, (0,))[0] != number:
-                self._jpegs[view] = number, _draw(view, newest.result)
+                self._jpegs[view] = number, _draw(view, newest)
             return self._jpegs.get(view)
 
     def close(self) -> None:
@@ -112,10 +103,9 @@ class PreviewBuffer(Sink):
 
 
 def _draw(view: str, result: FrameResult) -> bytes:
-    frame, aspect = result.frame, float(result.aspect)
-    source = _scaled(frame.original if view == "raw" else frame, aspect)
-    shown = source.pixels if view == "raw" else apply(source, result.correction)
+    aspect = float(result.meta.aspect)
+    shown = _scaled(result.raw if view == "raw" else result.enhanced(), aspect)
+    pixels = np.array(shown.pixels)
     if view == "split":
-        raw = _scaled(frame.uncleaned, aspect) if frame.uncleaned else source
-        split_view(raw.pixels, shown, shown)
-    return encode_jpeg(np.ascontiguousarray(shown), source.order, QUALITY)
+        split_view(_scaled(result.raw, aspect).pixels, pixels, pixels)
+    return encode_jpeg(pixels, shown.order, QUALITY)

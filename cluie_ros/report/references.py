@@ -8,7 +8,7 @@ import numpy as np
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import CluieError, FrameError
-from cluie_ros.io.messages import header_of, is_packet
+from cluie_ros.io.messages import VideoPacket
 from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
 from cluie_ros.io.recordings import Playback, Recording, Sample, Window
 from cluie_ros.io.recordings.files import FolderRecording, VideoRecording
@@ -61,9 +61,8 @@ def _in_order(recording: Recording, track: str, files: list[Path]) -> dict[tuple
     """Where frames were lost, the number of files tells whether they have references too."""
     keys, reordered = [], False
     for time, message in recording.messages(track, Window()):
-        is_whole = not isinstance(message, FrameError)
-        keys.append(_key(time, header_of(message).seconds if is_whole else math.nan))
-        reordered |= is_whole and is_packet(message)
+        keys.append(_key(time, math.nan if isinstance(message, FrameError) else message.header.seconds))
+        reordered |= isinstance(message, VideoPacket)
     times, stamps = np.array(keys).reshape(-1, 2).T
     clock = stamps if len(np.unique(stamps[np.isfinite(stamps)])) == len(stamps) else times
     order = np.argsort(clock, kind="stable") if reordered else np.arange(len(keys))

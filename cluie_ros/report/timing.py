@@ -13,10 +13,9 @@ import numpy as np
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import CluieError, FrameError
-from cluie_ros.correction.grid import apply
-from cluie_ros.io.messages import is_packet
+from cluie_ros.io.messages import VideoPacket
 from cluie_ros.io.recordings.pacing import paced
-from cluie_ros.stream.camera import PACKET_QUEUE
+from cluie_ros.stream.camera_thread import PACKET_QUEUE
 from cluie_ros.stream.parameters import RULES, Parameters
 from cluie_ros.stream.pipeline import Pipeline
 from cluie_ros.stream.result import FrameResult, Sink
@@ -60,11 +59,11 @@ class _Stopwatch(Sink):
         self._canvas: Picture | None = None
 
     def publish(self, result: FrameResult) -> None:
-        frame = result.frame.packed()
-        reusable = self._canvas is not None and self._canvas.shape == frame.pixels.shape
-        self._canvas = apply(frame, result.correction, self._canvas if reusable else None)
+        if self._canvas is None or self._canvas.shape[:2] != result.frame.shape:
+            self._canvas = np.empty((*result.frame.shape, 3), np.uint8)
+        result.draw(self._canvas)
         self.ages.append(result.correction_age)
-        self.latencies.append(time.monotonic() - result.arrived_at)
+        self.latencies.append(time.monotonic() - result.meta.arrived_at)
 
 
 def time_together(cameras: Mapping[str, Messages], parameters: Parameters) -> dict[str, dict[str, Any]]:
@@ -98,15 +97,16 @@ def time_over_dds(messages: Messages, parameters: Parameters) -> dict[str, Any]:
     from cluie_ros.loopback.harness import ENHANCER, LoopbackHarness
     from cluie_ros.loopback.probe import to_ros
 
-    converted = ((time, to_ros(message)) for time, message in _whole(messages))
-    if not (first := next(converted, None)):
+    whole = _whole(messages)
+    if not (first := next(whole, None)):
         return _summary("over DDS", [], [], 0, [])
     changed = {name: value for name in RULES if (value := getattr(parameters, name)) != getattr(Parameters, name)}
-    depth = PACKET_QUEUE if is_packet(first[1]) else 1
-    with private_graph(), contextlib.closing(LoopbackHarness(ENHANCER, changed, type(first[1]), depth)) as harness:
+    depth = PACKET_QUEUE if isinstance(first[1], VideoPacket) else 1
+    kind = type(to_ros(first[1]))
+    with private_graph(), contextlib.closing(LoopbackHarness(ENHANCER, changed, kind, depth)) as harness:
         harness.wait_until_ready()
         lags, ages = [], []
-        for lag, message in paced(itertools.chain([first], converted)):
+        for lag, message in paced((moment, to_ros(each)) for moment, each in itertools.chain([first], whole)):
             lags.append(lag)
             harness.send(message)
             ages.append(float(harness.probe.camera_figures().get("correction age (s)", "inf")))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cluie_ros.base.arrays import Array, Picture
-from cluie_ros.base.frame import AnyFrame, Copies, Frame
+from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.correction import cleaning
 from cluie_ros.correction.grid import dense_rows, threads_for
+from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import CutDetector
-from cluie_ros.stream.stream import STILLS_INTERVAL_S, Controls
 
 NO_VIDEO = "snow and noise can only be taken out of video, so these pictures keep theirs"
 _EASED = (
@@ -91,10 +91,9 @@ class Cleaner:
                 ceilings[frame.mask.touched(frame.shape, sketch.factor)] = 255
             cleaning.remove_snow(shown[0], extra_bits, sketch.factor, ceilings, snow, threads)
         self._past = _Past(sketch, shown, stamp)
-        fresh: Copies | None = None if frame.copies is None else {}
         if isinstance(frame, Frame):
-            return dataclasses.replace(frame, pixels=shown[0], copies=fresh, uncleaned=frame)
-        return dataclasses.replace(frame, planes=tuple(shown), copies=fresh, uncleaned=frame)
+            return dataclasses.replace(frame, pixels=shown[0])
+        return dataclasses.replace(frame, planes=tuple(shown))
 
     def _denoised(
         self, frame: AnyFrame, number: int, plane: Array, past: _Past, flow: Array, extra_bits: int, amount: float

@@ -14,7 +14,7 @@ from cluie_ros.base.limits import MAX_SIDE, MAX_SIZE, MIN_SIZE
 from cluie_ros.base.schema import KINDS, expect, suggestion
 from cluie_ros.enhancer import MODES
 from cluie_ros.io.messages import IMAGE_TYPES
-from cluie_ros.stream.stream import Controls
+from cluie_ros.stream.controls import Controls
 from cluie_ros.stream.supervisor import WorkerOptions
 
 ROS_OWNED = ("use_sim_time", "start_type_description_service", "qos_overrides")  # prefixes of parameters not ours

@@ -14,9 +14,9 @@ from cluie_ros.correction.masks import open_mask
 from cluie_ros.enhancer import AUTO_LEVELS
 from cluie_ros.io.messages import Decoder
 from cluie_ros.kernels.native.library import library
-from cluie_ros.stream.camera import CameraPipeline
+from cluie_ros.stream.camera_thread import CameraThread
 from cluie_ros.stream.parameters import Parameters, row_of
-from cluie_ros.stream.result import Origin, Sink
+from cluie_ros.stream.result import CorrectionState, Origin, Sink
 from cluie_ros.stream.scheduler import InferenceScheduler
 from cluie_ros.stream.supervisor import Supervisor, WorkerStatus
 from cluie_ros.weights.file import describe_weights, load_weights, weights_record
@@ -44,20 +44,20 @@ class Pipeline:
         self.parameters = parameters
         self.lock = threading.RLock()  # over every change of the settings
         self._supervisor: Supervisor | None = None
-        self._cameras: list[tuple[CameraPipeline, InferenceScheduler]] = []
+        self._cameras: list[tuple[CameraThread, InferenceScheduler]] = []
         self._loaded = False
         self._files = _Files({}, {}, {})
         self._files = self._read_files(parameters, set())
 
     def add_camera(
         self, name: str, sinks: Sequence[Sink], decoder: Decoder | None = None, always_decode: bool = False
-    ) -> CameraPipeline:
+    ) -> CameraThread:
         """In the order of `cameras`. Both eyes of a stereo pair share one scheduler."""
         number = len(self._cameras)
         is_second_eye = self.parameters.stereo and number == 1
         scheduler = self._cameras[0][1] if is_second_eye else InferenceScheduler(self.parameters.stereo and number == 0)
         decoder = decoder or Decoder(self.parameters.bit_depth)
-        camera = CameraPipeline(name, scheduler, sinks, decoder, int(is_second_eye), always_decode)
+        camera = CameraThread(name, scheduler, sinks, decoder, int(is_second_eye), always_decode)
         self._cameras.append((camera, scheduler))
         self._configure_cameras()
         return camera
@@ -133,14 +133,20 @@ class Pipeline:
                 return worker.fault
         return ""
 
-    def record(self, source: str, camera: int = 0) -> str:
-        """What makes that camera's output at this moment."""
+    def record(self, source: str, camera: int = 0, state: CorrectionState | None = None) -> str:
+        """What made a frame of that camera that is in this `state`. With none, what is set to make its video."""
         own, files = self.parameters.of_camera(camera), self._files
         mask, saved_map = files.masks.get(own.mask), files.maps.get(own.map)
-        if saved_map is not None:
+        if state is CorrectionState.RAW:
+            method = provenance.RAW
+        elif saved_map is not None:
             method = map_record(own.map, saved_map)
+        elif state is CorrectionState.AUTO_LEVELS or own.mode != "cluie":
+            method = AUTO_LEVELS
         else:
-            method = files.weights if own.mode == "cluie" else AUTO_LEVELS
+            method = files.weights
+        if state is CorrectionState.FADING:
+            method = method | {"correction": "fading"}
         settings = {name: getattr(own, name) for name in RECORDED_CONTROLS}
         settings |= {"size": own.size or "auto", "mask": mask.digest() if mask else None}
         return provenance.make_record(method, settings, source)

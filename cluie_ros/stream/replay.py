@@ -5,14 +5,18 @@ import dataclasses
 import math
 from collections import Counter
 
+import numpy as np
+
 from cluie_ros.base.arrays import Picture
-from cluie_ros.base.frame import AnyFrame, Frame, prepared
-from cluie_ros.correction.grid import LEVELS_SIZE, Correction, corrected
+from cluie_ros.base.frame import AnyFrame, Frame
+from cluie_ros.correction.grid import LEVELS_SIZE, Correction
 from cluie_ros.enhancer import Enhancer
+from cluie_ros.io.messages import FrameMeta, Header
 from cluie_ros.io.recordings import Sample
-from cluie_ros.stream.cleaner import Cleaner
-from cluie_ros.stream.result import Estimate, Origin
-from cluie_ros.stream.stream import Controls, TemporalFilter
+from cluie_ros.stream.controls import Controls
+from cluie_ros.stream.result import Estimate, Filtered, FrameResult, Origin
+from cluie_ros.stream.stream import Stream
+from cluie_ros.stream.temporal import TemporalFilter
 
 CORRECTION_INTERVAL_S = 0.2
 USUAL_INTERVAL_S = 1 / 30  # between frames, until the recording has shown its own
@@ -48,19 +52,24 @@ class Replay:
         self._local = local
         self._filter = TemporalFilter(Origin.NETWORK if enhancer.backend else Origin.AUTO_LEVELS, fade_in=False)
         self._filter.saved_map = enhancer.held
-        self._cleaner = Cleaner()
+        self._stream = Stream(self._correct, enhancer.mask)
         self._stamp: float | None = None
         self._time = 0.0  # runs evenly, whatever the stamps do
 
-    def correction(self, frame: AnyFrame, stamp: float) -> Correction:
-        """To be called for each frame in turn."""
-        temporal, controls = self._filter, self._controls
+    @property
+    def _runs_on_whole_frames(self) -> bool:
+        return self._enhancer.whole_pictures and self._local and self._controls.enabled and not self._controls.hold
+
+    def _correct(self, frame: AnyFrame, meta: FrameMeta) -> Filtered:
+        if self._runs_on_whole_frames:
+            return Filtered()
+        temporal, controls, stamp = self._filter, self._controls, meta.stamp
         cut = temporal.observe(frame, stamp, self._time, controls)
         self._move_clock(stamp)
         is_due = cut or temporal.age(self._time) >= self._interval - STAMP_ROUNDING_S
         if is_due and not temporal.held(controls):
             temporal.accept(Estimate(self._estimate(frame), temporal.origin, self._time), temporal.epoch, controls)
-        return temporal.advance(self._time, controls, frame if self._local else None).correction
+        return temporal.advance(self._time, controls, frame if self._local else None)
 
     def _move_clock(self, stamp: float) -> None:
         cuts = self._filter.cuts
@@ -82,21 +91,22 @@ class Replay:
     @property
     def notice(self) -> str:
         """Why less was cleaned than was asked for."""
-        return self._cleaner.notice
+        return self._stream.cleaner.notice
 
     def enhance(self, frame: Frame, stamp: float) -> Picture:
         """In the frame's own channel order."""
-        return self._enhanced(frame, stamp, packed=True).packed().pixels
+        return self.shown(self._stream.run(frame, FrameMeta(Header.at(stamp)), self._controls), True).packed().pixels
+
+    def result(self, sample: Sample) -> FrameResult:
+        """To be called for each frame in turn. It makes no pixels yet."""
+        meta = dataclasses.replace(sample.meta, header=Header.at(sample.stamp, sample.header.frame_id))
+        return self._stream.run(sample.frame, meta, self._controls)
 
     def play(self, sample: Sample, packed: bool = False) -> AnyFrame:
         """The sample's frame, enhanced. Planes stay planes, unless they are wanted `packed` as the node packs them."""
-        return self._enhanced(sample.frame, sample.stamp, packed)
+        return self.shown(self.result(sample), packed)
 
-    def _enhanced(self, frame: AnyFrame, stamp: float, packed: bool) -> AnyFrame:
-        frame = self._cleaner.clean(prepared(frame, self._enhancer.mask), stamp, self._controls)
-        is_plain = self._controls.enabled and not self._controls.hold and self._filter.saved_map is None
-        if self._enhancer.whole_pictures and is_plain:
-            frame = frame.packed()
-            return Frame(frame.from_rgb(self._enhancer.enhance(frame.rgb())), frame.order)
-        correction = self.correction(frame, stamp)
-        return corrected(frame.packed() if packed else frame, correction)
+    def shown(self, result: FrameResult, packed: bool) -> AnyFrame:
+        if self._runs_on_whole_frames:
+            return self._enhancer.still(result.frame.packed())
+        return result.draw(np.empty((*result.frame.shape, 3), np.uint8)) if packed else result.enhanced()

@@ -2,13 +2,15 @@
 
 import enum
 import math
-from dataclasses import dataclass
-from fractions import Fraction
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cluie_ros.base.frame import AnyFrame
-from cluie_ros.correction.grid import IDENTITY, Correction
-from cluie_ros.io.messages import Header
+from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.frame import AnyFrame, Frame
+from cluie_ros.correction.grid import IDENTITY, Correction, corrected
+from cluie_ros.io.messages import FrameMeta
 
 
 class Origin(enum.Enum):
@@ -50,15 +52,28 @@ class Filtered(NamedTuple):
 
 @dataclass(frozen=True)
 class FrameResult:
-    """The frame is not corrected yet: each sink applies the correction straight into its own buffer."""
+    """The enhanced pixels are made when a sink first asks, on that sink's thread."""
 
-    frame: AnyFrame
-    header: Header
-    correction: Correction
-    state: CorrectionState
-    correction_age: float
-    aspect: Fraction  # a pixel's width over its height
-    arrived_at: float  # by the steady clock
+    raw: AnyFrame  # as the camera gave it
+    frame: AnyFrame  # with snow and noise taken out, and its colours still raw
+    meta: FrameMeta
+    correction: Correction = field(default_factory=lambda: IDENTITY)
+    state: CorrectionState = CorrectionState.RAW
+    correction_age: float = math.inf
+    live_until: float = math.inf  # by the steady clock; from then on it shows the past
+    _made: list[AnyFrame] = field(default_factory=list, init=False, repr=False)
+    _making: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False)
+
+    def enhanced(self, memory: Sequence[Array] | None = None) -> AnyFrame:
+        """In the frame's own form, made once. The first to ask may give planes to make it in, and never change them."""
+        with self._making:
+            if not self._made:
+                self._made.append(corrected(self.frame, self.correction, memory))
+            return self._made[0]
+
+    def draw(self, canvas: Picture) -> Frame:
+        """As packed pixels, straight into memory that the sink uses again."""
+        return corrected(self.frame.packed(), self.correction, [canvas]).packed()
 
 
 class Sink:

@@ -3,16 +3,17 @@
 import math
 import threading
 import time
-from collections import OrderedDict
 
+from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.grid import LEVELS_SIZE, Correction
+from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import SceneSignature
-from cluie_ros.stream.result import Estimate, Filtered, Origin
+from cluie_ros.stream.result import CorrectionState, Estimate, Filtered, Origin
 from cluie_ros.stream.stats import RateWindow
 from cluie_ros.stream.status import Activity, CorrectionStatus
-from cluie_ros.stream.stream import AGE_FRAMES, STILLS_INTERVAL_S, Controls, TemporalFilter, auto_levels
 from cluie_ros.stream.supervisor import Request, Supervisor, WorkerStatus
+from cluie_ros.stream.temporal import AGE_FRAMES, TemporalFilter, auto_levels
 
 MOVING_RATE = 6.0  # corrections a second, at most, while the view changes
 STILL_INTERVAL_S = 1.0  # between corrections of a view that doesn't
@@ -45,7 +46,7 @@ class InferenceScheduler:
         self._unserved_cuts = 0  # in a row
         self._urgent = False  # whether the frame in hand shows a scene that has no usable correction
         self._urgent_epoch: int | None = None  # of the request in line, if it was urgent
-        self._by_stamp: OrderedDict[float, tuple[int, Filtered]] = OrderedDict()  # with the eye that came first
+        self._by_stamp = ByStamp[tuple[int, Filtered]](REMEMBERED_STAMPS)  # with the camera that came first
 
     def configure(
         self,
@@ -78,7 +79,7 @@ class InferenceScheduler:
         self._filter.saved_map = saved_map
         self._due_at = -math.inf
         self._asked_scene = None
-        self._by_stamp.clear()
+        self._by_stamp = ByStamp(REMEMBERED_STAMPS)
 
     def one_map(self) -> Correction | None:
         with self._changed:
@@ -98,12 +99,10 @@ class InferenceScheduler:
 
     def _for_both_eyes(self, stamp: float, eye: int) -> Filtered:
         """They get the same matrix for one stamp, whichever comes first."""
-        first_eye, filtered = self._by_stamp.pop(stamp, (eye, Filtered()))
+        first_eye, filtered = self._by_stamp.at(stamp) or (eye, Filtered())
         if first_eye == eye:
             filtered = self._filter.advance(time.monotonic(), self.controls)
-            self._by_stamp[stamp] = eye, filtered
-            if len(self._by_stamp) > REMEMBERED_STAMPS:
-                self._by_stamp.popitem(last=False)
+            self._by_stamp.add(stamp, (eye, filtered))
         return filtered
 
     def offer(self, frame: AnyFrame, eye: int = 0) -> None:
@@ -138,8 +137,6 @@ class InferenceScheduler:
         if wait := self._wait_for_own_correction(min(gap, temporal.interval or gap)):
             self._ask(frame)
             self._changed.wait_for(lambda: self._answered_at >= now, wait)
-        elif frame.copies is not None:
-            frame.copies.setdefault(worker.size, None)  # it is then shrunk in the pass that corrects it
 
     def _wait_for_own_correction(self, interval: float) -> float:
         """The seconds for which a frame may wait."""
@@ -214,14 +211,18 @@ class InferenceScheduler:
             return Activity.DISABLED
         if self._filter.held(self.controls):
             return Activity.HELD
-        if not self._filter.stale(now, self.controls):
+        is_fresh = not self._filter.stale(now, self.controls)
+        stands_in = self._filter.state is CorrectionState.AUTO_LEVELS and self._filter.origin is Origin.NETWORK
+        if is_fresh and not stands_in:
             return Activity.ENHANCING
         worker, limit = self._worker(), self._filter.age_limit(self.controls)
         if worker.fault:
             return Activity.WORKER_FAILED
         if not worker.ready:
             return Activity.WORKER_LOADING
+        if is_fresh and self._unserved_cuts < RESTLESS_CUTS:
+            return Activity.NEW_SCENE
         none_could_have_come = self._leader_seen_at - self._flowing_since < limit or now - self._leader_seen_at > limit
-        if none_could_have_come:
+        if none_could_have_come and not stands_in:
             return Activity.STARTING
         return Activity.TOO_MANY_CUTS if self._unserved_cuts >= RESTLESS_CUTS else Activity.TOO_SLOW

@@ -19,6 +19,7 @@ class Activity(enum.Enum):
     HELD = "enhancing, with the correction held", "enhancing, with the correction held", True
     WORKER_LOADING = "the back end is loading", "the enhancer is starting", False
     WORKER_FAILED = "the worker failed", "the enhancer is restarting", False
+    NEW_SCENE = "the new scene has no correction yet", "the enhancer is catching up", False
     TOO_MANY_CUTS = (
         "each frame is a new scene, and they come faster than corrections; lower size",
         "this computer is too busy",

@@ -1,41 +1,42 @@
 """Colour maps that are settled before a recording is played: one for a whole survey, or one for both eyes."""
 
-import bisect
+import copy
 import dataclasses
 import logging
+import math
 from collections.abc import Iterable, Mapping
 
+from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError
-from cluie_ros.base.frame import AnyFrame, Frame, prepared
-from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, shrink
+from cluie_ros.base.frame import AnyFrame, Frame, masked
+from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, shrink
 from cluie_ros.enhancer import HELD_PICTURES, Enhancer
+from cluie_ros.io.messages import FrameMeta
 from cluie_ros.io.recordings import Playback, Recording, Sample
 from cluie_ros.stream.cleaner import NO_VIDEO
+from cluie_ros.stream.controls import Controls
 from cluie_ros.stream.replay import CORRECTION_INTERVAL_S, Replay
-from cluie_ros.stream.stream import Controls
+from cluie_ros.stream.result import Filtered
 
 log = logging.getLogger(__name__)
 
-NEIGHBOURS = 16  # frames on each side among which the other eye's frame of the same stamp is sought
-
 
 class SettledReplay(Replay):
-    """Gives each sample the map of the leading camera's frame of its stamp, or else of the nearest one."""
+    """Gives each frame of a stereo pair what the first camera's frame of its stamp got, or else the nearest one."""
 
-    def __init__(
-        self, enhancer: Enhancer, maps: list[tuple[float, int, Correction]], controls: Controls | None = None
-    ) -> None:
+    def __init__(self, enhancer: Enhancer, settled: ByStamp[Filtered], controls: Controls | None = None) -> None:
         super().__init__(enhancer, controls=controls)
-        self._maps = maps  # by time, with each frame's stamp; at the enhancer's strength already
-        self._controls = dataclasses.replace(self._controls, strength=1.0)
+        self._settled = settled
 
-    def play(self, sample: Sample, packed: bool = False) -> AnyFrame:
-        place = bisect.bisect(self._maps, sample.time, key=lambda entry: entry[0])
-        near = self._maps[max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
-        nearest = min(near, key=lambda entry: (entry[1] != sample.header.nanoseconds, abs(entry[0] - sample.time)))
-        self._filter.saved_map = nearest[2]
-        return super().play(sample, packed)
+    @property
+    def _runs_on_whole_frames(self) -> bool:
+        return False
+
+    def _correct(self, frame: AnyFrame, meta: FrameMeta) -> Filtered:
+        self._filter.cuts.check(frame, meta.stamp)
+        self._move_clock(meta.stamp)
+        return self._settled.at(meta.stamp, math.inf) or Filtered()
 
 
 def _samples(recording: Recording, track: str, playback: Playback, stride: int) -> Iterable[Sample]:
@@ -52,7 +53,7 @@ def survey_frames(recording: Recording, playbacks: Mapping[str, Playback], enhan
         kept, every = list[Frame](), 1
         for number, sample in enumerate(_samples(recording, track, playback, stride * playback.window.stride)):
             if number % every == 0:
-                kept.append(Frame(shrink(prepared(sample.frame, enhancer.mask), enhancer.size or LEVELS_SIZE)))
+                kept.append(Frame(shrink(masked(sample.frame, enhancer.mask), enhancer.size or LEVELS_SIZE)))
             if len(kept) > 4 * HELD_PICTURES:  # it holds more than it promised
                 kept, every = kept[::2], 2 * every
         smalls += kept
@@ -81,18 +82,16 @@ def replays_for(
     replays: dict[str, Replay] = {}
     for group in filter(None, [pair, *([track] for track in tracks if track not in pair)]):
         if controls.hold:
+            held = copy.copy(enhancer)
             smalls = survey_frames(recording, {track: playbacks[track] for track in group}, enhancer)
-            maps = [(0.0, 0, blend(IDENTITY, enhancer.one_map(smalls), enhancer.strength) if smalls else IDENTITY)]
+            held.held = enhancer.one_map(smalls) if smalls else IDENTITY
+            replays |= {track: Replay(held, controls=controls) for track in group}
         elif group is pair:
             leader, playback = Replay(enhancer, controls=controls, interval=interval, local=False), playbacks[pair[0]]
-            maps = [
-                (each.time, each.header.nanoseconds, leader.correction(prepared(each.frame, enhancer.mask), each.stamp))
-                for each in _samples(recording, pair[0], playback, playback.window.stride)
-            ] or [(0.0, 0, IDENTITY)]
+            settled = ByStamp[Filtered]()
+            for result in map(leader.result, _samples(recording, pair[0], playback, playback.window.stride)):
+                settled.add(result.meta.stamp, Filtered(result.correction, result.state, result.correction_age))
+            replays |= {track: SettledReplay(enhancer, settled, controls) for track in pair}
         else:
             replays[group[0]] = Replay(enhancer, controls=controls, interval=interval)
-            continue
-        replays |= {
-            track: SettledReplay(enhancer, sorted(maps, key=lambda entry: entry[0]), controls) for track in group
-        }
     return replays

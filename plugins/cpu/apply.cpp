@@ -3,7 +3,6 @@
 #include "grid.h"
 #include "pixels.h"
 #include "pool.h"
-#include "shrink.h"
 
 namespace cluie {
 namespace {
@@ -67,21 +66,15 @@ void map_rows(Rows rows, int width, const float* row_maps, const Grid& grid) {
 
 // `maps` is (cells, cells, 3, 4), on colours in 0..1 in the frame's channel order. The frame's rows start `stride`
 // bytes apart; `out` is dense and does not overlap it. The pixels of `kept` (see keep_runs) are copied as they are.
-// Unless `side` is 0, `small` gets what cluie_shrink would give it, while the rows are in the cache.
-CLUIE_API int cluie_apply_and_shrink(const uint8_t* frame, int height, int width, int stride, const float* maps,
-                                     int cells, uint8_t* out, const int32_t* kept, int side, uint8_t* small, int threads) {
+CLUIE_API int cluie_apply(const uint8_t* frame, int height, int width, int stride, const float* maps, int cells,
+                          uint8_t* out, const int32_t* kept, int threads) {
   using namespace cluie;
   return guarded([&] {
-    require(height > 0 && width > 0 && cells > 0 && side >= 0 && threads > 0, "expected sizes above 0");
+    require(height > 0 && width > 0 && cells > 0 && threads > 0, "expected sizes above 0");
     const Grid grid(maps, cells, width, 255);
     const int bands = threads == 1 ? 1 : 4 * threads;  // several a thread, in case one has to wait for a core
     const auto top = [&](int band) { return band == bands ? height : height * band / bands / 2 * 2; };
     std::vector<float> row_maps(bands * grid.row_terms());
-    std::vector<Shrinker> shrinkers;
-    for (int band = 0; side && band < bands; ++band) {
-      shrinkers.emplace_back(Source{frame, height, width, 3, stride}, side, side, small, side * band / bands,
-                             side * (band + 1) / bands);
-    }
     FramePool(threads)->run(bands, [&](int band, int) {
       float* row = &row_maps[band * grid.row_terms()];
       for (int y = top(band), count; y < top(band + 1); y += count) {
@@ -90,9 +83,7 @@ CLUIE_API int cluie_apply_and_shrink(const uint8_t* frame, int height, int width
         const Rows rows{frame + ptrdiff_t(y) * stride, out + size_t(y) * width * 3, stride, 3 * width};
         (count == 2 ? map_rows<2> : map_rows<1>)(rows, width, row, grid);
         for (int r = 0; r < count; ++r) keep_runs(kept, y + r, 3, rows.from + r * rows.from_stride, rows.to + r * rows.to_stride);
-        if (side) shrinkers[band].catch_up(y + count);
       }
-      if (side) shrinkers[band].catch_up(height);
     });
   });
 }

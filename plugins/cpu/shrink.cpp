@@ -1,6 +1,6 @@
-#include "shrink.h"
-
+// Resizes an 8-bit picture of one or three channels by area, reading it once.
 #include <algorithm>
+#include <vector>
 
 #include "api.h"
 #include "simd.h"
@@ -14,10 +14,38 @@ using Levels = int32_t __attribute__((vector_size(16)));
 constexpr int kRowUnits = 256;  // the weights of one output row sum to this, so that their products fit 16 bits
 constexpr int kRowsAtOnce = 5;
 
-}  // namespace
+struct Source {
+  const uint8_t* pixels;
+  int height, width, channels;
+  ptrdiff_t stride;
+};
 
-Shrinker::Shrinker(Source source, int out_height, int out_width, uint8_t* out, int first, int end)
-    : source_(source), out_height_(out_height), next_(first), end_(end), out_(out),
+class Shrinker {
+ public:
+  Shrinker(Source source, int out_height, int out_width, uint8_t* out);
+
+  void run();
+
+ private:
+  struct Span {
+    int first, last;
+    float first_cut, last_cut;  // the parts of its end pixels that lie outside
+  };
+
+  void sum_rows();
+  void sum_pixels(uint8_t* out, float normaliser) const;
+  void sum_samples(uint8_t* out, float normaliser) const;
+
+  Source source_;
+  int out_height_, next_ = 0;
+  uint8_t* out_;
+  std::vector<Span> spans_;
+  std::vector<uint16_t> sums_;
+  std::vector<float> line_;
+};
+
+Shrinker::Shrinker(Source source, int out_height, int out_width, uint8_t* out)
+    : source_(source), out_height_(out_height), out_(out),
       sums_(source.channels * source.width), line_(sums_.size() + 1) {
   const double scale = double(source.width) / out_width;
   for (int64_t x = 0; x < out_width; ++x) {
@@ -27,7 +55,7 @@ Shrinker::Shrinker(Source source, int out_height, int out_width, uint8_t* out, i
 }
 
 // Sums the rows that cover the next output row. Rounding the edges, not the weights, keeps flat colours exact.
-void Shrinker::sum_rows(bool cached) {
+void Shrinker::sum_rows() {
   const int height = source_.height, bytes = sums_.size(), end = ceil_div(int64_t(next_ + 1) * height, out_height_);
   const auto edge = [&](int64_t row) {
     const int64_t inside = std::clamp<int64_t>(row * out_height_ - int64_t(next_) * height, 0, height);
@@ -51,7 +79,7 @@ void Shrinker::sum_rows(bool cached) {
       }
     };
     int x = 0;
-    for (const ptrdiff_t ahead = kRowsAtOnce * source_.stride; !cached && x + kCacheLine <= bytes; x += kCacheLine) {
+    for (const ptrdiff_t ahead = kRowsAtOnce * source_.stride; x + kCacheLine <= bytes; x += kCacheLine) {
       for (int i = 0; i < kRowsAtOnce; ++i) __builtin_prefetch(lines[i] + x + ahead);
       add(x, kCacheLine);
     }
@@ -83,22 +111,20 @@ void Shrinker::sum_samples(uint8_t* out, float normaliser) const {
   }
 }
 
-void Shrinker::catch_up(int rows) {
+void Shrinker::run() {
   const float normaliser = double(spans_.size()) / (double(source_.width) * kRowUnits);
-  for (; next_ < end_ && ceil_div(int64_t(next_ + 1) * source_.height, out_height_) <= rows; ++next_) {
-    sum_rows(rows < source_.height);
+  for (; next_ < out_height_; ++next_) {
+    sum_rows();
     std::copy(sums_.begin(), sums_.end(), line_.begin());
     uint8_t* out = out_ + next_ * spans_.size() * source_.channels;
     source_.channels == 3 ? sum_pixels(out, normaliser) : sum_samples(out, normaliser);
   }
 }
 
-namespace {
-
 int shrink(Source source, int out_height, int out_width, uint8_t* out) {
   return guarded([&] {
     require(source.height > 0 && source.width > 0 && out_height > 0 && out_width > 0, "expected sizes above 0");
-    Shrinker(source, out_height, out_width, out, 0, out_height).catch_up(source.height);
+    Shrinker(source, out_height, out_width, out).run();
   });
 }
 

@@ -157,3 +157,11 @@ def test_an_interrupt_that_a_library_turns_into_an_error_is_still_one():
         sys.exit(conclude(command))
     """
     assert tools.run(sys.executable, "-c", script, status=130) == "interrupted\n"
+
+
+def test_a_frame_gives_the_same_still_at_any_stride(tmp_path):
+    video = draw(tmp_path / "dive.mp4", count=20)
+    for stride in (1, 9):
+        cluie("enhance", video, "-o", tmp_path / f"{stride}", "--pictures", "png", "--stride", stride, "--size", 32)
+    last = max((tmp_path / "9").iterdir())
+    assert np.array_equal(read_picture(last), read_picture(tmp_path / "1" / last.name))

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import struct
 import subprocess
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cluie_ros.base.errors import FrameError
-from cluie_ros.io.messages import Decoder, raw
+from cluie_ros.io.messages import CompressedImage, Decoder, raw
 from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
 
 from support import messages
@@ -27,7 +28,7 @@ def decode(message, decoder=None):
 
 
 def changed(message, **fields):
-    return SimpleNamespace(**vars(message) | fields)
+    return dataclasses.replace(message, **fields)
 
 
 @pytest.mark.parametrize("padding", [0, 6, 7])
@@ -75,7 +76,7 @@ def test_compressed_colour_bars(spelling, stored, suffix, expected):
 
 
 def test_our_jpeg_is_what_its_format_says():
-    message = SimpleNamespace(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
+    message = CompressedImage(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
     assert JPEG_FORMAT == "bgr8; jpeg compressed bgr8"
     assert gap(bar_colours(decode(message).rgb()), COLOURS) <= 3
 
@@ -143,7 +144,7 @@ def test_any_compressed_message_gives_a_picture_or_a_refusal(suffix, spelling, d
     data = bytearray(compressed(BGR[:8, 12:20], suffix=suffix).data)
     for place, value in damage:
         data[place % len(data)] = value
-    check_outcome(SimpleNamespace(header=header(), format=spelling, data=bytes(data[:cut])))
+    check_outcome(CompressedImage(header=header(), format=spelling, data=bytes(data[:cut])))
 
 
 def test_an_unknown_encoding_goes_to_cv_bridge(monkeypatch):
@@ -189,14 +190,15 @@ def test_image_transports_tiff_is_stored_in_the_cameras_own_order(original):
 
 def test_a_jpeg_with_stray_bytes_prints_nothing(capfd):
     message = messages.compressed(BARS[..., ::-1])
-    message.data = message.data[:-2].replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1) + b"\x55" * 40 + b"\xff\xd9"
+    stray = message.data[:-2].replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1) + b"\x55" * 40 + b"\xff\xd9"
+    message = changed(message, data=stray)
     assert gap(bar_colours(Decoder().decode(message)[0].frame().rgb()), COLOURS) <= 4
     assert capfd.readouterr().err == ""
 
 
 def test_a_jpeg_can_stay_yuv_and_what_cannot_is_decoded_as_before():
     decoder = Decoder(planar=True, jpeg_planes=True)
-    whole = SimpleNamespace(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
+    whole = CompressedImage(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
     frame = decoder.decode(whole)[0].frame()
     assert (len(frame.planes), gap(bar_colours(frame.packed().rgb()), COLOURS) <= 3) == (3, True)
     assert decoder.decode(changed(whole, format="rgb8; jpeg compressed rgb8"))[0].frame().order == "rgb"

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from cluie_ros.base.errors import FrameError
-from cluie_ros.io.messages import Decoder
+from cluie_ros.io.messages import Decoder, from_ros
 
-from support.messages import BARS, COLOURS, bar_colours, header, packets
+from support.messages import BARS, COLOURS, bar_colours, packets
 from support.pictures import gap, psnr, scene
 from support.streams import levels_camera
 
@@ -17,11 +17,15 @@ both_codecs = pytest.mark.parametrize("codec", ["h264", "hevc"])
 
 
 def ffmpeg(number, data, encoding):
-    return SimpleNamespace(header=header(number), encoding=encoding, pts=number, data=data)
+    header = SimpleNamespace(stamp=SimpleNamespace(sec=number, nanosec=0), frame_id="camera")
+    message = SimpleNamespace(header=header, encoding=encoding, pts=number, data=data)
+    return from_ros(message, "ffmpeg_image_transport_msgs/msg/FFMPEGPacket")
 
 
 def foxglove(number, data, encoding):
-    return SimpleNamespace(timestamp=header(number).stamp, frame_id="camera", format=encoding, data=data)
+    stamp = SimpleNamespace(sec=number, nanosec=0)
+    message = SimpleNamespace(timestamp=stamp, frame_id="camera", format=encoding, data=data)
+    return from_ros(message, "foxglove_msgs/msg/CompressedVideo")
 
 
 def play(stream, encoding, wrap=ffmpeg):
@@ -30,7 +34,7 @@ def play(stream, encoding, wrap=ffmpeg):
     for number, data in stream:
         with contextlib.suppress(FrameError):
             decoded += decoder.decode(wrap(number, data, encoding))
-    return {round(each.header.seconds): each.frame().rgb() for each in decoded + decoder.flush()}
+    return {round(each.meta.stamp): each.frame().rgb() for each in decoded + decoder.flush()}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,7 @@ def test_a_slow_consumer_drops_frames_and_no_packet():
 
     def publish(result):
         let_go.wait(10)
-        shown[round(result.header.seconds)] = result.frame.rgb()
+        shown[round(result.meta.stamp)] = result.frame.rgb()
         if 29 in shown:
             done.set()
 

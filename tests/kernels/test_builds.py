@@ -6,7 +6,7 @@ import platform
 import numpy as np
 import pytest
 
-from cluie_ros.base.frame import BT709, Planes, prepared, yuv_matrix
+from cluie_ros.base.frame import BT709, Planes, masked, yuv_matrix
 from cluie_ros.base.mask import Mask
 from cluie_ros.base.orders import require_permutations
 from cluie_ros.correction import cleaning, contrast, fitting
@@ -66,15 +66,11 @@ def results(traced=None):
         found[f"shrink {width}"] = correction.shrink(frame, 16)
         found[f"levels {width}"] = correction.levels_correction(frame.pixels)
         found[f"apply {width}"] = correction.apply(frame, found["fit"])
-        masked = prepared(frame, Mask(boxes=np.array([[0.5, 0.3, 0.5, 0.2]])))
-        masked.copies[16] = None
-        found[f"masked {width}"], found[f"in passing {width}"] = (
-            correction.apply(masked, found["fit"]),
-            masked.copies[16],
-        )
+        covered = masked(frame, Mask(boxes=np.array([[0.5, 0.3, 0.5, 0.2]])))
+        found[f"masked {width}"] = correction.apply(covered, found["fit"])
         found[f"contrast {width}"] = contrast.with_contrast(found["fit"], frame, 1)
         for halved in (True, False):
-            planes = prepared(Planes.of(frame, yuv_matrix(BT709, False), halved), masked.mask)
+            planes = masked(Planes.of(frame, yuv_matrix(BT709, False), halved), covered.mask)
             deep = Planes(
                 tuple(4 * each.astype(np.uint16) for each in planes.planes), yuv_matrix(BT709, False, 10), 1023
             )

@@ -10,7 +10,7 @@ from cluie_ros.io.messages import Decoder
 from cluie_ros.loopback.child import ros_arguments
 from cluie_ros.loopback.environment import private_graph
 from cluie_ros.pilot import link, server
-from cluie_ros.stream import cleaner, scheduler, stream
+from cluie_ros.stream import cleaner, scheduler, temporal
 from cluie_ros.stream.parameters import RULES, Parameters
 
 from support.commands import cluie
@@ -53,7 +53,7 @@ def seen(monkeypatch):
         options = vars(supervisor._options) | {"worker_timeout": supervisor._options.timeout} if supervisor else {}
         return options | {"correction_rate": rate, "mode": "cluie" if supervisor else "levels"}
 
-    spy(stream.TemporalFilter, "advance", advanced)
+    spy(temporal.TemporalFilter, "advance", advanced)
     spy(cleaner.Cleaner, "clean", cleaned)
     spy(Enhancer, "__init__", opened)
     spy(scheduler.InferenceScheduler, "configure", configured)

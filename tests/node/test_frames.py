@@ -14,7 +14,7 @@ from std_srvs.srv import SetBool
 from cluie_ros import Enhancer
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import apply, fit, shrink
-from cluie_ros.io.messages import header_of
+from cluie_ros.io.messages import VideoPacket, header_of
 from cluie_ros.loopback.probe import to_ros
 
 from support import messages
@@ -52,7 +52,7 @@ def test_a_compressed_camera_is_found_below_the_topic(start, codec):
     camera = start(strength=0).camera("image_raw/compressed", kind=CompressedImage)
     message = messages.compressed(BARS[..., ::-1])
     if codec == "h264":
-        message.format, message.data = codec, messages.packets([BARS])[0][1]
+        message = VideoPacket(message.header, codec, messages.packets([BARS])[0][1])
     assert gap(bar_colours(rgb_of(camera.connect(message).heard[0])), COLOURS) <= 4
 
 

@@ -18,7 +18,6 @@ from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from cluie_ros.base.frame import Frame
-from cluie_ros.correction.grid import IDENTITY
 from cluie_ros.node.camera_info import rescaled
 from cluie_ros.pilot.addresses import Address
 from cluie_ros.pilot.destinations import UdpViewer
@@ -27,6 +26,7 @@ from cluie_ros.pilot.encoder import H264Encoder
 from support import messages, tools
 from support.pictures import gap, psnr
 from support.rig import PICTURE, rgb_of
+from support.streams import result_of
 
 # Fast DDS's defaults would listen on every interface.
 LOOPBACK_UDP = """<profiles xmlns="http://www.eprosima.com"><transport_descriptors><transport_descriptor>
@@ -147,7 +147,7 @@ def test_rtp_becomes_topics_and_the_page_sets_the_parameters(start):
         vehicle = H264Encoder([link.put], 8_000_000)
 
         def changed():
-            vehicle.send(Frame(PICTURE), IDENTITY)
+            vehicle.send(result_of(Frame(PICTURE)))
             return (
                 raws and enhanced and gap(rgb_of(enhanced[-1]), PICTURE) > 30 and psnr(rgb_of(raws[-1]), PICTURE) > 33
             )

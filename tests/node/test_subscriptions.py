@@ -12,12 +12,16 @@ pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this P
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 
+from cluie_ros.io.messages import RawImage
 from cluie_ros.loopback.environment import private_graph
-from cluie_ros.loopback.probe import Probe
+from cluie_ros.loopback.probe import Probe, to_ros
 from cluie_ros.node import subscriptions
 from cluie_ros.node.subscriptions import CameraSubscriptions
 from cluie_ros.node.topics import Topics
 from cluie_ros.stream.parameters import Parameters
+
+from support import messages
+from support.pictures import flat
 
 TICK = 1 / 16
 TOPICS = {
@@ -97,8 +101,9 @@ def test_under_a_discovery_server_no_subscription_ends_right_after_any_cameras_c
 def test_a_probe_that_waits_for_its_end_hands_on_frames_only_from_the_wanted_topic(under_a_server):
     under_a_server.run(TICK)
     for topic in ("/down/image_raw", "/down/image_raw/compressed"):
-        under_a_server.subscribed()[topic].callback(topic)
-    assert under_a_server.frames == ["/down/image_raw"]
+        message = messages.compressed(flat(1)) if topic.endswith("compressed") else messages.image(flat(1))
+        under_a_server.subscribed()[topic].callback(to_ros(message))
+    assert [type(each) for each in under_a_server.frames] == [RawImage]
 
 
 def test_with_no_server_the_probes_give_way_at_once(node, monkeypatch):

@@ -44,7 +44,7 @@ def test_the_sender_repeats_its_parameter_sets_within_a_second_and_reorders_noth
             out = encoder.H264Encoder([link.put], 2_000_000)
             for number, picture in enumerate(CLIP):
                 clock.now += 1 / 30
-                out.send(Frame(picture if number < 50 else picture[:61, :99]), IDENTITY)
+                out.send(result_of(Frame(picture if number < 50 else picture[:61, :99])))
                 while (datagram := viewer.recv(2000)) and not sent.append((number, datagram)) and datagram[1] < 128:
                     assert (datagram[1], len(datagram) <= 1200) == (96, True)
     assert [picture.shape[1] for picture in receive(sent).values()] == [128] * 50 + [98] * 10
@@ -60,7 +60,7 @@ def rates(monkeypatch, outputs, bitrate, schedule, draw):
     for rate, seconds in schedule:
         for _ in range(round(rate * seconds)):
             clock.now += 1 / rate
-            out.send(Frame(draw(len(sent))), IDENTITY)
+            out.send(result_of(Frame(draw(len(sent)))))
     return sent
 
 
@@ -135,8 +135,8 @@ def test_a_usb_camera_gets_its_best_mode_or_the_one_named(monkeypatch, tmp_path)
 def test_a_stalled_or_failing_encoder_holds_up_no_frame_and_goes_on_with_the_newest(caplog):
     taken, go_on = queue.SimpleQueue(), threading.Event()
 
-    def send(frame, *_):
-        taken.put(frame.pixels[0, 0, 0])
+    def send(result):
+        taken.put(result.frame.pixels[0, 0, 0])
         go_on.wait(20)
         raise ValueError("planted")
 
@@ -155,7 +155,7 @@ def test_decoded_video_is_sent_on_as_yuv(monkeypatch):
     frames = [take() for _, data in messages.packets(CLIP[:3], "h264") for _, take in decoder.decode(data, 0)]
     monkeypatch.setattr(Planes, "packed", lambda _: pytest.fail("it went through RGB"))
     monkeypatch.setattr(encoder.H264Encoder, "encode", lambda _, picture, *more: sent.append(views_of(picture)))
-    encoder.H264Encoder([], 10**6).send(frames[0], IDENTITY.copy())
+    encoder.H264Encoder([], 10**6).send(result_of(frames[0], correction=IDENTITY.copy()))
     assert list(map(gap, sent[0], frames[0].planes)) == [0, 0, 0]
 
 

@@ -1,6 +1,7 @@
 """The dive is kept, whatever the disk, the link and the camera's clock do."""
 
 import contextlib
+import dataclasses
 import datetime
 import errno
 import os
@@ -21,7 +22,8 @@ from cluie_ros import CluieError
 from cluie_ros.base.frame import Frame
 from cluie_ros.base.provenance import read_record
 from cluie_ros.base.system import sync_descriptor
-from cluie_ros.io.messages import nal
+from cluie_ros.correction.grid import IDENTITY
+from cluie_ros.io.messages import CompressedImage, FrameMeta, VideoPacket, nal
 from cluie_ros.io.messages.clock import CameraClock
 from cluie_ros.io.messages.packets import PacketStream
 from cluie_ros.io.picture_files.pictures import read_picture
@@ -30,6 +32,7 @@ from cluie_ros.pilot.muxing import Muxer
 from cluie_ros.pilot.recording import dive_recorder, raw_frames, recorder
 from cluie_ros.pilot.recording.dive_recorder import DiveRecorder
 from cluie_ros.pilot.recording.file import CONTAINERS
+from cluie_ros.stream.result import FrameResult
 
 from support import messages, rtp, tools
 from support.commands import cluie
@@ -44,7 +47,7 @@ def coded(codec="h264", start=0.0, **more):
 
 
 def recording(file=None, folder=None):
-    return contextlib.closing(DiveRecorder(file, folder, "the camera", lambda: ""))
+    return contextlib.closing(DiveRecorder(file, folder, "the camera", lambda state: ""))
 
 
 def put(kept, frames):
@@ -214,14 +217,15 @@ def test_b_frames_that_come_only_at_times_keep_their_intervals(seed):
 
 
 def test_a_raw_still_is_the_cameras_own_and_a_second_start_overwrites_nothing(tmp_path):
-    cleaned = Frame(flat(90, 32, 16), uncleaned=Frame(flat(200, 32, 16)))
+    raw, cleaned = Frame(flat(200, 32, 16)), Frame(flat(90, 32, 16))
     with recording(folder=tmp_path) as kept:
-        name = kept.save_still(result_of(cleaned), 1.7e9)
+        name = kept.save_still(FrameResult(raw, cleaned, FrameMeta(messages.header(1.7e9)), 1.5 * IDENTITY))
         for on in (True, False):
             kept.switch(on)
             put(kept, coded()[:10])
         kept.switch(True)
-    assert [read_picture(tmp_path / f"{name}_{kind}.jpg").mean() for kind in ("raw", "enhanced")] == [200, 90]
+    assert [read_picture(tmp_path / f"{name}_{kind}.jpg").mean() for kind in ("raw", "enhanced")] == [200, 135]
+    assert name.startswith(f"{datetime.datetime.fromtimestamp(1.7e9):%Y-%m-%d}")
     assert list(playable(tmp_path, "*.mkv").values()) == [10, 10]
 
 
@@ -308,7 +312,7 @@ def test_a_pulled_stick_is_said_and_its_folder_never_made_again(tmp_path):
         wait_until(lambda: kept.status().lost == 40, "the count")
         assert (kept.status()[1:3], kept.status().bytes) == (("stopped", "the folder or its disk is gone"), 0)
         with pytest.raises(CluieError, match="is gone"):
-            kept.save_still(result_of(Frame(flat(1))), 1.7e9)
+            kept.save_still(result_of(Frame(flat(1))))
         assert not folder.parent.exists()
         folder.mkdir(parents=True)
         put(kept, frames[40:])
@@ -343,9 +347,8 @@ def test_every_frame_of_a_topic_is_kept_and_compressed_ones_as_they_came(kind, t
     else:
         stills = (cv2.imencode(f".{kind}", picture)[1].tobytes() for picture in rtp.CLIP)
         packets = (frame.data for frame in coded()) if kind == "h264" else stills
-        sent = [SimpleNamespace(format=kind, data=data) for data in packets]
-    for number, message in enumerate(sent):
-        message.header = messages.header(100 + number / 30)
+        sent = [(VideoPacket if kind == "h264" else CompressedImage)(None, kind, data) for data in packets]
+    sent = [dataclasses.replace(each, header=messages.header(100 + number / 30)) for number, each in enumerate(sent)]
     with recording(folder=tmp_path) as kept:
         put(kept, sent)
     (file,) = tmp_path.iterdir()
@@ -358,7 +361,7 @@ def test_every_frame_of_a_topic_is_kept_and_compressed_ones_as_they_came(kind, t
 def test_raw_images_that_cannot_be_encoded_are_counted(tmp_path, monkeypatch):
     monkeypatch.setattr(raw_frames, "BACKLOG_BYTES", 3 * rtp.CLIP[0].nbytes)
     sent = [messages.image(picture) for picture in rtp.CLIP]
-    sent[0].encoding = "32FC1"
+    sent[0] = dataclasses.replace(sent[0], encoding="32FC1")
     with recording(folder=tmp_path) as kept:
         put(kept, sent)
     assert 1 < kept.status().lost == 60 - sum(playable(tmp_path, "*").values())

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from cluie_ros import Enhancer
+from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY
-from cluie_ros.io.messages import Decoder, Header, nal, packets
+from cluie_ros.io.messages import Decoder, FrameMeta, Header, VideoPacket, nal, packets
 from cluie_ros.io.recordings import Sample
 from cluie_ros.loopback.waiting import wait_until
-from cluie_ros.stream import camera
+from cluie_ros.stream import camera_thread as camera
+from cluie_ros.stream.result import Filtered
 from cluie_ros.stream.scheduler import InferenceScheduler
 from cluie_ros.stream.status import Activity
 from cluie_ros.stream.survey import SettledReplay
@@ -32,8 +34,8 @@ def test_a_camera_that_has_fallen_behind_skips_to_the_last_key_frame(monkeypatch
     monkeypatch.setattr(camera, "BACKLOG_S", 0.05)
     shown, decoded, go_on, frames, decoder = [], [], threading.Event(), clip(), Decoder()
     decode = decoder.decode
-    decoder.decode = lambda message: decoded.append(message.pts) or decode(message)
-    behind = levels_camera(lambda result: shown.append(round(result.header.seconds)) or go_on.wait(20), decoder)
+    decoder.decode = lambda message, meta: decoded.append(message.pts) or decode(message, meta)
+    behind = levels_camera(lambda result: shown.append(round(result.meta.stamp)) or go_on.wait(20), decoder)
     with contextlib.closing(behind):
         behind.put(frames[0])
         wait_until(lambda: shown, "the first frame")
@@ -50,14 +52,14 @@ def test_a_camera_that_has_fallen_behind_skips_to_the_last_key_frame(monkeypatch
 def test_after_an_outage_on_a_topic_nothing_is_shown_until_a_key_frame(codec, missing, resumes_at, monkeypatch):
     clock, shown, handled, decoder = SimpleNamespace(now=0.0), [], [], Decoder()
     monkeypatch.setattr(packets, "time", SimpleNamespace(monotonic=lambda: clock.now, time=lambda: clock.now))
-    live = levels_camera(lambda result: shown.append(round(30 * result.header.seconds)), decoder)
+    live = levels_camera(lambda result: shown.append(round(30 * result.meta.stamp)), decoder)
     handle = live._handle
     live._handle = lambda arrivals: handled.append(handle(arrivals))
     with contextlib.closing(live):
         for count, number in enumerate((n for n in range(45) if n not in missing), 1):
             clock.now = number / 30
             data = nal.annex_b(rtp.frames(codec)[number])
-            live.put(SimpleNamespace(header=messages.header(clock.now), format=codec, data=data))
+            live.put(VideoPacket(messages.header(clock.now), codec, data))
             wait_until(lambda count=count: len(handled) == count, "the packet")
             if number == 35:
                 assert (live.status().activity is Activity.NO_KEY_FRAME) == (resumes_at == 40)
@@ -67,7 +69,7 @@ def test_after_an_outage_on_a_topic_nothing_is_shown_until_a_key_frame(codec, mi
 def test_a_sink_that_fails_costs_the_others_nothing():
     shown, sinks = [], [Calling(lambda result: 1 / 0)]
     sinks.append(Calling(shown.append))
-    with contextlib.closing(camera.CameraPipeline("camera", InferenceScheduler(), sinks, Decoder())) as live:
+    with contextlib.closing(camera.CameraThread("camera", InferenceScheduler(), sinks, Decoder())) as live:
         live.put(messages.image(flat(100)))
         wait_until(lambda: shown, "the frame")
         assert "ZeroDivisionError" in live.status().input.fault
@@ -85,7 +87,9 @@ def test_stamps_follow_a_step_of_the_computers_clock(monkeypatch):
 
 
 def test_an_eye_that_is_recorded_late_still_gets_the_map_of_its_own_stamp():
-    maps = [(number / 10, 1000 + number, IDENTITY * np.float32(1 + number / 10)) for number in range(5)]
-    replay, grey = SettledReplay(Enhancer(mode="levels"), maps), Frame(flat(100, 8, 8))
-    late = [Sample(number / 10 + 0.18, Header(1000 + number, ""), grey, number) for number in range(5)]
+    settled = ByStamp()
+    for number in range(5):
+        settled.add(1000 + number / 10, Filtered(IDENTITY * np.float32(1 + number / 10)))
+    replay, grey = SettledReplay(Enhancer(mode="levels"), settled), Frame(flat(100, 8, 8))
+    late = [Sample(n / 10 + 0.18, FrameMeta(Header.at(1000 + n / 10)), grey, n) for n in range(5)]
     assert [replay.play(sample).pixels[0, 0, 0] for sample in late] == [100, 110, 120, 130, 140]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cluie_ros.base.frame import BT709, Frame, Planes, prepared, yuv_matrix
+from cluie_ros.base.frame import BT709, Frame, Planes, masked, yuv_matrix
 from cluie_ros.base.mask import Mask
 from cluie_ros.correction import cleaning
 from cluie_ros.io.picture_files.pictures import write_picture
@@ -106,9 +106,9 @@ def test_each_form_stays_itself_and_a_mask_is_left_alone(form):
             frame = Planes(
                 tuple(4 * each.astype(np.uint16) for each in frame.planes), yuv_matrix(BT709, False, 10), 1023
             )
-        shown = cleaner.clean(frame := prepared(frame, mask), number / 30, BOTH)
+        shown = cleaner.clean(frame := masked(frame, mask), number / 30, BOTH)
     before, after = frame.packed().rgb(), shown.packed().rgb()
-    assert (type(shown), shown.original is frame, gap(before[:90], after[:90])) == (type(frame), True, 0)
+    assert (type(shown), gap(before[:90], after[:90])) == (type(frame), 0)
     assert psnr(after[100:], WATER[100:]) > psnr(before[100:], WATER[100:]) + 3
 
 

@@ -7,14 +7,15 @@ from hypothesis import given, strategies
 
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.base.arrays import to_floats
-from cluie_ros.base.frame import BT601, BT709, Frame, Planes, prepared, yuv_matrix
+from cluie_ros.base.frame import BT601, BT709, Frame, Planes, masked, yuv_matrix
 from cluie_ros.correction.grid import IDENTITY, apply, apply_planes, fit, shrink
 from cluie_ros.correction.masks import open_mask
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 from cluie_ros.metrics import markers, vehicle
 from cluie_ros.metrics.classical import stretch_and_clahe
+from cluie_ros.stream.controls import Controls
 from cluie_ros.stream.replay import Replay
-from cluie_ros.stream.stream import Controls, TemporalFilter
+from cluie_ros.stream.temporal import TemporalFilter
 
 from support import bags
 from support.commands import cluie
@@ -73,18 +74,10 @@ def test_planes_get_what_their_pixels_would(width, height, halved, full):
     tolerance = 2 + (40 / min(width, height) if halved else 0)  # a chroma sample has one map for four pixels
     assert np.abs(apply_planes(planes, GRID).packed().pixels - 1.0 * apply(planes.packed(), GRID)).mean() < tolerance
     assert gap(shrink(planes, 1), shrink(planes.packed(), 1)) <= 3
-    masked = prepared(planes, open_mask("0.3,0.3,0.3,0.3"))
-    hidden = masked.mask.hidden((height, width))
+    covered = masked(planes, open_mask("0.3,0.3,0.3,0.3"))
+    hidden = covered.mask.hidden((height, width))
     if height % 2 == width % 2 == 0:
-        assert np.array_equal(apply_planes(masked, GRID).packed().pixels[hidden], planes.packed().pixels[hidden])
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (333, 77), (2600, 1700)])
-def test_a_copy_made_in_passing_is_the_usual_one(shape):
-    frame = prepared(Frame(noisy(cv2.resize(RAW, shape), 9), "bgr"), None)
-    frame.copies[48] = None
-    apply(frame, GRID)
-    assert np.array_equal(frame.copies[48], shrink(Frame(frame.pixels, "bgr"), 48))
+        assert np.array_equal(apply_planes(covered, GRID).packed().pixels[hidden], planes.packed().pixels[hidden])
 
 
 @pytest.mark.parametrize("weights", ["open", "research"])

@@ -1,5 +1,7 @@
 """The stream, on a clock of the test's own."""
 
+import contextlib
+import json
 import math
 import threading
 from types import SimpleNamespace
@@ -10,11 +12,16 @@ import pytest
 from cluie_ros import Enhancer
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY
+from cluie_ros.loopback.waiting import wait_until
+from cluie_ros.stream.controls import Controls
 from cluie_ros.stream.cuts import CutDetector
+from cluie_ros.stream.parameters import Parameters
+from cluie_ros.stream.pipeline import Pipeline
 from cluie_ros.stream.replay import Replay
 from cluie_ros.stream.result import CorrectionState
-from cluie_ros.stream.stream import Controls, TemporalFilter
+from cluie_ros.stream.status import Activity
 from cluie_ros.stream.supervisor import WorkerStatus
+from cluie_ros.stream.temporal import TemporalFilter
 
 from support.pictures import noisy, scene
 from support.streams import accept, scheduler_of
@@ -75,14 +82,19 @@ def test_after_a_cut_the_old_scenes_correction_is_dropped_and_the_new_one_taken_
     assert gain(stream.advance(0.09, PLAIN).correction) == 1.5
 
 
-def test_it_fades_in_and_fades_out_when_the_correction_is_too_old():
+def test_it_fades_in_and_gives_way_to_auto_levels_when_the_correction_is_too_old():
     stream = TemporalFilter()
     stream.observe(FRAME, 0, 0, PLAIN)
     assert stream.advance(0, PLAIN).correction is IDENTITY
     accept(stream, 2 * IDENTITY, stream.epoch, 0, PLAIN)
-    gains = [gain(stream.advance(number / 30, PLAIN).correction) for number in range(90)]
-    assert (gains[0], gains[20], gains[59], gains[-1]) == (1, 2, 2, 1)
-    assert np.abs(np.diff(gains)).max() < 0.1
+    shown = []
+    for time in np.arange(90) / 30:
+        stream.observe(FRAME, time, time, PLAIN)
+        shown.append(stream.advance(time, PLAIN))
+    gains = [gain(each.correction) for each in shown]
+    assert (gains[0], gains[20], gains[59]) == (1, 2, 2)
+    assert shown[-1].state is CorrectionState.AUTO_LEVELS
+    assert np.abs(np.diff(gains)).max() < 0.1 * max(1, abs(gains[-1] - 2))
 
 
 def test_a_correction_that_goes_stale_within_a_frame_does_not_dip_toward_raw():
@@ -146,3 +158,37 @@ def test_a_replay_acts_on_its_controls(change, size, small_weights):
     else:
         assert np.array_equal(last(enhancer, **change), last(Enhancer("cpu", small_weights, size, **change)))
         assert not np.array_equal(last(enhancer, **change), last(enhancer))
+
+
+def test_while_auto_levels_stand_in_after_a_cut_nothing_says_that_all_is_fine():
+    requests, status = [], WorkerStatus(ready=True, size=16, seconds=60.0)
+    worker = SimpleNamespace(status=status, submit=lambda _, request: requests.append(request), waiting=lambda _: False)
+    scheduler = scheduler_of(worker)
+
+    def show(frame):
+        state = scheduler.correct(frame, 0).state
+        scheduler.offer(frame)
+        return state
+
+    show(FRAME)
+    requests[0].deliver(2 * IDENTITY)
+    wait_until(lambda: show(FRAME) is CorrectionState.NETWORK, "the fade")
+    assert scheduler.status().activity is Activity.ENHANCING
+    assert show(Frame(255 - scene())) is CorrectionState.AUTO_LEVELS
+    assert not scheduler.status().activity.fine
+
+
+@pytest.mark.parametrize(
+    ("state", "method"),
+    [
+        (CorrectionState.NETWORK, {"weights": True}),
+        (CorrectionState.AUTO_LEVELS, {"correction": "auto-levels"}),
+        (CorrectionState.RAW, {"correction": "none"}),
+        (CorrectionState.FADING, {"weights": True, "correction": "fading"}),
+    ],
+)
+def test_a_frames_record_names_what_made_it(state, method, small_weights):
+    with contextlib.closing(Pipeline(Parameters(weights=str(small_weights)))) as pipeline:
+        pipeline.load()
+        record = json.loads(pipeline.record("the camera", state=state))
+    assert ("weights" in record, record.get("correction")) == ("weights" in method, method.get("correction"))

@@ -1,11 +1,12 @@
 """Camera messages, encoded here from first principles and not by the code under test."""
 
 from fractions import Fraction
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+
+from cluie_ros.io.messages import CompressedImage, Header, RawImage
 
 COLOURS = np.array(
     [
@@ -34,8 +35,7 @@ def bar_colours(rgb):
 
 
 def header(seconds=1.0, frame_id="camera"):
-    sec, nanosec = divmod(round(seconds * 1e9), 10**9)
-    return SimpleNamespace(stamp=SimpleNamespace(sec=sec, nanosec=nanosec), frame_id=frame_id)
+    return Header.at(seconds, frame_id)
 
 
 def mosaic(rgb, pattern):
@@ -78,12 +78,12 @@ def image(rgb, encoding="rgb8", padding=0, bits=16, big=False, seconds=1.0):
         np.pad(p, [(0, 0), (0, padding * p.shape[1] // width)], constant_values=77).tobytes() for p in planes
     )
     shape = {"height": rgb.shape[0], "width": rgb.shape[1], "step": width + padding}
-    return SimpleNamespace(header=header(seconds), encoding=encoding, is_bigendian=int(big), data=data, **shape)
+    return RawImage(header=header(seconds), encoding=encoding, is_bigendian=int(big), data=data, **shape)
 
 
 def compressed(stored, spelling="jpeg", suffix=".jpg", seconds=1.0):
     """`stored` is what OpenCV's encoder is given."""
-    return SimpleNamespace(header=header(seconds), format=spelling, data=cv2.imencode(suffix, stored)[1].tobytes())
+    return CompressedImage(header=header(seconds), format=spelling, data=cv2.imencode(suffix, stored)[1].tobytes())
 
 
 def packets(pictures, codec="h264", key_every=10, b_frames=0, extra=""):

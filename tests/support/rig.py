@@ -1,12 +1,13 @@
 """The real node, with a camera before it and subscribers behind it. Frames go one at a time, so no test is timed."""
 
+import dataclasses
 import time
 
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
-from cluie_ros.io.messages import Decoder, header_of
+from cluie_ros.io.messages import Decoder, from_ros, header_of
 from cluie_ros.loopback.child import Child, ros_arguments
 from cluie_ros.loopback.harness import ENHANCER
 from cluie_ros.loopback.probe import Probe, to_ros
@@ -20,7 +21,7 @@ INTERVAL = 1 / 30
 
 
 def rgb_of(message):
-    return Decoder().decode(message)[0].frame().rgb()
+    return Decoder().decode(from_ros(message, f"sensor_msgs/msg/{type(message).__name__}"))[0].frame().rgb()
 
 
 class Rig:
@@ -77,8 +78,7 @@ class Camera:
 
     def send(self, message):
         self.seconds += INTERVAL
-        message.header = messages.header(self.seconds)
-        self.publisher.publish(sent := to_ros(message))
+        self.publisher.publish(sent := to_ros(dataclasses.replace(message, header=messages.header(self.seconds))))
         return sent
 
     def connect(self, message=None):

@@ -1,12 +1,10 @@
 """Small drivers for the parts of cluie_ros.stream."""
 
-import math
-from fractions import Fraction
+import time
 
-from cluie_ros.correction.grid import IDENTITY
-from cluie_ros.io.messages import Decoder, EncodedFrame, Header
-from cluie_ros.stream.camera import CameraPipeline
-from cluie_ros.stream.result import CorrectionState, Estimate, FrameResult, Origin, Sink
+from cluie_ros.io.messages import Decoder, EncodedFrame, FrameMeta, Header
+from cluie_ros.stream.camera_thread import CameraThread
+from cluie_ros.stream.result import Estimate, FrameResult, Origin, Sink
 from cluie_ros.stream.scheduler import InferenceScheduler
 from cluie_ros.stream.stream import Controls
 
@@ -27,12 +25,12 @@ class Calling(Sink):
 
 
 def levels_camera(publish, decoder=None):
-    return CameraPipeline("camera", InferenceScheduler(), [Calling(publish)], decoder or Decoder())
+    return CameraThread("camera", InferenceScheduler(), [Calling(publish)], decoder or Decoder())
 
 
 def encoded(codec, data, pts, key, **more):
     return EncodedFrame(Header(round(pts * 1e9), ""), codec, data, pts, key, **more)
 
 
-def result_of(frame):
-    return FrameResult(frame, Header(0, ""), IDENTITY, CorrectionState.RAW, math.inf, Fraction(1), 0.0)
+def result_of(frame, **more):
+    return FrameResult(frame, frame, FrameMeta(Header(0), time.monotonic()), **more)

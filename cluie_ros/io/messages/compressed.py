@@ -1,7 +1,6 @@
 """sensor_msgs/CompressedImage, whose format is `ORIGINAL; CODEC compressed [STORED]`, a codec alone, or empty."""
 
 import re
-from typing import Any
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.base.pixels import swap_red_blue
+from cluie_ros.io.messages.frames import CompressedImage
 from cluie_ros.io.messages.raw import LAYOUTS
 from cluie_ros.io.messages.samples import BitDepth, to_frame
 from cluie_ros.io.picture_files.pictures import decode, open_header
@@ -18,7 +18,7 @@ from cluie_ros.io.video_files.pyav import from_av, load_av
 JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # with anything shorter, image_transport swaps red and blue
 
 
-def decode_compressed(message: Any, depth: BitDepth) -> Frame:
+def decode_compressed(message: CompressedImage, depth: BitDepth) -> Frame:
     spelling = message.format.lower()
     original = spelling.partition(";")[0].strip()
     if original == "zstd":
@@ -34,7 +34,7 @@ def decode_compressed(message: Any, depth: BitDepth) -> Frame:
     return to_frame(samples, "rgb" if swapped else "bgr", depth, layout.mosaic if layout else None)
 
 
-def decode_as_yuv(message: Any) -> AnyFrame | None:
+def decode_as_yuv(message: CompressedImage) -> AnyFrame | None:
     """A colour JPEG's own planes, with no conversion to RGB. None for whatever else `decode_compressed` must see to."""
     data = bytes(message.data)
     if not re.fullmatch(r"jpe?g|\w+; jpeg compressed bgr8|bgr8; jpeg", message.format.lower()):
@@ -49,7 +49,7 @@ def decode_as_yuv(message: Any) -> AnyFrame | None:
     return from_av(pictures[0]) if pictures else None
 
 
-def lost_its_colour(message: Any) -> bool:
+def lost_its_colour(message: CompressedImage) -> bool:
     """image_transport makes a grey JPEG of whatever it doesn't know as colour, such as Bayer or YUV."""
     original, _, stored = message.format.lower().partition(";")
     return "compressed mono" in stored and not original.strip().startswith(("mono", "8uc1", "16uc1"))

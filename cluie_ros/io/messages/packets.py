@@ -4,11 +4,10 @@ import dataclasses
 import statistics
 import time
 from collections import deque
-from typing import Any
 
 from cluie_ros.io.messages import nal
 from cluie_ros.io.messages.clock import CameraClock
-from cluie_ros.io.messages.frames import EncodedFrame, Header, format_of, header_of
+from cluie_ros.io.messages.frames import EncodedFrame, Header, VideoPacket
 from cluie_ros.io.messages.video import CODECS, codec_of
 
 OUTAGE_S = 0.4  # of missing video, after which the last frame no longer shows where the vehicle is
@@ -28,12 +27,12 @@ class PacketStream:
         self._arrived_at = 0.0
         self._intervals: deque[float] = deque(maxlen=9)
 
-    def of_message(self, message: Any) -> EncodedFrame:
-        """A ROS message that holds video. It keeps its header."""
-        header, name = header_of(message), format_of(message)
-        codec = codec_of(name)
-        data = nal.with_start_codes(bytes(message.data)) if codec else bytes(message.data)
-        return dataclasses.replace(self.frame(codec or name, data, header.seconds), header=header)
+    def of_message(self, packet: VideoPacket) -> EncodedFrame:
+        """It keeps its header."""
+        codec = codec_of(packet.format)
+        data = nal.with_start_codes(bytes(packet.data)) if codec else bytes(packet.data)
+        frame = self.frame(codec or packet.format, data, packet.header.seconds)
+        return dataclasses.replace(frame, header=packet.header)
 
     def frame(
         self, codec: str, data: bytes, seconds: float | None, key: bool = False, maybe_lost: bool = True

@@ -11,6 +11,7 @@ from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.frame import Frame
 from cluie_ros.base.limits import check_frame_size
+from cluie_ros.io.messages.frames import RawImage
 from cluie_ros.io.messages.samples import BAYER, BitDepth, to_frame
 
 
@@ -39,9 +40,9 @@ _YUV_GAINS = np.array([[1.164, 2.018, 0], [1.164, -0.391, -0.813], [1.164, 0, 1.
 YUV_TO_BGR = np.column_stack([_YUV_GAINS, -_YUV_GAINS @ [16, 128, 128]])
 
 
-def decode_image(message: Any, depth: BitDepth) -> Frame:
+def decode_image(message: RawImage, depth: BitDepth) -> Frame:
     """rgb8 and bgr8 come back as a view of the message."""
-    name, width, height = message.encoding.strip().lower(), int(message.width), int(message.height)
+    name, width, height = message.encoding.strip().lower(), message.width, message.height
     check_frame_size(width, height)
     if layout := LAYOUTS.get(name):
         rows = _rows(message, height, width * layout.channels * layout.bits // 8)
@@ -68,9 +69,9 @@ def _require_even(name: str, **sides: int) -> None:
             raise FrameError(f"the {side} is {length}; {name} needs an even one")
 
 
-def _rows(message: Any, count: int, length: int) -> Array:
+def _rows(message: RawImage, count: int, length: int) -> Array:
     """`count` rows of `length` bytes, less their padding."""
-    step, size = int(message.step), len(message.data)
+    step, size = message.step, len(message.data)
     what = f"{message.width}x{message.height} {message.encoding}"
     if step < length:
         raise FrameError(f"step is {step}; {what} needs at least {length}")
@@ -90,12 +91,12 @@ def _cv_bridge() -> Any:
     return CvBridge()
 
 
-def _through_cv_bridge(message: Any) -> Frame:
+def _through_cv_bridge(message: RawImage) -> Frame:
     unknown = f"unknown encoding {message.encoding[:40]!r}"
     remedy = "set the camera to rgb8, bgr8, mono8, a Bayer pattern or a YUV format"
     if not (bridge := _cv_bridge()):
         raise FrameError(f"{unknown}, and cv_bridge is not there to try; {remedy}")
-    _rows(message, int(message.height), int(message.width))
+    _rows(message, message.height, message.width)
     try:
         pixels = np.ascontiguousarray(bridge.imgmsg_to_cv2(message, "bgr8"), np.uint8)
         return Frame(pixels.reshape(message.height, message.width, 3), "bgr")

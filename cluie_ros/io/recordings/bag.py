@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.topic_names import base_topic, is_unread_twin
@@ -14,8 +13,9 @@ from cluie_ros.io.bags.messages import deserialize
 from cluie_ros.io.bags.reader import Bag
 from cluie_ros.io.bags.storage import Record
 from cluie_ros.io.dive_folder import describe_files, strays_in_bag
-from cluie_ros.io.messages import IMAGE_TYPES, is_depth, is_packet
-from cluie_ros.io.recordings.base import Recording, Window
+from cluie_ros.io.messages import IMAGE_TYPES, Message, VideoPacket, from_ros, is_depth
+from cluie_ros.io.messages.decoder import spelling_of
+from cluie_ros.io.recordings.base import Recording, Timed, Window
 from cluie_ros.io.recordings.timeline import LONGEST_DROPOUT, SECOND, Timeline, heard_until, usual_interval
 
 KEY_FRAME_SEARCH = 30.0  # seconds before a window in which a video's key frame is sought
@@ -33,7 +33,7 @@ class BagRecording(Recording):
         self.notes, self.losses = self.bag.notes, self.bag.losses
         self.notes += describe_files(path, dict.fromkeys(strays_in_bag(path), "ignored, as no part of the bag"))
         self._counts = {topic: n for topic, (kind, n) in self.bag.topics().items() if kind in IMAGE_TYPES and n}
-        self._firsts: dict[str, Any] = {}
+        self._firsts: dict[str, Message | None] = {}
         self._early_times: dict[str, list[int]] = {}
         for topic in self._counts:
             with contextlib.closing(self.bag.records([topic])) as records:
@@ -44,9 +44,9 @@ class BagRecording(Recording):
 
     def _is_depth(self, topic: str) -> bool:
         """Some depth cameras call their pictures mono16, and only the name tells."""
-        first = self._firsts[topic]
-        spelling = getattr(first, "format", None) or getattr(first, "encoding", "")
-        return bool(first and is_depth(first)) or (spelling.lower().startswith("mono16") and "depth" in topic.lower())
+        if (first := self._firsts[topic]) is None:
+            return False
+        return is_depth(first) or (spelling_of(first).lower().startswith("mono16") and "depth" in topic.lower())
 
     def _find_timeline(self) -> Timeline:
         """The pictures' times are read through only where their number doesn't account for the bag's length."""
@@ -117,18 +117,18 @@ class BagRecording(Recording):
         """What must be read for the window, in nanoseconds. It may hold more."""
         if self._timeline.jumps:
             return 0, math.inf
-        video = any(first and is_packet(first) for first in map(self._firsts.get, tracks))
+        video = any(isinstance(self._firsts.get(track), VideoPacket) for track in tracks)
         start = max(0, self.recorded(window.start - KEY_FRAME_SEARCH * video)) if window.start else 0
         return start, self.recorded(window.end) if math.isfinite(window.end) else math.inf
 
     @staticmethod
-    def message(record: Record) -> Any:
+    def message(record: Record) -> Message | FrameError:
         try:
-            return deserialize(record.channel, record.data)
+            return from_ros(deserialize(record.channel, record.data), record.channel.ros_type)
         except FrameError as error:
             return error
 
-    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+    def messages(self, track: str, window: Window) -> Iterator[Timed]:
         for record in self.bag.records([track], *self.span([track], window)):
             if (time := self.seconds(record.time)) < window.end - ROUNDING:
                 yield time, self.message(record)

@@ -2,23 +2,22 @@
 
 import abc
 import contextlib
-import functools
 import math
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cluie_ros.base.errors import CluieError, FrameError
-from cluie_ros.base.frame import AnyFrame, Planes
-from cluie_ros.io.messages import Decoded, Decoder, Header, header_of, is_packet
+from cluie_ros.base.frame import AnyFrame
+from cluie_ros.io.messages import Decoded, Decoder, FrameMeta, Header, Message, VideoPacket
 from cluie_ros.io.messages.samples import filled_bits
-from cluie_ros.io.messages.video import REORDER_LIMIT
 
 MAX_FAULT_KINDS = 20
+
+Timed = tuple[float, Message | FrameError]  # seconds from the beginning, and an error where nothing could be made out
 
 
 @dataclass(frozen=True)
@@ -34,38 +33,19 @@ class Window:
 
 class Sample(NamedTuple):
     time: float  # seconds from the recording's beginning
-    header: Header
+    meta: FrameMeta
     frame: AnyFrame  # a Frame, unless the playback is planar
     number: int  # counted from the window's first frame
     carried: float | None = None  # where the camera's stamp is stuck: that stamp, moved on by the recorder's clock
 
     @property
+    def header(self) -> Header:
+        return self.meta.header
+
+    @property
     def stamp(self) -> float:
         """The camera's own time, or the recorder's where the camera gives none."""
         return self.carried or self.header.seconds or self.time
-
-
-def message_header(seconds: float, name: str = "") -> Any:
-    whole, part = divmod(round(seconds * 1e9), 10**9)
-    return SimpleNamespace(stamp=SimpleNamespace(sec=whole, nanosec=part), frame_id=name)
-
-
-class _PlanesMessage(SimpleNamespace):
-    """A planar decoder takes `stored`, and spares the conversion."""
-
-    @functools.cached_property
-    def data(self) -> Any:
-        return self.stored.packed().pixels.reshape(-1)
-
-
-def as_message(frame: AnyFrame, seconds: float, name: str = "") -> Any:
-    """An object with the fields of a sensor_msgs/Image. A Frame's pixels may be of 16 bits."""
-    height, width = frame.shape
-    fields = {"header": message_header(seconds, name), "height": height, "width": width, "is_bigendian": 0}
-    if isinstance(frame, Planes):
-        return _PlanesMessage(encoding="bgr8", step=3 * width, stored=frame, **fields)
-    size, data = frame.pixels.itemsize, frame.pixels.reshape(-1).view("u1")
-    return SimpleNamespace(encoding=f"{frame.order}{8 * size}", step=3 * width * size, data=data, **fields)
 
 
 class Playback:
@@ -76,22 +56,18 @@ class Playback:
         self.faults: Counter[str] = Counter()  # by cause
         self.window, self.bit_depth, self._decoder = window, bit_depth, Decoder(bit_depth, planar)
         self._examples: dict[str, str] = {}
-        self._times: dict[int, tuple[Header, float]] = {}
         self._seen = 0
         self._stamp, self._stamped_at = -1, 0.0  # the camera's latest, and the time at which it first came
         self.messages = 0  # in the window
 
-    def feed(self, time: float, message: Any) -> list[Sample]:
+    def feed(self, time: float, message: Message | FrameError) -> list[Sample]:
         """`message` is a FrameError where the recording itself couldn't make it out."""
         self.messages += time >= self.window.start
         try:
             if isinstance(message, FrameError):
                 raise message
-            header = header_of(message)
-            self._times[id(header)] = header, time  # a video frame may come out with a later packet
-            if len(self._times) > 2 * REORDER_LIMIT:
-                del self._times[next(iter(self._times))]
-            return self._samples(self._decoder.decode(message, header))
+            # A video's frame may come out with a later packet, and so its time goes with it.
+            return self._samples(self._decoder.decode(message, FrameMeta(message.header, arrived_at=time)))
         except FrameError as error:
             if time >= self.window.start:
                 self._seen += 1  # so that later frames keep their numbers
@@ -103,8 +79,8 @@ class Playback:
 
     def _samples(self, decoded: list[Decoded]) -> list[Sample]:
         samples = []
-        for header, frame in decoded:
-            _, time = self._times.pop(id(header))
+        for meta, frame in decoded:
+            header, time = meta.header, meta.arrived_at
             stuck = header.nanoseconds == self._stamp
             if not stuck:
                 self._stamp, self._stamped_at = header.nanoseconds, time
@@ -114,7 +90,7 @@ class Playback:
             self._seen += 1
             if (self._seen - 1) % self.window.stride == 0:
                 try:
-                    samples.append(Sample(time, header, frame(), self._seen - 1, carried))
+                    samples.append(Sample(time, meta, frame(), self._seen - 1, carried))
                 except FrameError as error:
                     self._count(error)
         self.frames += len(samples)
@@ -149,7 +125,7 @@ class Recording(abc.ABC):
         """The frames promised, and the seconds that they span."""
 
     @abc.abstractmethod
-    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+    def messages(self, track: str, window: Window) -> Iterator[Timed]:
         """Up to the window's end; video packets start early enough to include a key frame."""
 
     def bounds(self) -> tuple[float, float] | None:
@@ -184,7 +160,7 @@ class Recording(abc.ABC):
         for _, message in self.messages(track, Window()):
             if isinstance(message, FrameError):
                 continue
-            if is_packet(message):
+            if isinstance(message, VideoPacket):
                 break
             with contextlib.suppress(FrameError):
                 decoder.decode(message)[0].frame()

@@ -3,17 +3,18 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from cluie_ros.base.errors import CluieError, FrameError
-from cluie_ros.base.frame import Frame
 from cluie_ros.io.dive_folder import describe_files, walk
+from cluie_ros.io.messages import DecodedImage, Header, RawImage
 from cluie_ros.io.messages.samples import BitDepth
 from cluie_ros.io.picture_files.curves import in_srgb_curve
 from cluie_ros.io.picture_files.pairs import subfolders
 from cluie_ros.io.picture_files.photographs import read_pages
 from cluie_ros.io.picture_files.pictures import SUFFIXES, list_pictures
-from cluie_ros.io.recordings.base import Recording, Window, as_message
+from cluie_ros.io.recordings.base import Recording, Timed, Window
 from cluie_ros.io.video_files.reader import VideoReader
 
 
@@ -46,10 +47,10 @@ class VideoRecording(_OneTrack):
     def bit_depth(self, track: str) -> int:
         return 0  # a video states its own
 
-    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+    def messages(self, track: str, window: Window) -> Iterator[Timed]:
         with contextlib.closing(VideoReader(self.path, self._given, self._srgb)) as video:
             for time, frame in video.pictures(window.start, window.end):
-                yield time, frame if isinstance(frame, FrameError) else as_message(frame, time)
+                yield time, frame if isinstance(frame, FrameError) else DecodedImage(Header.at(time), frame)
             self.losses += [loss for loss in video.losses if loss not in self.losses]
             self.notes += [note for note in video.notes if note not in self.notes]
 
@@ -93,7 +94,7 @@ class FolderRecording(_OneTrack):
     def rate(self, track: str) -> float:
         return self._rate
 
-    def messages(self, track: str, window: Window) -> Iterator[tuple[float, Any]]:
+    def messages(self, track: str, window: Window) -> Iterator[Timed]:
         for number, file in enumerate(self._eyes.get(track, self.files)):
             if window.start <= (time := number / self._rate) < window.end:
                 name = file.relative_to(self.path).as_posix() if self.path.is_dir() else file.name
@@ -104,4 +105,7 @@ class FolderRecording(_OneTrack):
                     continue
                 page = in_srgb_curve(page)
                 samples = BitDepth(page.declared_bits).to_8_bits(page.samples) if page.declared_bits else page.samples
-                yield time, as_message(Frame(samples.repeat(3 // samples.shape[2], axis=2)), time, name)
+                height, width, channels = samples.shape
+                encoding = f"{'mono' if channels == 1 else 'rgb'}{8 * samples.itemsize}"
+                data = np.ascontiguousarray(samples).reshape(-1).view(np.uint8)
+                yield time, RawImage(Header.at(time, name), encoding, width, height, len(data) // height, data)

@@ -3,21 +3,21 @@
 import datetime
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import RAW, make_record
-from cluie_ros.correction.grid import corrected
-from cluie_ros.io.messages import EncodedFrame
+from cluie_ros.io.messages import EncodedFrame, Message
 from cluie_ros.io.messages.packets import PacketStream
 from cluie_ros.io.picture_files.stills import dated, write_still
 from cluie_ros.pilot.recording.file import CONTAINERS, suffix_for, wall_time
 from cluie_ros.pilot.recording.folder import DiveFolder
 from cluie_ros.pilot.recording.raw_frames import PreRoll, RawEncoder, as_it_came
 from cluie_ros.pilot.recording.recorder import Names, Recorder
-from cluie_ros.stream.result import FrameResult
+from cluie_ros.stream.result import CorrectionState, FrameResult
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class _Take:
         for recorder in self.raw:
             recorder.put(frame)
 
-    def encode_raw(self, message: Any) -> None:
+    def encode_raw(self, message: Message) -> None:
         self._encoder = self._encoder or RawEncoder(self._bit_depth, self.put_raw, self._lose_raw, self._stop_raw)
         self._encoder.put(message)
 
@@ -88,10 +88,15 @@ class _Take:
 
 
 class DiveRecorder:
-    """It records from the start. `describe` gives the record of what makes the enhanced video."""
+    """It records from the start. `describe` gives the record of a frame in that state, or of the video."""
 
     def __init__(
-        self, file: Path | None, folder: Path | None, source: str, describe: Callable[[], str], bit_depth: int = 0
+        self,
+        file: Path | None,
+        folder: Path | None,
+        source: str,
+        describe: Callable[[CorrectionState | None], str],
+        bit_depth: int = 0,
     ) -> None:
         if file and file.suffix.lower() not in CONTAINERS:
             raise CluieError(f"can't record to {file.name}; end its name in one of {', '.join(CONTAINERS)}")
@@ -125,7 +130,9 @@ class DiveRecorder:
             raw.append(self._recorder(self._file[0].name, _named_as(*self._file), lambda: self._raw_record))
         if self._folder:
             raw.append(self._recorder("the raw video", _dated(self._folder, "raw"), lambda: self._raw_record))
-            enhanced.append(self._recorder("the enhanced video", _dated(self._folder, "enhanced"), self._describe))
+            enhanced.append(
+                self._recorder("the enhanced video", _dated(self._folder, "enhanced"), lambda: self._describe(None))
+            )
         take = _Take(raw, enhanced, self._bit_depth)
         for frame in self._pre_roll.frames():
             take.put_raw(frame)
@@ -140,7 +147,7 @@ class DiveRecorder:
     def dismiss_fault(self) -> None:
         self._fault = ""
 
-    def put_raw(self, message: Any) -> None:
+    def put_raw(self, message: Message) -> None:
         """An EncodedFrame or a camera's message, straight from the source."""
         frame = as_it_came(message, self._packets)
         with self._lock:
@@ -180,21 +187,23 @@ class DiveRecorder:
             lost_enhanced=sum(each.lost for each in enhanced),
         )
 
-    def save_still(self, result: FrameResult, seconds: float) -> str:
-        """Gives the beginning of the two files' names. `seconds` is the frame's time by the wall clock."""
+    def save_still(self, result: FrameResult) -> str:
+        """Gives the beginning of the two files' names."""
         assert self._folder
+        arrived = time.time() - (time.monotonic() - result.meta.arrived_at)
+        seconds = result.meta.stamp if result.meta.header.is_date else arrived
         when = datetime.datetime.fromtimestamp(seconds).astimezone()
         name = dated(when, milliseconds=True)
         stills = {
-            "raw": (result.frame.original, self._raw_record),
-            "enhanced": (corrected(result.frame, result.correction), self._describe()),
+            "raw": (result.raw, self._raw_record),
+            "enhanced": (result.enhanced(), self._describe(result.state)),
         }
         try:
             self._folder.check()
             for kind, (frame, record) in stills.items():
                 path = self._folder.path / f"{name}_{kind}.jpg"
                 if not path.exists():  # or this very frame is saved already
-                    write_still(path, frame.packed().rgb(), record, when, float(result.aspect))
+                    write_still(path, frame.packed().rgb(), record, when, float(result.meta.aspect))
         except (OSError, CluieError) as error:
             reason = getattr(error.__cause__ or error, "strerror", None) or "it could not be written"
             raise CluieError(f"the still was not saved: {reason}") from error

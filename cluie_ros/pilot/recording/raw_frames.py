@@ -1,15 +1,14 @@
 """Makes whatever a camera gives into frames that a recorder can keep."""
 
-import queue
-import threading
+import math
 import time
 from collections.abc import Callable
-from typing import Any
 
-from cluie_ros.correction.grid import IDENTITY
-from cluie_ros.io.messages import Decoder, EncodedFrame, header_of, is_packet
+from cluie_ros.base.mailbox import Mailbox
+from cluie_ros.io.messages import CompressedImage, DecodedImage, Decoder, EncodedFrame, Message, VideoPacket
 from cluie_ros.io.messages.packets import PacketStream
 from cluie_ros.pilot.encoder import H264Encoder
+from cluie_ros.stream.result import FrameResult
 
 BACKLOG_BYTES = 256 << 20  # of images that may wait for the encoder
 DRAIN_TIMEOUT_S = 20.0
@@ -19,17 +18,17 @@ TOO_SLOW = "this computer is too slow to encode the raw frames"
 _CODECS = {b"\xff\xd8\xff": "mjpeg", b"\x89PNG": "png"}  # by how an image begins
 
 
-def as_it_came(message: Any, packets: PacketStream) -> EncodedFrame | None:
+def as_it_came(message: Message, packets: PacketStream) -> EncodedFrame | None:
     """None for an image that has to be encoded."""
     if isinstance(message, EncodedFrame):
         return message
-    if is_packet(message):
+    if isinstance(message, VideoPacket):
         return packets.of_message(message)
-    if hasattr(message, "step"):
+    if not isinstance(message, CompressedImage):
         return None
     data = bytes(message.data)
     codec = next((codec for start, codec in _CODECS.items() if data.startswith(start)), None)
-    return packets.frame(codec, data, header_of(message).seconds, key=True) if codec else None
+    return packets.frame(codec, data, message.header.seconds, key=True) if codec else None
 
 
 class PreRoll:
@@ -66,42 +65,40 @@ class RawEncoder:
         self._decoder = Decoder(bit_depth)
         self._encoder = H264Encoder([keep], bitrate=None)
         self._lose = lose
-        self._done = done
-        self._queue: queue.SimpleQueue[tuple[Any, float] | None] = queue.SimpleQueue()
         self._bytes_put = 0  # counted by whoever puts them
         self._bytes_taken = 0  # and by this thread
         self._out_of_time = False
-        self._thread = threading.Thread(target=self._run, name="raw encoder", daemon=True)
-        self._thread.start()
+        self._inbox = Mailbox("raw encoder", self._encode, done)
 
-    def put(self, message: Any) -> None:
+    def put(self, message: Message) -> None:
         if self._bytes_put - self._bytes_taken > BACKLOG_BYTES:
             self._lose(TOO_SLOW)
             return
         self._bytes_put += _size(message)
-        self._queue.put((message, time.monotonic()))
+        self._inbox.put((message, time.monotonic()))
 
-    def _run(self) -> None:
-        for message, arrived_at in iter(self._queue.get, None):
+    def _encode(self, arrivals: list[tuple[Message, float]]) -> None:
+        while arrivals:
+            message, arrived_at = arrivals.pop(0)  # which frees each as it goes
             if self._out_of_time:
                 self._lose(TOO_SLOW)
                 continue
             try:
-                for header, frame in self._decoder.decode(message):
-                    self._encoder.send(frame(), IDENTITY, header.seconds, arrived_at=arrived_at)
+                for meta, decode in self._decoder.decode(message):
+                    frame = decode()
+                    self._encoder.send(FrameResult(frame, frame, meta), arrived_at)
             except Exception as error:  # whatever it was, the next frame gets its chance
                 self._lose(f"a frame could not be encoded ({error})")
             self._bytes_taken += _size(message)
-        self._done()
 
     def stop(self) -> None:
-        self._queue.put(None)
+        self._inbox.close(0)
 
     def close(self) -> None:
-        self._thread.join(DRAIN_TIMEOUT_S)
+        self._inbox.close(DRAIN_TIMEOUT_S)
         self._out_of_time = True
-        self._thread.join()
+        self._inbox.close(None)
 
 
-def _size(message: Any) -> int:
-    return int(message.step * message.height if hasattr(message, "step") else len(message.data))
+def _size(message: Message) -> int:
+    return 3 * math.prod(message.frame.shape) if isinstance(message, DecodedImage) else len(message.data)

@@ -42,11 +42,14 @@ class Gain:
 
 def open_other(folder: Path) -> ctypes.CDLL:
     try:
-        return open_build(instruction_set(), folder)
+        other = open_build(instruction_set(), folder)
     except UnavailableError as error:
         raise CluieError(
             f"{folder} has no libcluie_{instruction_set()}; give a built cluie_ros/kernels/native"
         ) from error
+    if not hasattr(other, "cluie_apply"):
+        raise CluieError(f"the kernels in {folder} are of a release with another interface; give a later build")
+    return other
 
 
 def _gain(ours: Job, theirs: Job, turns: int) -> Gain:
@@ -83,7 +86,8 @@ def _frame_jobs(builds: Sequence[ctypes.CDLL], width: int, height: int) -> list[
     def run(kernels: ctypes.CDLL) -> None:
         frame = next(sources), height, width, 3 * width
         applying = *frame, maps, len(maps), next(targets)
-        call_in(kernels, "cluie_apply_and_shrink", *applying, None, SIDE, small, threads_for((height, width)))
+        call_in(kernels, "cluie_apply", *applying, None, threads_for((height, width)))
+        call_in(kernels, "cluie_shrink", *frame, SIDE, SIDE, small)
 
     return [functools.partial(run, kernels) for kernels in builds]
 

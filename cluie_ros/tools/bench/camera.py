@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cluie_ros.base.frame import Frame
-from cluie_ros.io.recordings.base import as_message
+from cluie_ros.io.messages import DecodedImage, Header
 from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.loopback.probe import to_ros
 from cluie_ros.water.dive import Dive
@@ -17,7 +17,7 @@ DRAWN = 16  # frames, played forth and back
 class DrawnCamera:
     def __init__(self, width: int, height: int) -> None:
         dive = Dive(width, height)
-        self.frames = [to_ros(as_message(Frame(dive.frame(number / RATE)), 0)) for number in range(DRAWN)]
+        self.frames = [to_ros(DecodedImage(Header(0), Frame(dive.frame(number / RATE)))) for number in range(DRAWN)]
 
     def play(self, seconds: float, start: float = 0.0, moving: bool = True) -> Iterator[Any]:
         """Each frame when it is due, stamped from `start`."""

@@ -3,27 +3,26 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import numpy as np
 
 from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.base.arrays import Array, to_floats
-from cluie_ros.base.frame import BT709, AnyFrame, Frame, Planes, prepared, yuv_matrix
+from cluie_ros.base.frame import BT709, AnyFrame, Frame, Planes, masked, yuv_matrix
 from cluie_ros.base.mask import Mask
 from cluie_ros.base.pixels import resize
 from cluie_ros.base.timing import Timing, interleave
 from cluie_ros.correction.grid import Correction, apply, corrected, fit, shrink
-from cluie_ros.io.messages import Decoder
+from cluie_ros.io.messages import CompressedImage, Decoder, Header, RawImage
 from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
-from cluie_ros.io.recordings.base import as_message
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.metrics.cleanliness import snowfall
 from cluie_ros.stream.cleaner import Cleaner
+from cluie_ros.stream.controls import Controls
 from cluie_ros.stream.result import Estimate, Origin
-from cluie_ros.stream.stream import Controls, TemporalFilter
+from cluie_ros.stream.temporal import TemporalFilter
 from cluie_ros.water.dive import Dive
 
 SHAPES = {"720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
@@ -46,16 +45,13 @@ def sample_correction(pixels: Array) -> Correction:
 def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
     pixels, side, decoder = Dive(width, height).frame(0), CpuBackend.default_size, Decoder()
     correction = sample_correction(pixels)
-    sources, targets, raw = ring(pixels), ring(pixels), as_message(Frame(pixels), 0)
-    jpeg = SimpleNamespace(header=raw.header, format=JPEG_FORMAT, data=encode_jpeg(pixels, "rgb", 90))
+    sources, targets = ring(pixels), ring(pixels)
+    jpeg = CompressedImage(Header(0), JPEG_FORMAT, encode_jpeg(pixels, "rgb", 90))
 
     def decode(encoding: str, depth: int) -> Any:
         data = next(sources).reshape(-1)[: depth * width * height]
-        message = SimpleNamespace(**vars(raw) | {"encoding": encoding, "step": depth * width, "data": data})
+        message = RawImage(Header(0), encoding, width, height, depth * width, data)
         return decoder.decode(message)[0].frame()
-
-    def both() -> None:
-        apply(Frame(next(sources), copies={side: None}), correction, next(targets))
 
     def jpeg_corrected(planes: bool) -> None:
         corrected(Decoder(jpeg_planes=planes).decode(jpeg)[0].frame(), correction)
@@ -68,7 +64,7 @@ def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
             frame = Frame((dive.frame(number / 30) + added[..., None]).clip(0, 255).astype(np.uint8))
             clip.append(Planes.of(frame, yuv_matrix(BT709, False)) if planes else frame)
         frames, cleaner, controls = itertools.cycle([*clip, *clip[-2:0:-1]]), Cleaner(), Controls(snow=1, denoise=1)
-        return streaming(0, None, lambda now: cleaner.clean(prepared(next(frames), None), now, controls))
+        return streaming(0, None, lambda now: cleaner.clean(next(frames), now, controls))
 
     def streaming(
         contrast: float, mask: Mask | None, source: Callable[[float], AnyFrame] | None = None
@@ -82,9 +78,8 @@ def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
 
         def step() -> None:
             now = next(times)
-            frame = source(now) if source else prepared(Frame(next(sources)), mask)
+            frame = source(now) if source else masked(Frame(next(sources)), mask)
             stream.observe(frame, now, now, controls)
-            cast(dict[int, Any], frame.copies).setdefault(side, None)
             shown = stream.advance(now, controls, frame).correction
             apply(frame, shown, next(targets)) if isinstance(frame, Frame) else corrected(frame, shown)
             stream.scene(frame, side, now)
@@ -102,7 +97,6 @@ def _measure(width: int, height: int, rounds: int) -> dict[str, Timing]:
         JPEG_PLANES: lambda: jpeg_corrected(True),
         "shrink": lambda: shrink(Frame(next(sources)), side),
         "apply": lambda: apply(Frame(next(sources)), correction, next(targets)),
-        "shrink and apply": both,
         STREAM: streaming(0, None),
         CONTROLLED: streaming(1, Mask(boxes=np.array(FITTINGS))),
         CLEANED: cleaning(False),

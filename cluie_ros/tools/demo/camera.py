@@ -11,7 +11,6 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from cluie_ros.base.allocator import keep_freed_memory
 from cluie_ros.base.console.outcome import conclude
-from cluie_ros.io.messages import header_of
 from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.loopback.probe import Probe, to_ros
 from cluie_ros.loopback.waiting import wait_until
@@ -28,7 +27,7 @@ def play(namespace: str, seconds: str, video: str | None = None) -> None:
         wait_until(lambda: images.get_subscription_count() >= LISTENERS, "the node and the recorder")
         sent_at, last_stamp = -math.inf, 0.0
         for _, message in paced(messages(float(seconds), Path(video) if video else None)):
-            image, stamp = to_ros(message), header_of(message).seconds
+            image, stamp = to_ros(message), message.header.seconds
             time.sleep(max(0.0, sent_at + LEAST_GAP * (stamp - last_stamp) - time.monotonic()))
             sent_at, last_stamp = time.monotonic(), stamp
             image.header.frame_id = "camera"

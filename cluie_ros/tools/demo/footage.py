@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from cluie_ros.base.arrays import Picture
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import Frame
-from cluie_ros.correction.grid import Correction, apply
+from cluie_ros.io.messages import DecodedImage, Header
 from cluie_ros.io.picture_files.views import fit_width, side_by_side
-from cluie_ros.io.recordings.base import Window, as_message
+from cluie_ros.io.recordings.base import Window
 from cluie_ros.io.recordings.files import VideoRecording
 from cluie_ros.io.recordings.pacing import paced
 from cluie_ros.io.video_files.videos import writing_video
@@ -33,20 +34,20 @@ def messages(seconds: float, video: Path | None) -> Iterator[tuple[float, Any]]:
         return
     dive = Dive()
     for number in range(math.ceil(seconds * RATE)):
-        yield number / RATE, as_message(Frame(dive.frame(number / RATE)), number / RATE)
+        yield number / RATE, DecodedImage(Header.at(number / RATE), Frame(dive.frame(number / RATE)))
 
 
 class _Shelf(Sink):
     """Stands where the node's publishers would."""
 
     def __init__(self) -> None:
-        self.ready: queue.Queue[tuple[float, Frame, Correction]] = queue.Queue(BACKLOG_LIMIT)
+        self.ready: queue.Queue[tuple[float, Picture, Picture]] = queue.Queue(BACKLOG_LIMIT)
 
     def publish(self, result: FrameResult) -> None:
-        packed = result.frame.packed()
-        small = Frame(fit_width(packed.pixels, HALF_WIDTH), packed.order)
+        both = (frame.packed() for frame in (result.raw, result.enhanced()))
+        raw, enhanced = (Frame(fit_width(frame.pixels, HALF_WIDTH), frame.order).bgr() for frame in both)
         with contextlib.suppress(queue.Full):
-            self.ready.put_nowait((result.header.seconds, small, result.correction))
+            self.ready.put_nowait((result.meta.stamp, raw, enhanced))
 
 
 def record_without_ros(
@@ -72,12 +73,11 @@ def record_without_ros(
         stack.callback(stop.set)
         while True:
             try:
-                time, raw, correction = shelf.ready.get(timeout=0.5)
+                time, raw, enhanced = shelf.ready.get(timeout=0.5)
             except queue.Empty:
                 if playing.done():
                     playing.result()
                     return recorded, camera.status().input.received
                 continue
-            enhanced = Frame(apply(raw, correction), raw.order)
-            write(side_by_side(raw.bgr(), enhanced.bgr(), "" if video else " (synthetic dive)"), time)
+            write(side_by_side(raw, enhanced, "" if video else " (synthetic dive)"), time)
             recorded += 1

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.topic_names import base_topic, is_unread_twin
-from cluie_ros.io.messages import IMAGE_TYPES, Decoder, header_of, is_depth
+from cluie_ros.io.messages import IMAGE_TYPES, Decoder, from_ros, is_depth
 from cluie_ros.node.middleware import Middleware
-from cluie_ros.stream.camera import PACKET_QUEUE
+from cluie_ros.stream.camera_thread import PACKET_QUEUE
 from cluie_ros.stream.stats import FrameStats
 from cluie_ros.tools.doctor.dds import FIX
 from cluie_ros.tools.doctor.finding import Finding, Setup
@@ -28,8 +28,9 @@ def _listen(probe: "Probe", offer: "PublisherInfo", seconds: float) -> Finding:
     traffic, decoder, depths = FrameStats(), Decoder(), []
     shapes: list[tuple[int, ...]] = []
 
-    def hear(message: Any) -> None:
-        traffic.received.add(header_of(message).seconds)
+    def hear(heard: Any) -> None:
+        message = from_ros(heard, offer.type_name)
+        traffic.received.add(message.header.seconds)
         depths.append(is_depth(message))
         try:
             if not shapes:

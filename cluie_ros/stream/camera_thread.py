@@ -1,25 +1,24 @@
-"""One camera's thread: decode, clean, correct, and hand the result to each sink."""
+"""One live camera's thread: it decodes, runs the stream's stages, and hands the result to each sink."""
 
 import logging
 import re
 import statistics
-import threading
 import time
-from collections import deque
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cluie_ros.base.errors import FrameError
-from cluie_ros.base.frame import AnyFrame, prepared
+from cluie_ros.base.frame import AnyFrame
+from cluie_ros.base.mailbox import Mailbox
 from cluie_ros.base.mask import Mask
 from cluie_ros.correction.grid import Correction
-from cluie_ros.io.messages import Decoded, Decoder, EncodedFrame, header_of, is_packet
+from cluie_ros.io.messages import Decoded, Decoder, EncodedFrame, FrameMeta, Message, VideoPacket
 from cluie_ros.io.messages.packets import PacketStream
-from cluie_ros.stream.cleaner import Cleaner
-from cluie_ros.stream.result import Filtered, FrameResult, Sink
+from cluie_ros.stream.result import FrameResult, Sink
 from cluie_ros.stream.scheduler import InferenceScheduler
 from cluie_ros.stream.stats import FrameStats
 from cluie_ros.stream.status import Activity, CameraStatus, InputStatus
+from cluie_ros.stream.stream import Stream
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +28,11 @@ WARNING_INTERVAL_S = 10.0  # between warnings of one cause
 
 
 class _Arrival(NamedTuple):
-    message: Any  # an EncodedFrame, or a message that holds one whole image
+    message: Message
     at: float
 
 
-class CameraPipeline:
+class CameraThread:
     """A newer image replaces one that is still waiting; video packets all wait their turn.
 
     With `always_decode`, a new viewer need not wait for a key frame.
@@ -55,32 +54,23 @@ class CameraPipeline:
         self._decoder = decoder
         self._eye = eye
         self._always_decode = always_decode
-        self._mask: Mask | None = None
         self._stats = FrameStats()
-        self._cleaner = Cleaner()
+        self._stream = Stream(lambda frame, meta: scheduler.correct(frame, meta.stamp, eye))
         self._packets = PacketStream()
         self._frame_seconds = 0.0  # that one usually takes
-        self._inbox: deque[_Arrival] = deque()
-        self._changed = threading.Condition()
-        self._closed = False
         self._warned_at: dict[str, float] = {}
-        self._thread = threading.Thread(target=self._run, name="camera", daemon=True)
-        self._thread.start()
+        self._inbox = Mailbox("camera", self._work)
 
     def set_mask(self, mask: Mask | None) -> None:
-        self._mask = mask
+        self._stream.mask = mask
 
-    def put(self, message: Any) -> None:
-        """An EncodedFrame, or a camera's message."""
-        self._stats.arrive(header_of(message).seconds)
-        if is_packet(message):
+    def put(self, message: Message) -> None:
+        self._stats.arrive(message.header.seconds)
+        if isinstance(message, VideoPacket):
             message = self._packets.of_message(message)
-        with self._changed:
-            while len(self._inbox) >= (PACKET_QUEUE if isinstance(message, EncodedFrame) else 1):
-                self._inbox.popleft()
-                self._stats.dropped.add()
-            self._inbox.append(_Arrival(message, time.monotonic()))
-            self._changed.notify()
+        room = PACKET_QUEUE if isinstance(message, EncodedFrame) else 1
+        for _ in range(self._inbox.put(_Arrival(message, time.monotonic()), room)):
+            self._stats.dropped.add()
 
     def put_info(self, stamp: float) -> None:
         """A CameraInfo's, by which frames that are lost in transport are told."""
@@ -104,7 +94,7 @@ class CameraPipeline:
             output_rate=self._stats.published.rate(),
             published=self._stats.published.total,
             latency=statistics.median(self._stats.published.values(received.silence_limit) or [0.0]),
-            cleaning_notice=self._cleaner.notice,
+            cleaning_notice=self._stream.cleaner.notice,
             lost_colour=self._decoder.lost_colour,
             guessed_bit_depth=self._decoder.depth.guess,
         )
@@ -124,25 +114,15 @@ class CameraPipeline:
         )
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
-        self._thread.join(0.5)
+        self._inbox.close()
 
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._inbox)
-                if self._closed:
-                    return
-                arrivals = list(self._inbox)
-                self._inbox.clear()
-            started = time.monotonic()
-            try:
-                self._handle(arrivals)
-                self._frame_seconds += 0.1 * (time.monotonic() - started - self._frame_seconds)
-            except Exception as error:  # whatever it was, the next frame gets its chance
-                self._complain("frame skipped", error)
+    def _work(self, arrivals: list[_Arrival]) -> None:
+        started = time.monotonic()
+        try:
+            self._handle(arrivals)
+            self._frame_seconds += 0.1 * (time.monotonic() - started - self._frame_seconds)
+        except Exception as error:  # whatever it was, the next frame gets its chance
+            self._complain("frame skipped", error)
 
     def _handle(self, arrivals: list[_Arrival]) -> None:
         if not (self._always_decode or self.listened_to()):
@@ -152,15 +132,14 @@ class CameraPipeline:
         sinks = [sink for sink in self._sinks if sink.wanted()]
         if not (newest and sinks and self.active):
             return
-        frame, filtered = self._corrected(prepared(newest.frame(), self._mask), newest.header.seconds)
-        result = FrameResult(frame, newest.header, *filtered, self._decoder.aspect, arrivals[-1].at)
+        result = self._result(newest.frame(), newest.meta)
         for sink in sinks:
             try:
                 sink.publish(result)
             except Exception as error:  # the other sinks still get it
                 self._complain("frame skipped", error)
-        self._stats.published.add(time.monotonic() - result.arrived_at)
-        self._scheduler.offer(frame, self._eye)
+        self._stats.published.add(time.monotonic() - arrivals[-1].at)
+        self._scheduler.offer(result.frame, self._eye)
 
     def _caught_up(self, arrivals: list[_Arrival]) -> list[_Arrival]:
         """Where decoding alone is too slow, only skipping to a key frame catches up."""
@@ -178,12 +157,11 @@ class CameraPipeline:
     def _decode(self, arrivals: list[_Arrival]) -> Decoded | None:
         """All of them. Gives the newest frame."""
         newest = None
-        for message, _ in arrivals:
+        for message, put_at in arrivals:
             if isinstance(message, EncodedFrame) and message.after_outage:
-                self._decoder.restart()
                 newest = None
             try:
-                for decoded in self._decoder.decode(message):
+                for decoded in self._decoder.decode(message, FrameMeta(message.header, put_at)):
                     if newest:
                         self._stats.dropped.add()
                     newest = decoded
@@ -191,17 +169,15 @@ class CameraPipeline:
                 self._complain("frame skipped", error)
         return newest
 
-    def _corrected(self, frame: AnyFrame, stamp: float) -> tuple[AnyFrame, Filtered]:
-        """The cleaned frame, and its correction."""
+    def _result(self, frame: AnyFrame, meta: FrameMeta) -> FrameResult:
         controls = self._scheduler.controls
         try:
             if controls.snow or controls.denoise:
-                self._cleaner.pace(self._frame_seconds * self._stats.received.rate(), time.monotonic())
-            frame = self._cleaner.clean(frame, stamp, controls)
-            return frame, self._scheduler.correct(frame, stamp, self._eye)
+                self._stream.cleaner.pace(self._frame_seconds * self._stats.received.rate(), time.monotonic())
+            return self._stream.run(frame, meta, controls)
         except Exception as error:
             self._complain("frame passed through raw", error)
-            return frame, Filtered()
+            return FrameResult(frame, frame, meta)
 
     def _complain(self, outcome: str, error: Exception) -> None:
         reason = str(error) if isinstance(error, FrameError) else repr(error)
