@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from cluie_ros.backends import Backend, Size, open_backend
-from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
+from cluie_ros.base.arrays import Picture, to_floats, to_picture
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, masked
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE, check_picture
@@ -16,14 +16,14 @@ from cluie_ros.base.mask import Mask
 from cluie_ros.base.provenance import digest, make_record
 from cluie_ros.base.schema import expect
 from cluie_ros.correction import maps
-from cluie_ros.correction.contrast import with_contrast
+from cluie_ros.correction.detail import Detail, contrast_in_effect, judge_noise, rendered
+from cluie_ros.correction.fitting import grey_if_it_was
 from cluie_ros.correction.grid import (
     IDENTITY,
     LEVELS_SIZE,
     Correction,
     apply,
     blend,
-    corrected,
     fit,
     fit_one,
     levels_correction,
@@ -54,7 +54,8 @@ class Enhancer:
     `weights` is "open", the default, for any use; "research" or "photo", for non-commercial use; or a file.
     `size=None` runs the network on the picture itself, and `size="auto"` takes what suits the back end for
     video. `strength` goes from 0, the input, to 1. `mode="levels"` is a plain stretch that reads no weights.
-    `contrast` adds local contrast, from 0 to 1. `mask` is what isn't the scene: a picture or an array that is white
+    `contrast` raises faint detail, from 0 to 1. By default it is 0.5, or 0 with a held map or `size=None`.
+    `mask` is what isn't the scene: a picture or an array that is white
     on the scene, or rectangles to leave out as (x, y, width, height) in shares of the frame.
     `map` is a file from `save_map`. Every picture gets that colour map, and no network is loaded.
     Raises CluieError, with the remedy in its message.
@@ -69,13 +70,13 @@ class Enhancer:
         *,
         mode: str = "cluie",
         threads: int | None = None,
-        contrast: float = 0.0,
+        contrast: float | None = None,
         mask: MaskLike | None = None,
         map: PathLike | None = None,
     ) -> None:
         sized = size in (None, "auto") or (isinstance(size, numbers.Integral) and MIN_SIZE <= int(size) <= MAX_SIZE)
         expect(sized, "size", size, f"a whole number from {MIN_SIZE} to {MAX_SIZE}, or None for the picture's own")
-        for name, share in (("strength", strength), ("contrast", contrast)):
+        for name, share in (("strength", strength), ("contrast", 0 if contrast is None else contrast)):
             expect(isinstance(share, numbers.Real) and 0 <= float(share) <= 1, name, share, "0 to 1")
         expect(mode in MODES, "mode", mode, " or ".join(MODES))
         expect(threads is None or (isinstance(threads, int) and 0 < threads <= 256), "threads", threads, "1 to 256")
@@ -110,13 +111,22 @@ class Enhancer:
         return self.size is None and self.held is None
 
     @property
+    def is_bare(self) -> bool:
+        """Whether one transform, or the network alone, is promised."""
+        return self.size is None or self.held is not None
+
+    @property
     def method(self) -> dict[str, str]:
         """What corrects the colours: the weights and their terms, a saved map, or auto-levels."""
         return self._held_method or self._method
 
-    def record(self, source: str, **settings: object) -> str:
-        """What made an output. `settings` are the caller's, beside this object's own."""
-        own = {"size": self.size, "strength": self.strength, "contrast": self.contrast}
+    def record(self, source: str, one_transform: bool = False, **settings: object) -> str:
+        """What made an output. `settings` are the caller's, and with `one_transform` it will hold a matrix."""
+        own = {
+            "size": self.size,
+            "strength": self.strength,
+            "contrast": contrast_in_effect(self.contrast, one_transform or self.is_bare),
+        }
         mask = self.mask.digest() if self.mask else None
         return make_record(self.method, {**own, "mask": mask, **settings}, source)
 
@@ -130,29 +140,29 @@ class Enhancer:
         if self.backend and self.whole_pictures and isinstance(frame, Frame):
             enhanced = self._at_native_size(self.backend, frame.rgb(), frame.mask)
             return Frame(frame.from_rgb(enhanced), frame.order, frame.mono)
-        return corrected(frame, self.shown(frame))
+        whole = self.correction(frame) if self.held is None else self.held
+        return rendered(frame, blend(IDENTITY, whole, self.strength), self.detail(frame, self.strength))
+
+    def detail(self, frame: AnyFrame, strength: float) -> Detail | None:
+        contrast = contrast_in_effect(self.contrast, self.is_bare)
+        return Detail(contrast, strength, judge_noise(frame)) if contrast else None
 
     def _at_native_size(self, backend: Backend, rgb: Picture, mask: Mask | None) -> Picture:
         scene = np.array(rgb, order="C")
         if mask:
             mask.fill(scene, rgb.shape[:2])
-        enhanced: Array = backend.run(scene)
+        enhanced = grey_if_it_was(scene, backend.run(scene))
         if self.contrast:
             result = Frame(to_picture(enhanced))
-            enhanced = to_floats(apply(result, with_contrast(IDENTITY, result, self.contrast)))
+            enhanced = to_floats(rendered(result, IDENTITY, self.detail(result, 1.0)).packed().pixels)
         raw = to_floats(rgb)
         blended = to_picture(raw + self.strength * (enhanced - raw))
         return np.where(mask.hidden(rgb.shape[:2])[..., None], rgb, blended) if mask else blended
 
     def correction(self, frame: AnyFrame) -> Correction:
-        """At full strength, with no added contrast."""
+        """At full strength."""
         small = shrink(frame, self.size or LEVELS_SIZE)
         return fit(small, self.backend.run(small)) if self.backend else levels_correction(small)
-
-    def shown(self, frame: AnyFrame) -> Correction:
-        """What is applied to a still picture."""
-        whole = with_contrast(self.correction(frame), frame, self.contrast) if self.held is None else self.held
-        return blend(IDENTITY, whole, self.strength)
 
     def one_map(self, frames: Sequence[AnyFrame]) -> Correction:
         """The single colour map that suits all of these best, at full strength."""

@@ -4,7 +4,7 @@
     enabled: true
     mode: cluie
     strength: 1.0
-    contrast: 0.0
+    # contrast: 0.5  # once it is given, it applies under hold, stereo and a map too
     smoothing: 0.3
     hold: false
     map: ""
@@ -29,6 +29,7 @@
     lazy: false
     lifecycle: false
 
+    encoding: auto
     fallback: show
     jpeg_quality: 80
     jpeg_max_width: 0

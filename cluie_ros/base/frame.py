@@ -85,6 +85,10 @@ class Planes:
     def shape(self) -> Shape:
         return self.planes[0].shape[0], self.planes[0].shape[1]
 
+    @property
+    def is_rgb(self) -> bool:
+        return not self.matrix[0, 1]
+
     def sparse(self, step: int) -> "Planes":
         """A view of one row in `step`, fit only to be shrunk."""
         return dataclasses.replace(self, planes=tuple(plane[::step] for plane in self.planes))

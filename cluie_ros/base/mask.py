@@ -20,6 +20,7 @@ class Mask:
         self.hidden = functools.lru_cache(8)(self._hidden)
         self.runs = functools.lru_cache(8)(self._runs)
         self.touched = functools.lru_cache(8)(self._touched)
+        self.block_stand_ins = functools.lru_cache(8)(self._block_stand_ins)
         self._stand_ins = functools.lru_cache(8)(self._find_stand_ins)
 
     def digest(self) -> str:
@@ -65,6 +66,12 @@ class Mask:
         mirrored = np.clip(2 * nearest - places, 0, np.array(small) - 1)
         sources = np.where(touched[tuple(mirrored.T)][:, None], nearest, mirrored)
         return places @ [small[1], 1], sources @ [small[1], 1]
+
+    def _block_stand_ins(self, shape: Shape) -> Array:
+        """(N, 4): the row and column of each touched block of 2x2 pixels, and those of its stand-in."""
+        blocks = -(-shape[0] // 2), -(-shape[1] // 2)
+        places, sources = (np.divmod(each, blocks[1]) for each in self._stand_ins(shape, blocks))
+        return np.column_stack([*places, *sources]).astype(np.int32)
 
     def fill(self, small: Picture, shape: Shape) -> None:
         """Paints scene over whatever the mask touches in `small`, a dense copy of a frame of that shape."""

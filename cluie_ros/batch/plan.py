@@ -36,6 +36,10 @@ class EnhanceRequest:
         """Whether one colour matrix is to be made for all of the input."""
         return (self.parameters.hold or bool(self.save_map)) and not self.parameters.map
 
+    @property
+    def one_transform(self) -> bool:
+        return self.holds or self.stereo
+
 
 @dataclass
 class Plan:

@@ -42,6 +42,7 @@ class RecordingJob:
         parameters, window = request.parameters, request.window
         self._record = enhancer.record(
             name,
+            request.one_transform,
             **{each: getattr(parameters, each) for each in ("smoothing", "snow", "denoise", "bit_depth")},
             **{each: getattr(request, each) for each in ("holds", "stereo", "side_by_side", "topics", "fps")},
             window=[window.start, window.duration if math.isfinite(window.duration) else None, window.stride],

@@ -91,7 +91,7 @@ class Batch:
             others = shared or (self._shared(group) if len(group) > 1 else None)
             for file in group:
                 records[file] = self._for_images.record(
-                    self._names[file], **settings, bit_depth=bit_depth, shared_with=others
+                    self._names[file], request.one_transform, **settings, bit_depth=bit_depth, shared_with=others
                 )
         return records
 

@@ -42,6 +42,6 @@ def run(arguments: argparse.Namespace) -> None:
         save_map=arguments.save_map and arguments.save_map.expanduser(),
         overwrite=arguments.overwrite,
     )
-    options.check_one_map(arguments)
+    options.warn_of_ignored(request.parameters)
     keep_freed_memory(256)
     Batch(request, functools.partial(options.open_enhancer, arguments)).run()

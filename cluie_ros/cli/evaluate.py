@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
     for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
         importlib.import_module(module)  # better missed now than after the long pass
-    options.check_one_map(arguments)
+    options.warn_of_ignored(options.parameters(arguments))
     keep_freed_memory(256)
     with contextlib.closing(open_recording(arguments.input, arguments.fps, arguments.stereo)) as recording:
         if arguments.topic:

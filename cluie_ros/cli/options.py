@@ -38,6 +38,7 @@ UNITS = {"": 1, "k": 10**3, "m": 10**6}
 _FLAGS = {"send_to": "to", "view_port": "view", "save_to": "save"}  # where a flag isn't spelt as its parameter is
 _TYPED_OTHERWISE: dict[str, dict[str, Any]] = {
     "weights": {"type": Path, "default": None},
+    "contrast": {"default": None},
     "threads": {"type": ranged(int, 1, 256), "default": None, "help": "CPU threads (default: one a core)"},
     "mask": {"action": "append", "default": None},
     "send_to": {"action": "append", "default": None, "metavar": "URL"},
@@ -109,12 +110,9 @@ def parameters(arguments: argparse.Namespace, **others: object) -> Parameters:
     return Parameters().changed(typed | others)
 
 
-def check_one_map(arguments: argparse.Namespace) -> None:
-    one_map = arguments.hold or arguments.stereo or any(getattr(arguments, name, "") for name in ("map", "save_map"))
-    if arguments.contrast and one_map:
-        log.warning(
-            "--hold, --stereo and a saved map give one colour map for the whole frame, so --contrast adds nothing"
-        )
+def warn_of_ignored(given: Parameters) -> None:
+    for note in given.notes():
+        log.warning("%s", note, extra={"once": True})
 
 
 def add_recording(parser: argparse.ArgumentParser) -> None:

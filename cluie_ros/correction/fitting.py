@@ -2,22 +2,33 @@
 
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Floats, Picture, to_floats
+from cluie_ros.base.arrays import LUMA, Array, Floats, Picture, to_floats
 from cluie_ros.kernels.native.library import call
 
 Correction = Floats
 
 MAX_CELLS, MIN_CELL_SIDE = 32, 4
 # Variances, in 0..1 colours, below which a fit trusts its prior more than its pixels.
-GLOBAL_RIDGE, LOCAL_RIDGE = 1e-4, 3e-4
+GLOBAL_RIDGE, LOCAL_RIDGE = 1e-4, 5e-5
 # The same, for the terms of a lone matrix that mix channels. Large ones magnify a drift in white balance into rust.
 MIXING_RIDGE = 1e-2
+GREY_TOLERANCE = 2  # levels by which a codec sets a grey camera's channels apart
+
+
+def grey_if_it_was(raw: Picture, enhanced: Floats) -> Floats:
+    """A camera that recorded no colour is given none, whatever its frames are encoded as."""
+    green = raw[..., 1].astype(np.int16)
+    if any(np.abs(raw[..., channel] - green).max() > GREY_TOLERANCE for channel in (0, 2)):
+        return enhanced
+    grey: Floats = (enhanced @ LUMA)[..., None].repeat(3, axis=2)
+    return grey
 
 
 def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
     """The correction that takes the square `small` closest to `enhanced`; one map for all of it unless `local`."""
     if small.shape != enhanced.shape or small.shape != (len(small), len(small), 3):
         raise ValueError(f"fit got shapes {small.shape} and {enhanced.shape}; expected two equal RGB squares")
+    enhanced = grey_if_it_was(small, enhanced)
     if not local:
         return fit_matrix(to_floats(small).reshape(-1, 3), enhanced.reshape(-1, 3))
     cells = max(1, min(MAX_CELLS, len(small) // MIN_CELL_SIDE))

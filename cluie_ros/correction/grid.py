@@ -77,7 +77,7 @@ def blend(start: Correction, end: Correction, share: float) -> Correction:
     return mixed
 
 
-def _grey(correction: Correction) -> Correction:
+def as_grey(correction: Correction) -> Correction:
     grey: Correction = np.einsum("c,yxci->yxi", LUMA, correction)[:, :, None].repeat(3, axis=2)
     return grey
 
@@ -86,51 +86,80 @@ def threads_for(shape: tuple[int, int]) -> int:
     return max(1, min(available_cores(), MAX_THREADS, math.prod(shape) // PIXELS_A_THREAD))
 
 
-def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> Picture:
-    """The corrected frame, in its own channel order. `out` must be dense, and apart from the frame."""
-    pixels = dense_rows(frame.pixels)
+def canvas_for(frame: Frame, out: Array | None) -> Array:
+    """`out`, if it is given: dense, apart from the frame, and with three channels or none."""
     if out is None:
-        out = np.empty(pixels.shape, np.uint8)
-    elif out.shape != pixels.shape or out.dtype != np.uint8 or not out.flags.c_contiguous:
-        raise ValueError(f"`out` is {out.dtype} {out.shape}; expected dense uint8 {pixels.shape}")
-    if correction is IDENTITY:
-        np.copyto(out, pixels)
-        return out
-    maps = np.ascontiguousarray(_grey(correction) if frame.mono else correction, np.float32)
-    if frame.order == "bgr":
-        maps = maps.reshape(-1, 12).take(SWAPPED_TERMS, axis=1)
-    kept = frame.mask.runs(frame.shape) if frame.mask else None
-    source = pixels, *frame.shape, pixels.strides[0]
-    call("cluie_apply", *source, maps, len(correction), out, kept, threads_for(frame.shape))
+        return np.empty((*frame.shape, 3), np.uint8)
+    if out.shape not in (frame.shape, (*frame.shape, 3)) or out.dtype != np.uint8 or not out.flags.c_contiguous:
+        raise ValueError(f"`out` is {out.dtype} {out.shape}; expected dense uint8 {frame.pixels.shape}")
     return out
 
 
-def apply_planes(frame: Planes, correction: Correction, out: Sequence[Array] | None = None) -> Planes:
-    """The corrected planes, in their own matrix and range. `out` is planes of the same shapes, with dense rows."""
-    sources = [dense_rows(plane) for plane in frame.planes]
-    targets = tuple(out or (np.empty(plane.shape, plane.dtype) for plane in sources))
-    for source, target in zip(sources, targets, strict=True):
+def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> Picture:
+    """The corrected frame, in its own channel order; or its luma, if `out` has no channels."""
+    pixels, out = dense_rows(frame.pixels), canvas_for(frame, out)
+    is_grey = out.ndim == 2
+    if correction is IDENTITY and not is_grey:
+        np.copyto(out, pixels)
+        return out
+    maps = np.ascontiguousarray(as_grey(correction) if frame.mono or is_grey else correction, np.float32)
+    if frame.order == "bgr":
+        maps = maps.reshape(-1, 12).take(SWAPPED_TERMS, axis=1)
+    kept = frame.mask.runs(frame.shape) if frame.mask else None
+    luma = (LUMA if frame.order == "rgb" else LUMA[::-1].copy()) if is_grey else None
+    source = pixels, *frame.shape, pixels.strides[0]
+    call("cluie_apply", *source, maps, len(correction), out, kept, luma, threads_for(frame.shape))
+    return out
+
+
+def planes_for(frame: Planes, out: Sequence[Array] | None) -> tuple[Array, ...]:
+    """`out`, if it is given: planes like the frame's, with dense rows."""
+    targets = tuple(out or (np.empty(plane.shape, plane.dtype) for plane in frame.planes))
+    for source, target in zip(frame.planes, targets, strict=True):
         if (target.shape, target.dtype, target.strides[1]) != (source.shape, source.dtype, source.itemsize):
             raise ValueError(f"a plane of `out` is {target.dtype} {target.shape}; expected one like the frame's")
-        if correction is IDENTITY:
-            np.copyto(target, source)
-    if correction is not IDENTITY:
-        into, back = frame.matrix[:3].astype(np.float32), np.linalg.inv(frame.matrix).astype(np.float32)
-        terms = (_grey(correction) if frame.mono else correction).reshape(-1, 12).astype(np.float32, copy=False)
-        maps = terms @ np.kron(into[:, :3].T, back)  # into @ map @ back, for every cell at once
-        maps[:, 3::4] += into[:, 3]
-        # The fields of interlaced 4:2:0 take turns in the chroma rows too.
-        fields = 2 if frame.interlaced and len(sources[0]) == 2 * len(sources[1]) and len(sources[1]) % 2 == 0 else 1
-        for field in range(fields):
-            _map_planes([plane[field::fields] for plane in (*sources, *targets)], maps, len(correction), frame)
-    return Planes(targets, frame.matrix, frame.peak, frame.interlaced, frame.mono)
+    return targets
 
 
-def _map_planes(planes: list[Array], maps: Floats, cells: int, frame: Planes) -> None:
+def fields_of(frame: Planes) -> list[slice]:
+    """The fields of interlaced 4:2:0 take turns in the chroma rows too, so each is worked on alone."""
+    luma_rows, chroma_rows = len(frame.planes[0]), len(frame.planes[1])
+    count = 2 if frame.interlaced and luma_rows == 2 * chroma_rows and chroma_rows % 2 == 0 else 1
+    return [slice(field, None, count) for field in range(count)]
+
+
+def subsampling(planes: Sequence[Array]) -> tuple[int, int]:
+    """The first plane's rows and columns for one sample of the others."""
     shape, down = planes[0].shape, 1 + (len(planes[1]) < len(planes[0]))
     across = max(down, 1 + (planes[1].shape[1] < shape[1]))
     if not planes[1].shape == planes[2].shape == (-(-shape[0] // down), -(-shape[1] // across)):
         raise ValueError(f"the planes are {[plane.shape for plane in planes[:3]]}; expected 4:2:0, 4:2:2 or 4:4:4")
+    return down, across
+
+
+def apply_planes(frame: Planes, correction: Correction, out: Sequence[Array] | None = None) -> Planes:
+    """The corrected planes, in their own matrix and range."""
+    sources, targets = [dense_rows(plane) for plane in frame.planes], planes_for(frame, out)
+    if correction is IDENTITY:
+        for source, target in zip(sources, targets, strict=True):
+            np.copyto(target, source)
+    else:
+        maps = between(as_grey(correction) if frame.mono else correction, np.linalg.inv(frame.matrix), frame.matrix)
+        for field in fields_of(frame):
+            _map_planes([plane[field] for plane in (*sources, *targets)], maps, len(correction), frame)
+    return Planes(targets, frame.matrix, frame.peak, frame.interlaced, frame.mono)
+
+
+def between(correction: Correction, before: Array, after: Array) -> Floats:
+    """(cells * cells, 12): after @ map @ before for every cell at once. Both are 4x4."""
+    terms = correction.reshape(-1, 12).astype(np.float32, copy=False)
+    maps: Floats = terms @ np.kron(after[:3, :3].T, before).astype(np.float32)
+    maps[:, 3::4] += after[:3, 3].astype(np.float32)
+    return maps
+
+
+def _map_planes(planes: list[Array], maps: Floats, cells: int, frame: Planes) -> None:
+    shape, (down, across) = planes[0].shape, subsampling(planes)
     layout = [*shape, across, down, planes[0].itemsize, frame.peak, cells, *(plane.strides[0] for plane in planes)]
     layout.append(threads_for(frame.shape))
     kept = (frame.mask.runs(shape, (down, across), coarse) if frame.mask else None for coarse in (False, True))

@@ -1,10 +1,12 @@
 """One camera's publishers. Nothing is computed for one that no one listens to."""
 
+import functools
 import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
@@ -24,6 +26,7 @@ from cluie_ros.stream.result import FrameResult, Sink
 from cluie_ros.stream.stats import RateWindow
 
 INFO_DEPTH = 10
+MONO = "mono8"
 
 
 class _Canvas:
@@ -32,14 +35,15 @@ class _Canvas:
     def __init__(self) -> None:
         self.message = Image()
 
-    def prepare(self, shape: tuple[int, int], order: str, header: Header) -> Picture:
+    def prepare(self, shape: tuple[int, int], encoding: str, header: Header) -> Picture:
         height, width = shape
-        if (self.message.height, self.message.width) != (height, width):
-            self.message = Image(height=height, width=width, step=3 * width)
-            self.message.data.frombytes(bytes(3 * width * height))
-        self.message.encoding = f"{order}8"
+        step = width if encoding == MONO else 3 * width
+        if (self.message.height, self.message.width, self.message.step) != (height, width, step):
+            self.message = Image(height=height, width=width, step=step)
+            self.message.data.frombytes(bytes(step * height))
+        self.message.encoding = encoding
         set_header(self.message, header)
-        return np.frombuffer(self.message.data, np.uint8).reshape(height, width, 3)
+        return np.frombuffer(self.message.data, np.uint8).reshape(shape if encoding == MONO else (*shape, 3))
 
 
 class OutputStatus(NamedTuple):
@@ -73,6 +77,7 @@ class Outputs(Sink):
         self._status_name = f"{node.get_name()}: {topics.image}"
         self._node_name = node.get_fully_qualified_name()
         self._canvas = _Canvas()
+        self._other_canvas = _Canvas()  # for an encoding that is not the camera's
         self._split_canvas = _Canvas()
         self._raw_canvas = _Canvas()
         self._published = RateWindow()
@@ -101,21 +106,32 @@ class Outputs(Sink):
             self._published.add()
             if _heard(self._status):
                 self._publish_status(result)
-        enhanced_wanted = not withheld and (_heard(self._image) or self._jpeg_wanted())
-        split_wanted, raw_wanted = _heard(self._split), _heard(self._raw)
-        if not (enhanced_wanted or split_wanted or raw_wanted):
-            return
-        header, order = result.meta.header, result.frame.order if isinstance(result.frame, Frame) else "bgr"
-        form = result.frame.shape, order, header
-        if enhanced_wanted or split_wanted:
-            enhanced = result.draw(self._canvas.prepare(*form))
-            if enhanced_wanted:
-                self._publish_enhanced(enhanced, header, parameters)
-            if split_wanted:
-                split_view(result.raw.packed().pixels, enhanced.pixels, self._split_canvas.prepare(*form))
-                self._split.publish(self._split_canvas.message)
-        if raw_wanted and self._raw:
-            np.copyto(self._raw_canvas.prepare(*form), result.raw.packed().pixels)
+        self._publish_images(result, parameters, withheld)
+
+    def _publish_images(self, result: FrameResult, parameters: Parameters, withheld: bool) -> None:
+        header, shape = result.meta.header, result.frame.shape
+        own_encoding = f"{result.frame.order}8" if isinstance(result.frame, Frame) else "bgr8"
+        encoding = own_encoding if parameters.encoding == "auto" else parameters.encoding
+        in_colour = functools.cache(lambda: result.draw(self._canvas.prepare(shape, own_encoding, header)))
+        if not withheld and _heard(self._image):
+            canvas = self._canvas if encoding == own_encoding else self._other_canvas
+            if encoding == own_encoding:
+                in_colour()
+            elif encoding == MONO:
+                result.draw_luma(canvas.prepare(shape, encoding, header))
+            else:
+                cv2.cvtColor(in_colour().pixels, cv2.COLOR_BGR2RGB, canvas.prepare(shape, encoding, header))
+            self._image.publish(canvas.message)
+        if not withheld and (_heard(self._image) or self._jpeg_wanted()):
+            self._infos.accompany(self._info, header)
+        if not withheld and self._jpeg_wanted():
+            self._publish_jpeg(in_colour(), header, parameters)
+        if _heard(self._split):
+            both = self._split_canvas.prepare(shape, own_encoding, header)
+            split_view(result.raw.packed().pixels, in_colour().pixels, both)
+            self._split.publish(self._split_canvas.message)
+        if self._raw and _heard(self._raw):
+            np.copyto(self._raw_canvas.prepare(shape, own_encoding, header), result.raw.packed().pixels)
             self._raw.publish(self._raw_canvas.message)
 
     def _publish_status(self, result: FrameResult) -> None:
@@ -130,13 +146,6 @@ class Outputs(Sink):
         message = DiagnosticArray(status=[status])
         set_header(message, result.meta.header)
         self._status.publish(message)
-
-    def _publish_enhanced(self, enhanced: Frame, header: Header, parameters: Parameters) -> None:
-        if _heard(self._image):
-            self._image.publish(self._canvas.message)
-        self._infos.accompany(self._info, header)
-        if self._jpeg_wanted():
-            self._publish_jpeg(enhanced, header, parameters)
 
     def _publish_jpeg(self, enhanced: Frame, header: Header, parameters: Parameters) -> None:
         if rate := parameters.jpeg_max_rate:

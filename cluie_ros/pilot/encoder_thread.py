@@ -15,7 +15,6 @@ class EncoderThread(Sink):
     """A newer frame replaces one that is still waiting."""
 
     def __init__(self, encoder: H264Encoder, wanted: Callable[[], bool]) -> None:
-        self.seconds = 0.0  # that a frame usually takes
         self._encoder = encoder
         self._wanted = wanted
         self._fault = ""

@@ -20,7 +20,7 @@ def describe(camera: CameraStatus, link: LinkStatus, parameters: Parameters) -> 
         "state": "; ".join([activity, *troubles, *(["recording"] if is_recording else [])]),
         "fine": camera.activity.fine and not (source_trouble or is_starved or troubles),
         "activity": activity,
-        "warnings": [*link.warnings(), *filter(None, [camera.cleaning_notice])],
+        "warnings": [*link.warnings(), *filter(None, [camera.notice])],
         "rate": camera.input.rate,
         "delay_ms": 1e3 * (camera.latency + link.encoding_seconds),
         "lost_packets": link.source.lost_packets if link.source else 0,
@@ -30,4 +30,5 @@ def describe(camera: CameraStatus, link: LinkStatus, parameters: Parameters) -> 
         "ended": bool(link.source and link.source.ended),
         "run": RUN,
         **{name: getattr(parameters, name) for name in CONTROLS},
+        "contrast": camera.correction.contrast,
     }

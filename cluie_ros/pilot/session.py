@@ -72,9 +72,9 @@ class Session:
             time.sleep(FAREWELL_S if self._link.watched else LAST_FRAME_S)
 
     def _log(self, status: CameraStatus) -> None:
-        if status.cleaning_notice and status.cleaning_notice not in self._notices:
-            self._notices.add(status.cleaning_notice)
-            log.warning("%s", status.cleaning_notice)
+        if status.notice and status.notice not in self._notices:
+            self._notices.add(status.notice)
+            log.warning("%s", status.notice)
         is_starting = status.correction.state is CorrectionState.RAW
         if not (status.activity.fine or is_starting) and status.for_engineers() != self._complaint:
             self._complaint = status.for_engineers()

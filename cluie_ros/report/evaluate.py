@@ -9,6 +9,7 @@ from typing import Any
 import cluie_ros
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError
+from cluie_ros.correction.detail import contrast_in_effect
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Playback, Recording, Window
 from cluie_ros.kernels.native.machine import describe_machine
@@ -150,7 +151,7 @@ def evaluate(recording: Recording, enhancer: Enhancer, request: EvaluationReques
         "weights": enhancer.weights
         and f"weights {Path(weights_label(parameters.weights)).name} (terms: {enhancer.method['terms']})",
         "strength": enhancer.strength,
-        "contrast": enhancer.contrast,
+        "contrast": contrast_in_effect(enhancer.contrast, parameters.hold or request.stereo or enhancer.is_bare),
         "snow": parameters.snow,
         "denoise": parameters.denoise,
         "mask": enhancer.mask is not None,

@@ -101,6 +101,8 @@ def time_over_dds(messages: Messages, parameters: Parameters) -> dict[str, Any]:
     if not (first := next(whole, None)):
         return _summary("over DDS", [], [], 0, [])
     changed = {name: value for name in RULES if (value := getattr(parameters, name)) != getattr(Parameters, name)}
+    if parameters.contrast_is_given:
+        changed["contrast"] = parameters.contrast
     depth = PACKET_QUEUE if isinstance(first[1], VideoPacket) else 1
     kind = type(to_ros(first[1]))
     with private_graph(), contextlib.closing(LoopbackHarness(ENHANCER, changed, kind, depth)) as harness:

@@ -1,7 +1,6 @@
 """Takes marine snow and noise out of one camera's frames. It uses only the past, and so holds no frame back."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,14 +14,7 @@ from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import CutDetector
 
 NO_VIDEO = "snow and noise can only be taken out of video, so these pictures keep theirs"
-_EASED = (
-    "",
-    "this computer is too busy to take out noise as well as snow",
-    "this computer is too busy to clean the picture",
-)
 _WORK_A_PIXEL = 3  # against applying a correction, so that it is worth a second thread sooner
-_BUSY, _FREE = 0.85, 0.65  # shares of the time between frames
-_SETTLING, _REST = 0.5, 5.0  # seconds after a change of effort, before it is lowered again; and raised
 
 
 class _Past(NamedTuple):
@@ -34,38 +26,17 @@ class _Past(NamedTuple):
 class Cleaner:
     def __init__(self) -> None:
         self.notice = ""  # why it does less than it was asked to
-        self._eased, self._eased_at = 0, -math.inf  # 1 leaves the noise, and 2 the snow too
-        self._loads, self._saved = [0.0] * 3, [0.0] * 3  # for each step of easing: the load before it, and its gain
         self._cuts = CutDetector()
         self._flow: cleaning.Flow | None = None
         self._past: _Past | None = None
         self._noise = [0.0, 0.0, 0.0]  # of each plane
         self._slow = 0  # frames in a row that came as far apart as stills
 
-    def pace(self, load: float, now: float) -> None:
-        """A live driver says what share of the time between frames it spends on one."""
-        since = now - self._eased_at
-        if since < _SETTLING:
-            self._saved[self._eased] = self._loads[self._eased] - load
-        elif load > _BUSY and self._eased < 2:
-            self._eased += 1
-            self._eased_at = now
-            self._loads[self._eased] = load
-        elif self._eased and since > _REST and self._has_room(load, since):
-            self._eased -= 1
-            self._eased_at = now
-
-    def _has_room(self, load: float, since: float) -> bool:
-        """For what the last easing saved; or, after a long rest, at all, since that figure may be out of date."""
-        saved = 0.0 if since > 6 * _REST else max(self._saved[self._eased], 0)
-        return load + saved < _FREE
-
     def clean(self, frame: AnyFrame, stamp: float, controls: Controls) -> AnyFrame:
         """A new frame, or this very one if there is nothing to do."""
         snow, denoise = (controls.snow, controls.denoise) if controls.enabled else (0.0, 0.0)
-        eased = self._eased if self._eased == 2 or (snow and denoise) else 0
-        self.notice = _EASED[eased] if snow or denoise else ""
-        if not (snow or denoise) or eased == 2 or min(frame.shape) < cleaning.SMALLEST:
+        self.notice = ""
+        if not (snow or denoise) or min(frame.shape) < cleaning.SMALLEST:
             self._past = None
             return frame
         past, cut = self._past, self._cuts.check(frame, stamp)
@@ -81,7 +52,7 @@ class Cleaner:
             return frame
         self._flow = self._flow or cleaning.Flow()
         flow = self._flow.between(sketch, past.sketch)
-        if denoise and not eased:
+        if denoise:
             shown = [self._denoised(frame, n, planes[n], past, flow, extra_bits, denoise) for n in range(len(planes))]
         else:
             shown = [np.array(each, order="C") for each in planes]

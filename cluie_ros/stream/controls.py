@@ -12,6 +12,6 @@ class Controls:
     smoothing: float = 0.3  # time constant, in seconds
     hold: bool = False
     max_age: float = 2.0  # seconds; an older correction gives way to auto-levels
-    contrast: float = 0.0
+    contrast: float | None = None  # 0.5, or 0 where one transform is promised
     snow: float = 0.0
     denoise: float = 0.0

@@ -12,6 +12,7 @@ from cluie_ros.backends import CHOICES
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.limits import MAX_SIDE, MAX_SIZE, MIN_SIZE
 from cluie_ros.base.schema import KINDS, expect, suggestion
+from cluie_ros.correction.detail import DEFAULT_CONTRAST
 from cluie_ros.enhancer import MODES
 from cluie_ros.io.messages import IMAGE_TYPES
 from cluie_ros.stream.controls import Controls
@@ -67,7 +68,10 @@ class Parameters:
         Controls.strength, "0 gives the input exactly, 1 the whole correction.", "picture", "Strength"
     )
     contrast: float = _share(
-        Controls.contrast, "Local contrast, to see further into haze; 0 adds none.", "picture", "Contrast"
+        DEFAULT_CONTRAST,
+        "Raises faint detail, to see further into haze. Under hold, stereo or a map it is 0 unless it is given.",
+        "picture",
+        "Contrast",
     )
     smoothing: float = _parameter(
         Controls.smoothing, "Seconds over which the correction follows the scene.", "video", live=True, limits=(0, 10)
@@ -127,6 +131,12 @@ class Parameters:
     lazy: bool = _parameter(False, "Subscribes to the camera only while someone listens.", live=True)
 
     # The node's outputs.
+    encoding: str = _parameter(
+        "auto",
+        "Of enhanced/image; auto keeps the camera's channel order.",
+        live=True,
+        of=("auto", "mono8", "bgr8", "rgb8"),
+    )
     fallback: str = _parameter(
         "show", "What becomes of a frame that lacks the network's whole correction.", live=True, of=("show", "drop")
     )
@@ -151,6 +161,7 @@ class Parameters:
     view_port: str = _parameter("", "Serves the pilot's page: PORT on 127.0.0.1, or HOST:PORT.", "stream")
     allow_origin: str = _parameter("", "Sites that may frame the page and use its routes, split by commas.", "stream")
 
+    contrast_is_given: bool = False
     own: tuple[tuple[str, Any], ...] = ()  # what single cameras have in the place of the above, as (CAMERA.NAME, value)
 
     def __post_init__(self) -> None:
@@ -200,7 +211,8 @@ class Parameters:
         own = dict(self.own) | {name: value for name, value in values.items() if is_a_cameras(name)}
         checked = {name: _checked(name, value) for name, value in values.items() if name not in own}
         kept = tuple((name, _checked(name, value)) for name, value in sorted(own.items()) if value != "")
-        return dataclasses.replace(self, **checked, own=kept)
+        is_given = self.contrast_is_given or "contrast" in values
+        return dataclasses.replace(self, **checked, own=kept, contrast_is_given=is_given)
 
     @property
     def linked(self) -> bool:
@@ -209,7 +221,23 @@ class Parameters:
 
     def controls(self) -> Controls:
         alike = {field.name: getattr(self, field.name) for field in dataclasses.fields(Controls) if field.name in RULES}
+        if not self.contrast_is_given:
+            alike["contrast"] = None
         return Controls(max_age=self.max_correction_age, **alike)
+
+    def notes(self) -> list[str]:
+        """The settings that others leave with no effect."""
+        cameras, found = self.of_cameras(), []
+        if self.mode == "levels" or all(each.map for each in cameras):
+            cause = "mode is levels" if self.mode == "levels" else "a saved map is in use"
+            for name in ("backend", "weights", "size", "threads"):
+                if getattr(self, name) != getattr(Parameters, name):
+                    found.append(f"{name} is ignored, since {cause} and no network runs")
+        if any(each.map and each.hold for each in cameras):
+            found.append("hold is ignored, since a saved map is held already")
+        if not (self.send_to or self.save_to) and self.bitrate != BITRATE:
+            found.append("bitrate is ignored, since the enhanced video is neither sent nor saved")
+        return found
 
     def worker_options(self) -> WorkerOptions:
         return WorkerOptions(self.backend, self.weights, self.size, self.threads, self.worker_timeout)

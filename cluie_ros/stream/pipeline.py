@@ -108,6 +108,8 @@ class Pipeline:
         before = self._supervisor
         needed = self._needs_network(parameters)
         self._supervisor = (before or Supervisor(parameters.worker_options())) if needed else None
+        for note in parameters.notes():
+            log.warning("%s", note, extra={"once": True})
         self.parameters = parameters
         self._files = files
         self._configure_cameras()
@@ -148,6 +150,7 @@ class Pipeline:
         if state is CorrectionState.FADING:
             method = method | {"correction": "fading"}
         settings = {name: getattr(own, name) for name in RECORDED_CONTROLS}
+        settings["contrast"] = self._cameras[camera][1].status().contrast if self._cameras else own.contrast
         settings |= {"size": own.size or "auto", "mask": mask.digest() if mask else None}
         return provenance.make_record(method, settings, source)
 

@@ -50,7 +50,9 @@ class Replay:
         )
         self._interval = interval
         self._local = local
-        self._filter = TemporalFilter(Origin.NETWORK if enhancer.backend else Origin.AUTO_LEVELS, fade_in=False)
+        self._filter = TemporalFilter(
+            Origin.NETWORK if enhancer.backend else Origin.AUTO_LEVELS, fade_in=False, stereo=not local
+        )
         self._filter.saved_map = enhancer.held
         self._stream = Stream(self._correct, enhancer.mask)
         self._stamp: float | None = None
@@ -69,7 +71,8 @@ class Replay:
         is_due = cut or temporal.age(self._time) >= self._interval - STAMP_ROUNDING_S
         if is_due and not temporal.held(controls):
             temporal.accept(Estimate(self._estimate(frame), temporal.origin, self._time), temporal.epoch, controls)
-        return temporal.advance(self._time, controls, frame if self._local else None)
+        temporal.review(frame, self._time, controls)
+        return temporal.advance(self._time, controls)
 
     def _move_clock(self, stamp: float) -> None:
         cuts = self._filter.cuts

@@ -5,11 +5,14 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+import cv2
 
 from cluie_ros.base.arrays import Array, Picture
-from cluie_ros.base.frame import AnyFrame, Frame
-from cluie_ros.correction.grid import IDENTITY, Correction, corrected
+from cluie_ros.base.frame import AnyFrame, Frame, Planes
+from cluie_ros.correction.detail import Detail, rendered
+from cluie_ros.correction.grid import IDENTITY, Correction
 from cluie_ros.io.messages import FrameMeta
 
 
@@ -48,6 +51,7 @@ class Filtered(NamedTuple):
     correction: Correction = IDENTITY
     state: CorrectionState = CorrectionState.RAW
     age: float = math.inf  # seconds since the frame that it was made from; infinite if there was none
+    detail: Detail | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class FrameResult:
     correction: Correction = field(default_factory=lambda: IDENTITY)
     state: CorrectionState = CorrectionState.RAW
     correction_age: float = math.inf
+    detail: Detail | None = None
     live_until: float = math.inf  # by the steady clock; from then on it shows the past
     _made: list[AnyFrame] = field(default_factory=list, init=False, repr=False)
     _making: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False)
@@ -68,15 +73,26 @@ class FrameResult:
         """In the frame's own form, made once. The first to ask may give planes to make it in, and never change them."""
         with self._making:
             if not self._made:
-                self._made.append(corrected(self.frame, self.correction, memory))
+                self._made.append(rendered(self.frame, self.correction, self.detail, memory))
             return self._made[0]
 
     def draw(self, canvas: Picture) -> Frame:
         """As packed pixels, straight into memory that the sink uses again."""
-        return corrected(self.frame.packed(), self.correction, [canvas]).packed()
+        return rendered(self.frame.packed(), self.correction, self.detail, [canvas]).packed()
+
+    def draw_luma(self, canvas: Array) -> None:
+        """Likewise, with one byte a pixel."""
+        if isinstance(self.frame, Planes) and not self.frame.is_rgb:
+            luma = cast(Planes, self.enhanced()).planes[0]
+            black, span = self.frame.matrix[0, 3], self.frame.matrix[0, :3].sum()
+            cv2.addWeighted(luma, 255 / span, luma, 0, -255 * black / span, canvas, cv2.CV_8U)
+        else:
+            self.draw(canvas)
 
 
 class Sink:
+    seconds = 0.0  # that a frame usually takes on a thread of the sink's own
+
     def listening(self) -> bool:
         """Whether it may want a frame soon. While no sink is listening, nothing is decoded."""
         return self.wanted()

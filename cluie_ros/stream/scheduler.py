@@ -9,6 +9,7 @@ from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.grid import LEVELS_SIZE, Correction
 from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import SceneSignature
+from cluie_ros.stream.easing import Easing
 from cluie_ros.stream.result import CorrectionState, Estimate, Filtered, Origin
 from cluie_ros.stream.stats import RateWindow
 from cluie_ros.stream.status import Activity, CorrectionStatus
@@ -29,11 +30,13 @@ class InferenceScheduler:
     """For one camera, or for both eyes of a stereo pair. It drives a TemporalFilter by the steady clock."""
 
     def __init__(self, stereo: bool = False) -> None:
-        self.controls = Controls()
+        self.controls = self._asked_controls = Controls()  # as they are eased, and as they were set
+        self.easing = Easing()
+        self.waited = 0.0  # seconds that the latest frame spent waiting for its correction
         self._stereo = stereo
         self._supervisor: Supervisor | None = None
         self._rate = 0.0
-        self._filter = TemporalFilter(Origin.AUTO_LEVELS)
+        self._filter = TemporalFilter(Origin.AUTO_LEVELS, stereo=stereo)
         self._corrections = RateWindow()
         self._changed = threading.Condition()
         self._leader = 0  # the eye whose frames the corrections are made from
@@ -60,13 +63,22 @@ class InferenceScheduler:
         with self._changed:
             if saved_map is None and self._filter.saved_map is not None:  # what it knew before the map is out of date
                 self._reset()
-            self.controls = controls
+            self._asked_controls = controls
+            self.controls = self.easing.eased(controls)
             self._supervisor = supervisor
             self._rate = rate
             self._filter.saved_map = saved_map
             if origin is not self._filter.origin:
                 self._filter.switch_origin(origin)
                 self._asked_scene = None
+
+    def pace(self, load: float) -> None:
+        """`load` is the share of the time between frames that one takes."""
+        with self._changed:
+            asked = self._asked_controls
+            amounts = {"denoise": asked.denoise, "snow": asked.snow, "contrast": self._filter.contrast(asked)}
+            self.easing.pace(load, time.monotonic(), [stage for stage in amounts if amounts[stage] and asked.enabled])
+            self.controls = self.easing.eased(asked)
 
     def forget(self) -> None:
         """Every correction, but a saved map."""
@@ -75,7 +87,7 @@ class InferenceScheduler:
 
     def _reset(self) -> None:
         saved_map = self._filter.saved_map
-        self._filter = TemporalFilter(self._filter.origin)
+        self._filter = TemporalFilter(self._filter.origin, stereo=self._stereo)
         self._filter.saved_map = saved_map
         self._due_at = -math.inf
         self._asked_scene = None
@@ -94,7 +106,7 @@ class InferenceScheduler:
                 self._leader = eye
                 self._observe(frame, stamp, now)
             if not self._stereo:
-                return self._filter.advance(time.monotonic(), self.controls, frame)
+                return self._filter.advance(time.monotonic(), self.controls)
             return self._for_both_eyes(stamp, eye)
 
     def _for_both_eyes(self, stamp: float, eye: int) -> Filtered:
@@ -110,6 +122,8 @@ class InferenceScheduler:
         with self._changed:
             if eye == self._leader and self._wants_correction():
                 self._ask(frame)
+            if eye == self._leader:
+                self._filter.review(frame, self._leader_seen_at, self.controls)
 
     def _worker(self) -> WorkerStatus:
         """Auto-levels need none, and so are always ready."""
@@ -121,6 +135,7 @@ class InferenceScheduler:
         temporal, worker = self._filter, self._worker()
         gap = now - self._leader_seen_at
         self._leader_seen_at = now
+        self.waited = 0.0
         if gap > max(LEADER_TIMEOUT_S, AGE_FRAMES * temporal.interval) or not worker.ready:
             self._flowing_since = now
         if worker.ready or worker.failures:
@@ -137,6 +152,7 @@ class InferenceScheduler:
         if wait := self._wait_for_own_correction(min(gap, temporal.interval or gap)):
             self._ask(frame)
             self._changed.wait_for(lambda: self._answered_at >= now, wait)
+            self.waited = time.monotonic() - now
 
     def _wait_for_own_correction(self, interval: float) -> float:
         """The seconds for which a frame may wait."""
@@ -203,7 +219,7 @@ class InferenceScheduler:
                 rate=self._corrections.rate(),
                 total=self._corrections.total,
                 mapped=self._filter.saved_map is not None,
-                contrast_is_set=bool(self.controls.contrast),
+                contrast=self._filter.contrast(self._asked_controls),
             )
 
     def _activity(self, now: float) -> Activity:

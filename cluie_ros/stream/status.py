@@ -50,7 +50,7 @@ class CorrectionStatus:
     rate: float
     total: int
     mapped: bool  # whether a saved map is in use
-    contrast_is_set: bool
+    contrast: float  # as it was given, or by default
 
 
 @dataclass(frozen=True)
@@ -80,25 +80,22 @@ class CameraStatus:
     output_rate: float
     published: int
     latency: float  # seconds from a frame's arrival to its last sink, lately
-    cleaning_notice: str
+    notice: str  # why less is done to the image than was asked for
     lost_colour: bool  # whether a colour camera's JPEGs are grey
     guessed_bit_depth: int  # of 16-bit frames; 0 if none was guessed
 
     def for_engineers(self) -> str:
         activity = self.activity
         if activity.fine:
-            return activity.for_engineers + self._contrast_note()
+            return activity.for_engineers
         shown = "raw frames pass through" if self._is_raw() else "auto-levels stand in"
         return f"{shown}: {self.correction.worker_fault or activity.for_engineers}"
 
     def for_pilots(self) -> str:
         if self.activity.fine:
-            return self.activity.for_pilots + self._contrast_note()
+            return self.activity.for_pilots
         shown = "this is the raw picture" if self._is_raw() else "the colours are only roughly corrected"
         return f"{shown}: {self.activity.for_pilots}"
 
     def _is_raw(self) -> bool:
         return self.correction.state is CorrectionState.RAW
-
-    def _contrast_note(self) -> str:
-        return " and so no contrast" if self.activity is Activity.HELD and self.correction.contrast_is_set else ""

@@ -90,7 +90,9 @@ def replays_for(
             leader, playback = Replay(enhancer, controls=controls, interval=interval, local=False), playbacks[pair[0]]
             settled = ByStamp[Filtered]()
             for result in map(leader.result, _samples(recording, pair[0], playback, playback.window.stride)):
-                settled.add(result.meta.stamp, Filtered(result.correction, result.state, result.correction_age))
+                settled.add(
+                    result.meta.stamp, Filtered(result.correction, result.state, result.correction_age, result.detail)
+                )
             replays |= {track: SettledReplay(enhancer, settled, controls) for track in pair}
         else:
             replays[group[0]] = Replay(enhancer, controls=controls, interval=interval)

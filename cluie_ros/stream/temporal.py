@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.frame import AnyFrame
-from cluie_ros.correction.contrast import with_contrast
+from cluie_ros.correction.detail import Detail, contrast_in_effect
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, flatten, levels_correction, shrink
 from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import CutDetector, SceneSignature
+from cluie_ros.stream.noise import NoiseTracker
 from cluie_ros.stream.result import CorrectionState, Estimate, Filtered, Origin
 from cluie_ros.stream.transients import TransientSuppressor
 
@@ -51,10 +52,11 @@ def _toward(value: float, up: bool, step: float) -> float:
 class TemporalFilter:
     """Smooths the network's corrections and auto-levels apart, and fades between those two and the raw frame.
 
-    For each frame: `observe`, then `accept` whatever has been estimated meanwhile, then `advance`.
+    For each frame: `observe`, then `accept` whatever has been estimated meanwhile, then `advance`. Call `review`
+    once the frame is on its way. With `stereo` it is given one matrix at a time, for two cameras.
     """
 
-    def __init__(self, origin: Origin = Origin.NETWORK, fade_in: bool = True) -> None:
+    def __init__(self, origin: Origin = Origin.NETWORK, fade_in: bool = True, stereo: bool = False) -> None:
         self.origin = origin  # of the corrections that it is given
         self.saved_map: Correction | None = None  # which is held whatever `hold` says
         self.state = CorrectionState.RAW  # of the latest frame
@@ -62,6 +64,8 @@ class TemporalFilter:
         self.served = False  # whether the scene in view has a correction of its own
         self.cuts = CutDetector()
         self._fade_in = fade_in
+        self._stereo = stereo
+        self._noise = NoiseTracker()
         self._presence = 0.0  # 0 is raw and 1 is corrected
         self._levels_share = 0.0  # 0 is the network's correction and 1 is auto-levels
         self._smoothed: dict[Origin, _Smoothed] = {}
@@ -111,6 +115,10 @@ class TemporalFilter:
     def observe(self, frame: AnyFrame, stamp: float, time: float, controls: Controls) -> str | None:
         """Says why, if this frame doesn't follow on from the last, and starts afresh if it shows another scene."""
         reason = self.cuts.check(frame, stamp)
+        if self.cuts.changed or not self.contrast(controls):
+            self._noise.forget()
+        if not self._noise.known or self.interval >= STILLS_INTERVAL_S:
+            self.review(frame, time, controls)
         if self.held(controls):
             return None
         assert self.cuts.signature
@@ -122,6 +130,14 @@ class TemporalFilter:
             self._show_levels(frame, time)
         self._scenes[self.epoch] = self.cuts.signature
         return reason
+
+    def contrast(self, controls: Controls) -> float:
+        return contrast_in_effect(controls.contrast, controls.hold or self._stereo or self.saved_map is not None)
+
+    def review(self, frame: AnyFrame, time: float, controls: Controls) -> None:
+        """Judges the camera's noise again, if that is due."""
+        if self.contrast(controls):
+            self._noise.review(frame, time)
 
     def _start_afresh(self, frame: AnyFrame, scene: SceneSignature, time: float) -> None:
         self.epoch += 1
@@ -182,8 +198,8 @@ class TemporalFilter:
         self._renewed_at = estimate.made_at
         self._settled = self.served = True
 
-    def advance(self, time: float, controls: Controls, frame: AnyFrame | None = None) -> Filtered:
-        """What to show at `time`. Local contrast needs the `frame`, and is left out of a held matrix."""
+    def advance(self, time: float, controls: Controls) -> Filtered:
+        """What to show at `time`."""
         elapsed = max(0.0, time - self._shown_at)
         self._shown_at = time
         if math.isfinite(elapsed):
@@ -201,11 +217,12 @@ class TemporalFilter:
         else:
             shown = self._mix(time, elapsed, step, controls)
         amount = self._presence * controls.strength
-        correction = shown.correction
-        if frame and amount and not self.held(controls):
-            correction = with_contrast(correction, frame, controls.contrast)
         self.state = self._next_state(shown.origin, controls)
-        return Filtered(blend(IDENTITY, correction, amount), self.state, time - shown.made_at if amount else math.inf)
+        if not amount:
+            return Filtered()
+        noise = self._noise.advance(elapsed if controls.smoothing else math.inf)
+        detail = None if noise is None else Detail(self.contrast(controls), amount, noise)
+        return Filtered(blend(IDENTITY, shown.correction, amount), self.state, time - shown.made_at, detail)
 
     def _next_state(self, origin: Origin, controls: Controls) -> CorrectionState:
         if not (self._presence and controls.strength):

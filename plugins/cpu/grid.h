@@ -21,14 +21,14 @@ struct Stretch {
 // (cells, cells, 3, 4) maps, laid over a picture `width` samples wide.
 class Grid {
  public:
-  // The offsets are multiplied by `scale`, and get a half added so that truncating rounds.
-  Grid(const float* maps, int cells, int width, float scale)
+  // The offsets are multiplied by `scale`, and by default get a half added so that truncating rounds.
+  Grid(const float* maps, int cells, int width, float scale, float added = 0.5f)
       : cells_(cells), step_(float(cells) / width), maps_(maps, maps + cells * cells * kTerms) {
-    for (size_t i = 3; i < maps_.size(); i += 4) maps_[i] = maps_[i] * scale + 0.5f;
+    for (size_t i = 3; i < maps_.size(); i += 4) maps_[i] = maps_[i] * scale + added;
     const auto first_past = [&](int64_t cell) {  // the first column at or past that cell's centre
       return int(std::clamp<int64_t>(((2 * cell + 1) * width + cells - 1) / (2 * cells), 0, width));
     };
-    for (int cell = -1; cell < cells; ++cell) {
+    for (int cell = -1; cell < cells && cells; ++cell) {
       const int first = cell < 0 ? 0 : first_past(cell), end = first_past(cell + 1);
       const float start = (first + 0.5) * cells / width - 0.5 - cell;
       if (first < end) stretches_.push_back({first, end, std::max(cell, 0), std::min(cell + 1, cells - 1), start});
@@ -80,6 +80,16 @@ inline void keep_runs(const int32_t* runs, int y, int bytes_a_column, const void
   for (int i = runs[y]; i < runs[y + 1]; i += 2) {
     const size_t first = size_t(runs[i]) * bytes_a_column, end = size_t(runs[i + 1]) * bytes_a_column;
     std::memcpy(static_cast<char*>(to) + first, static_cast<const char*>(from) + first, end - first);
+  }
+}
+
+// The same from pixels of three bytes to their luma, whose weights `luma` has.
+inline void keep_runs_as_luma(const int32_t* runs, int y, const float* luma, const uint8_t* from, uint8_t* to) {
+  if (!runs) return;
+  for (int i = runs[y]; i < runs[y + 1]; i += 2) {
+    for (int x = runs[i]; x < runs[i + 1]; ++x) {
+      to[x] = int(luma[0] * from[3 * x] + luma[1] * from[3 * x + 1] + luma[2] * from[3 * x + 2] + 0.5f);
+    }
   }
 }
 

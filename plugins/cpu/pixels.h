@@ -81,4 +81,33 @@ CLUIE_INLINE void store_pixels(uint8_t* to, const Vec (&channels)[3]) {
 
 #endif
 
+// The same for a Wide, which has more lanes than a Channel only under CLUIE_FORCE_WIDE.
+CLUIE_INLINE void load_wide_pixels(const uint8_t* from, Wide (&channels)[3]) {
+  CLUIE_UNROLL
+  for (int first = 0; first < kWideLanes; first += kPixels) {
+    Channel part[3];
+    load_pixels(from + 3 * first, part);
+    CLUIE_UNROLL
+    for (int c = 0; c < 3; ++c) std::memcpy(reinterpret_cast<float*>(&channels[c]) + first, &part[c], sizeof(Channel));
+  }
+}
+
+CLUIE_INLINE void store_wide_pixels(uint8_t* to, const Wide (&channels)[3]) {
+  CLUIE_UNROLL
+  for (int first = 0; first < kWideLanes; first += kPixels) {
+    const auto part = [&](int c) { return load<Channel>(reinterpret_cast<const float*>(&channels[c]) + first); };
+    store_pixels(to + 3 * first, {part(0), part(1), part(2)});
+  }
+}
+
+// Rounds toward zero, and saturates.
+CLUIE_INLINE void store_grey(uint8_t* to, Channel grey) {
+  using Whole = int32_t __attribute__((vector_size(sizeof(Channel))));
+  using Half = int16_t __attribute__((vector_size(2 * kPixels)));
+  using Byte = uint8_t __attribute__((vector_size(kPixels)));
+  const Whole levels = __builtin_convertvector(min(max(grey, Channel{}), splat<Channel>(255)), Whole);
+  const Byte bytes = __builtin_convertvector(__builtin_convertvector(levels, Half), Byte);
+  std::memcpy(to, &bytes, sizeof bytes);
+}
+
 }  // namespace cluie

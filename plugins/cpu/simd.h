@@ -141,6 +141,32 @@ CLUIE_INLINE V add_neighbours(V a, V b) {
 CLUIE_INLINE Wide spread_together(const float* from) { return splat(*from); }
 #endif
 
+// The even lanes of a and then b, or the odd ones; and the first or the second half of their lanes in turn.
+#if defined(CLUIE_WIDE)
+CLUIE_INLINE Wide evens(Wide a, Wide b) { return CLUIE_SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30); }
+CLUIE_INLINE Wide odds(Wide a, Wide b) { return CLUIE_SHUFFLE(a, b, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31); }
+template <int kHalf>
+CLUIE_INLINE Wide woven(Wide a, Wide b) {
+  return kHalf ? CLUIE_SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
+               : CLUIE_SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+}
+#elif defined(__AVX2__)
+CLUIE_INLINE Wide in_order(Wide quarters) { return (Wide)_mm256_permute4x64_pd((__m256d)quarters, 0xd8); }
+CLUIE_INLINE Wide evens(Wide a, Wide b) { return in_order(_mm256_shuffle_ps(a, b, 0x88)); }
+CLUIE_INLINE Wide odds(Wide a, Wide b) { return in_order(_mm256_shuffle_ps(a, b, 0xdd)); }
+template <int kHalf>
+CLUIE_INLINE Wide woven(Wide a, Wide b) {
+  return kHalf ? _mm256_unpackhi_ps(in_order(a), in_order(b)) : _mm256_unpacklo_ps(in_order(a), in_order(b));
+}
+#else
+CLUIE_INLINE Wide evens(Wide a, Wide b) { return CLUIE_SHUFFLE(a, b, 0, 2, 4, 6); }
+CLUIE_INLINE Wide odds(Wide a, Wide b) { return CLUIE_SHUFFLE(a, b, 1, 3, 5, 7); }
+template <int kHalf>
+CLUIE_INLINE Wide woven(Wide a, Wide b) { return kHalf ? CLUIE_SHUFFLE(a, b, 2, 6, 3, 7) : CLUIE_SHUFFLE(a, b, 0, 4, 1, 5); }
+#endif
+
+CLUIE_INLINE Wide magnitude(Wide v) { return (Wide)((WideBits)v & 0x7fffffffu); }
+
 CLUIE_INLINE Vec sqrt(Vec v) {
   CLUIE_UNROLL
   for (int i = 0; i < kLanes; ++i) v[i] = __builtin_sqrtf(v[i]);

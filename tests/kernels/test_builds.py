@@ -1,7 +1,9 @@
 """Every instruction set, and the sanitizers, against the build in use, which other tests hold to the references."""
 
 import contextlib
+import itertools
 import platform
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import pytest
 from cluie_ros.base.frame import BT709, Planes, masked, yuv_matrix
 from cluie_ros.base.mask import Mask
 from cluie_ros.base.orders import require_permutations
-from cluie_ros.correction import cleaning, contrast, fitting
+from cluie_ros.correction import cleaning, detail, fitting
 from cluie_ros.correction import grid as correction
 from cluie_ros.kernels.native import library, network, operators
 from cluie_ros.weights import Levels
@@ -25,6 +27,10 @@ BUILDS = {  # compiler, flags, emulator
     # This one has AVX-512's tiling too, which few machines could test otherwise.
     "tsan": ("g++", ["-O1", "-fsanitize=thread", "-DCLUIE_FORCE_WIDE", *AVX2], ["setarch", platform.machine(), "-R"]),
 }
+
+
+def raising(contrast):
+    return detail.Detail(contrast, 1.0, np.array([0.4, 0.3, 0.3, 0.3, 0.1, 0, 1], np.float32))
 
 
 def results(traced=None):
@@ -68,7 +74,10 @@ def results(traced=None):
         found[f"apply {width}"] = correction.apply(frame, found["fit"])
         covered = masked(frame, Mask(boxes=np.array([[0.5, 0.3, 0.5, 0.2]])))
         found[f"masked {width}"] = correction.apply(covered, found["fit"])
-        found[f"contrast {width}"] = contrast.with_contrast(found["fit"], frame, 1)
+        found[f"noise {width}"] = detail.judge_noise(covered)
+        for contrast, shape in itertools.product((0, 0.1, 1), (frame.shape, frame.pixels.shape)):
+            out = [np.empty(shape, np.uint8)]
+            found[f"detail {contrast} {shape}"] = detail.rendered(covered, found["fit"], raising(contrast), out).pixels
         for halved in (True, False):
             planes = masked(Planes.of(frame, yuv_matrix(BT709, False), halved), covered.mask)
             deep = Planes(
@@ -78,6 +87,11 @@ def results(traced=None):
             for each in (planes, deep):
                 mapped = correction.apply_planes(each, found["fit"]).planes
                 found |= {f"plane {n} {width} {halved} {each.peak}": plane for n, plane in enumerate(mapped)}
+                raised = detail.rendered(each, found["fit"], raising(1)).planes
+                found |= {f"raised {n} {width} {halved} {each.peak}": plane for n, plane in enumerate(raised)}
+    tall = correction.Frame(noisy(scene(40, 600), 1))
+    with mock.patch.multiple(detail, threads_for=lambda shape: 3, shift_for=lambda shape: 1):
+        found["detail on threads"] = detail.rendered(tall, found["fit"], raising(1)).pixels
     return found
 
 
@@ -115,7 +129,7 @@ def test_a_build_in_another_process(name, tmp_path, monkeypatch):
 def in_another_process(command, monkeypatch):
     expected = results()
     with contextlib.closing(RemoteKernels(command)) as remote:
-        for module in (network, operators, correction, contrast, fitting, cleaning):
+        for module in (network, operators, correction, detail, fitting, cleaning):
             monkeypatch.setattr(module, "call", remote.call)
         monkeypatch.setattr(network, "library", lambda: remote)
         check(results(expected), expected)

@@ -18,7 +18,7 @@ from support.pictures import scene
 from support.videos import draw
 
 # Other tests of this folder try each of these, which only ROS gives a meaning, on the real node.
-ONLY_IN_ROS = {"cameras", "stereo", "transport", "reliability", "lazy", "fallback", "lifecycle"}
+ONLY_IN_ROS = {"cameras", "stereo", "transport", "reliability", "lazy", "fallback", "lifecycle", "encoding"}
 ONLY_IN_ROS |= {"jpeg_quality", "jpeg_max_width", "jpeg_max_rate"}
 FLAGS = {"send_to": "to", "view_port": "view", "save_to": "save"}
 
@@ -38,7 +38,7 @@ def seen(monkeypatch):
 
         monkeypatch.setattr(owner, name, spying)
 
-    def advanced(self, time, controls, frame=None):
+    def advanced(self, time, controls):
         found = {name: getattr(controls, name) for name in ("enabled", "strength", "smoothing", "contrast")}
         return found | {"max_correction_age": controls.max_age, "hold": controls.hold, "map": self.saved_map}
 

@@ -12,6 +12,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import SetBool
 
 from cluie_ros import Enhancer
+from cluie_ros.base.arrays import LUMA
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import apply, fit, shrink
 from cluie_ros.io.messages import VideoPacket, header_of
@@ -226,3 +227,15 @@ def test_a_mask_and_contrast_work_as_they_do_in_the_enhancer(start, small_weight
         gap(camera.show_until(lambda answer: gap(answer, expected) <= 1, "the same picture")[-1][:24], PICTURE[:24])
         == 0
     )
+
+
+def test_the_output_takes_the_encoding_that_is_asked_for(start):
+    rig = start(mode="levels", encoding="mono8")
+    camera = rig.camera().connect()
+    camera.settle()
+    grey = camera.exchange(messages.image(PICTURE))
+    assert (grey.encoding, grey.step) == ("mono8", PICTURE.shape[1])
+    rig.set("encoding", "bgr8")
+    colour = camera.exchange(messages.image(PICTURE))
+    assert colour.encoding == "bgr8"
+    assert np.abs(rgb_of(grey)[..., 0] - rgb_of(colour) @ LUMA).mean() < 1.5 < gap(rgb_of(colour), PICTURE)

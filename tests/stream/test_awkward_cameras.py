@@ -137,7 +137,7 @@ def test_a_real_clip_stays_near_a_correction_for_every_frame(monkeypatch):
     reader, enhancer = VideoReader(tools.data("vehicle/clips/brackish_lamp.avi")), Enhancer("cpu", size=128, threads=1)
     pictures = [resize_area(each[..., ::-1], 320, 180) for _, each in reader.frames()]
     live = Bench(monkeypatch, 0.012, lambda small: enhancer.correction(Frame(small)), 128).play(pictures, 15)
-    every_frame = Replay(enhancer, interval=1 / 15)
+    every_frame = Replay(enhancer, controls=Controls(contrast=0), interval=1 / 15)
     gaps = [
         np.abs(1.0 * apply(Frame(picture), correction) - every_frame.enhance(Frame(picture), number / 15)).mean()
         for number, (picture, correction) in enumerate(zip(pictures, live, strict=True))

@@ -1,7 +1,9 @@
 """Snow and noise go, and what a pilot must see stays."""
 
+import contextlib
 import dataclasses
 import itertools
+import time
 
 import cv2
 import numpy as np
@@ -12,14 +14,17 @@ from cluie_ros.base.mask import Mask
 from cluie_ros.correction import cleaning
 from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.io.video_files.reader import VideoReader
+from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.metrics import cleanliness
 from cluie_ros.stream.cleaner import Cleaner, clean_clip
+from cluie_ros.stream.easing import STAGES, Easing
 from cluie_ros.stream.stream import Controls
 
 from support import cleaning as reference
-from support import tools
+from support import messages, tools
 from support.commands import cluie
 from support.pictures import flat, gap, noisy, psnr, scene
+from support.streams import levels_camera
 
 BOTH, WATER = Controls(snow=1, denoise=1), flat((20, 80, 90), 640, 360)
 SNOW = [np.atleast_3d(layer) for layer in cleanliness.snowfall(8)]
@@ -128,15 +133,30 @@ def test_it_starts_afresh_and_does_nothing_when_it_is_off():
     assert "only be taken out of video" in cleaner.notice
 
 
-def test_a_busy_computer_does_less_says_so_and_takes_it_up_again():
-    cleaner, notices = Cleaner(), []
-    for tick in range(600):
-        cost = {"": 0.4, "noise": 0.2}.get("noise" if "noise" in cleaner.notice else cleaner.notice, 0)
-        cleaner.pace((0.8 if tick < 100 else 0.1) + cost, tick / 10)
-        cleaner.clean(Frame(WATER[:48, :48]), tick / 10, BOTH)
-        notices.append(cleaner.notice.rpartition(" to ")[2])
-    steps = [notice for notice, _ in itertools.groupby(notices)]
-    assert steps == ["take out noise as well as snow", "clean the picture", "take out noise as well as snow", ""]
+def test_a_busy_computer_gives_up_each_stage_in_turn_says_so_and_takes_them_up_again():
+    easing, asked, running = Easing(), Controls(snow=1, denoise=1, contrast=0.5), []
+    for tick in range(900):
+        eased = easing.eased(asked)
+        running.append([stage for stage in STAGES if getattr(eased, stage)])
+        easing.pace((0.8 if tick < 100 else 0.1) + 0.1 * len(running[-1]), tick / 10, list(STAGES))
+        if tick == 99:
+            assert easing.notice == "this computer is too busy to take out noise or take out snow or raise detail"
+    down = [["denoise", "snow", "contrast"], ["snow", "contrast"], ["contrast"]]
+    assert [stages for stages, _ in itertools.groupby(running)] == [*down, [], *reversed(down)]
+    assert easing.notice == ""
+
+
+def test_a_live_camera_that_cannot_keep_up_drops_the_detail_stage_and_says_so():
+    results = []
+    with contextlib.closing(levels_camera(lambda result: results.append(result) or time.sleep(0.04))) as camera:
+
+        def send():
+            camera.put(messages.image(WATER, seconds=time.monotonic()))
+            time.sleep(0.02)
+
+        wait_until(lambda: send() or (results and results[-1].detail), "the detail stage")
+        wait_until(lambda: send() or (results[-1].state.name != "RAW" and not results[-1].detail), "its end")
+        assert camera.status().notice == "this computer is too busy to raise detail"
 
 
 def test_on_stills_it_does_nothing_and_says_so(tmp_path):

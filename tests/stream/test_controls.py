@@ -11,10 +11,12 @@ from cluie_ros.base.frame import BT601, BT709, Frame, Planes, masked, yuv_matrix
 from cluie_ros.correction.grid import IDENTITY, apply, apply_planes, fit, shrink
 from cluie_ros.correction.masks import open_mask
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
-from cluie_ros.metrics import markers, vehicle
+from cluie_ros.metrics import markers
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.stream.controls import Controls
 from cluie_ros.stream.replay import Replay
+from cluie_ros.stream.result import Origin
+from cluie_ros.stream.scheduler import InferenceScheduler
 from cluie_ros.stream.temporal import TemporalFilter
 
 from support import bags
@@ -90,14 +92,6 @@ def test_contrast_finds_more_markers_than_a_stretch_with_clahe(weights):
     assert found(Enhancer("cpu", weights, 128, contrast=1).enhance) >= found(stretch_and_clahe) > found(lambda x: x)
 
 
-def test_contrast_adds_detail_to_a_scene_and_no_noise_to_water():
-    plain, sharp = (Enhancer(mode="levels", contrast=amount).enhance for amount in (0, 1))
-    murky = noisy(scene(640, 360), 1)
-    assert np.diff(1.0 * sharp(murky)[:150], axis=1).std() > 1.3 * np.diff(1.0 * plain(murky)[:150], axis=1).std()
-    for water, _ in list(vehicle.waters())[::2]:
-        assert gap(sharp(water), plain(water)) <= 1
-
-
 def crossing(colour):
     """A thing of 3% of the frame swims through a still view. Gives each frame, and where the thing is not."""
     for number in range(75):
@@ -156,7 +150,7 @@ def test_hold_is_one_map_that_is_close_to_the_grid():
     stream.observe(Frame(RAW), 0, 0, hold)
     stream.scene(Frame(RAW), 64, 0)
     accept(stream, grid, stream.epoch, 0, hold)
-    held = stream.advance(0, hold, Frame(RAW)).correction
+    held = stream.advance(0, hold).correction
     assert held.shape == (1, 1, 3, 4)
     assert gap(apply(Frame(RAW), held), 1.4 * RAW) < 20
 
@@ -200,3 +194,17 @@ def test_a_bags_eyes_or_frames_share_a_map(option, tmp_path):
     )
     assert max(map(overlap_gap, left, right if option == "--stereo" else left[1:])) <= 1
     assert gap(left[0][..., ::-1], VIEWS[0]) > 10
+
+
+def test_both_cameras_of_a_pair_get_the_same_detail_when_it_is_asked_for():
+    def details(**controls):
+        scheduler = InferenceScheduler(stereo=True)
+        scheduler.configure(None, Controls(**controls), origin=Origin.AUTO_LEVELS)
+        for stamp in range(3):
+            pair = [scheduler.correct(Frame(noisy(RAW, 1 + 5 * eye)), stamp, eye).detail for eye in (0, 1)]
+        return pair
+
+    left, right = details(contrast=0.5)
+    assert left.contrast == 0.5
+    assert right is left
+    assert details() == [None, None]

@@ -145,7 +145,7 @@ def test_a_frame_waits_for_a_quick_worker_on_another_thread_and_not_for_a_slow_o
     ) == waits
 
 
-@pytest.mark.parametrize("change", [{"smoothing": 0.0}, {"strength": 0.5}, {"contrast": 1.0}])
+@pytest.mark.parametrize("change", [{"smoothing": 0.0}, {"strength": 0.5}, {"contrast": 0.1}])
 @pytest.mark.parametrize("size", [32, None])
 def test_a_replay_acts_on_its_controls(change, size, small_weights):
     def last(enhancer, **controls):

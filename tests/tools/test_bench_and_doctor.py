@@ -34,7 +34,7 @@ def test_the_network_and_a_frame(small_weights, tmp_path, monkeypatch):
         assert network["times"]["32"][name]["median"] == pytest.approx(flop / peak)
     assert sum(network["shares"]["32"].values()) == pytest.approx(1)
     assert "Not tensorrt" in printed
-    assert report["frame"]["720p"].keys() >= {"copy", "shrink", "apply", "with contrast and mask"}
+    assert report["frame"]["720p"].keys() >= {"copy", "shrink", "apply", "with a mask", "OpenCV's CLAHE on L*"}
 
 
 def test_the_papers_layout_has_the_papers_arithmetic():

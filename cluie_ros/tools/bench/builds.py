@@ -86,7 +86,7 @@ def _frame_jobs(builds: Sequence[ctypes.CDLL], width: int, height: int) -> list[
     def run(kernels: ctypes.CDLL) -> None:
         frame = next(sources), height, width, 3 * width
         applying = *frame, maps, len(maps), next(targets)
-        call_in(kernels, "cluie_apply", *applying, None, threads_for((height, width)))
+        call_in(kernels, "cluie_apply", *applying, None, None, threads_for((height, width)))
         call_in(kernels, "cluie_shrink", *frame, SIDE, SIDE, small)
 
     return [functools.partial(run, kernels) for kernels in builds]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.timing import Timing
 from cluie_ros.tools.bench.builds import Gain
-from cluie_ros.tools.bench.frames import CLEANED, CONTROLLED, COPY, JPEG, JPEG_PLANES, STREAM
+from cluie_ros.tools.bench.frames import CLAHE, CLEANED, COPY, JPEG, JPEG_PLANES, STREAM
 from cluie_ros.tools.bench.network import FLOOR, ONE_THREAD, OPEN, NetworkFigures
 from cluie_ros.tools.bench.peers import PEERS
 from cluie_ros.tools.bench.stream import Showing, StreamSoak
@@ -53,8 +53,8 @@ def show_network(figures: NetworkFigures) -> None:
 
 def show_frames(figures: dict[str, dict[str, Timing]]) -> None:
     _beside("a frame", figures, COPY)
-    costs = (f"{times[CONTROLLED].median / times[STREAM].median - 1:.0%} at {name}" for name, times in figures.items())
-    print(f"Contrast and a mask add {', '.join(costs)}.")
+    leads = (f"{times[CLAHE].median / times[STREAM].median:.1f} at {name}" for name, times in figures.items())
+    print(f"A step, with colour and detail, is so many times as fast as CLAHE: {', '.join(leads)}.")
     costs = (f"{times[CLEANED].median / times[STREAM].median:.2f} at {name}" for name, times in figures.items())
     print(f"With snow and denoise, a step takes so many times as long: {', '.join(costs)}.")
     gains = (f"{times[JPEG].median / times[JPEG_PLANES].median:.2f} at {name}" for name, times in figures.items())
