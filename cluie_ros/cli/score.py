@@ -8,17 +8,24 @@ from cluie_ros.base.console.arguments import add_overwrite, ranged
 from cluie_ros.base.console.table import print_table, write_json
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import make_record
-from cluie_ros.cli import options, score_charts, score_compare, score_paper, score_vehicle
+from cluie_ros.cli import options, score_charts, score_compare, score_labelled, score_paper, score_vehicle
 from cluie_ros.enhancer import Enhancer, spread
 from cluie_ros.io.picture_files.pictures import check_suffix, list_files
 from cluie_ros.io.video_files.videos import READABLE
-from cluie_ros.metrics import classical, learned, quality
+from cluie_ros.metrics import classical, labelled, learned, quality
 from cluie_ros.metrics.real_charts import LABELS, read_labels
 from cluie_ros.metrics.scoring import Items, Method, Results, Scored, find_sets, means, score_each
 from cluie_ros.weights import BUNDLED, load_weights
 from cluie_ros.weights.file import weights_label
 
-METHODS = ("raw", "stretch", "clahe", "cluie")
+PEERS: dict[str, Method] = {
+    "raw": lambda rgb: rgb,
+    "stretch": classical.stretch,
+    "clahe": classical.stretch_and_clahe,
+    "clahe3": classical.clahe,
+    "stretch+clahe3": lambda rgb: classical.stretch_and_clahe(rgb, 3.0),
+}
+METHODS = (*PEERS, "cluie")
 VEHICLE_SIZE, UNSET = 128, 0
 DIGITS = {"psnr": 2, "mse": 1}
 
@@ -29,7 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "folders",
         nargs="+",
         type=Path,
-        help=f"of images, of pairs (input/ and reference/), or of such folders; of charts, with a {LABELS}; or videos",
+        help=f"of images, of pairs (input/ and reference/), or of such folders; of charts, with a {LABELS}; and for "
+        "--vehicle, videos and labelled images",
     )
     add("--reference", type=Path, help="references of the same names, for one folder of pictures")
     add("--resize", type=options.size, default=256, help="side to resize pictures to first, or native (default: 256)")
@@ -39,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--sheet", type=Path, help="write a contact sheet here, as .jpg or .png")
     add("--paper", action="store_true", help="the paper's Tables I and II, for whichever of its sets are there")
     add("--vehicle", action="store_true", help="measure what matters on a vehicle: fittings, lamps, water, markers")
+    add("--blocks", type=Path, metavar="IMAGE", help="with --vehicle: code a pan across it, and measure the blocks")
     add("--learned", action="store_true", help="MUSIQ and NIMA too, through the 'learned' extra")
     add("--json", type=Path, help="write the scores here too")
     add_overwrite(parser)
@@ -54,6 +63,10 @@ def _is_for_charts(arguments: argparse.Namespace) -> bool:
     return not arguments.vehicle and any(map(score_charts.has_labels, arguments.folders))
 
 
+def _labelled(arguments: argparse.Namespace) -> list[Path]:
+    return list(filter(labelled.scorer_for, arguments.folders)) if arguments.vehicle else []
+
+
 def _check(arguments: argparse.Namespace) -> None:
     if _is_for_charts(arguments) and len(arguments.folders) > 1:
         raise CluieError(f"a folder with a {LABELS} has measures of its own; score it alone")
@@ -66,6 +79,8 @@ def _check(arguments: argparse.Namespace) -> None:
         raise CluieError(
             f"{own_measures} has measures of its own; leave out --reference, --learned, --csv, --sheet and --paper"
         )
+    if arguments.blocks and not arguments.vehicle:
+        raise CluieError("--blocks is one of the vehicle's measures; add --vehicle")
     if arguments.sheet:
         check_suffix(arguments.sheet)
     atomic.prepare_outputs([arguments.csv, arguments.sheet, arguments.json], arguments.overwrite)
@@ -76,6 +91,8 @@ def _find(arguments: argparse.Namespace) -> tuple[dict[str, Items], list[Path]]:
     sets: dict[str, Items] = {}
     videos: list[Path] = []
     for path in arguments.folders:
+        if path in _labelled(arguments):
+            continue
         files = (list_files(path, recursive=True) if path.is_dir() else [path]) if arguments.vehicle else []
         videos += (clips := [file for file in files if file.suffix.lower() in READABLE and file.is_file()])
         if not (found := {} if clips and path.is_file() else find_sets(path, arguments.reference)) and not clips:
@@ -88,6 +105,8 @@ def _find(arguments: argparse.Namespace) -> tuple[dict[str, Items], list[Path]]:
 
 def _default_methods(arguments: argparse.Namespace) -> list[str]:
     baselines = ["raw", "stretch", "clahe"] if _is_for_charts(arguments) else ["raw", "stretch"]
+    if _labelled(arguments) or arguments.blocks:
+        baselines = ["raw", "clahe3", "stretch", "stretch+clahe3"]
     return baselines if arguments.compare else [*baselines, "cluie"]
 
 
@@ -97,11 +116,6 @@ def _default_size(arguments: argparse.Namespace) -> int | None:
 
 class _Contenders:
     def __init__(self, arguments: argparse.Namespace, sets: dict[str, Items]) -> None:
-        plain: dict[str, Method] = {
-            "raw": lambda rgb: rgb,
-            "stretch": classical.stretch,
-            "clahe": classical.stretch_and_clahe,
-        }
         names = arguments.methods or _default_methods(arguments)
         self.compared = score_compare.entries(arguments.compare or (), names)
         self.methods: dict[str, Method | Results] = {}
@@ -109,8 +123,8 @@ class _Contenders:
         self.sources: dict[str, str] = {}  # what each of ours, or of the user's, stands for
         size = arguments.size if arguments.size != UNSET else _default_size(arguments)
         for name, given in (dict.fromkeys(names, arguments.weights) | self.compared).items():
-            if name in plain and name not in self.compared:
-                self.methods[name] = plain[name]
+            if name in PEERS and name not in self.compared:
+                self.methods[name] = PEERS[name]
             elif name in self.compared and given.lower() not in BUNDLED and Path(given).expanduser().is_dir():
                 if arguments.vehicle:
                     raise CluieError(f"--vehicle draws on each picture, so it can't score the finished ones in {given}")
@@ -149,11 +163,16 @@ def _run_charts(arguments: argparse.Namespace) -> dict[str, object]:
 def _run_sets(arguments: argparse.Namespace) -> dict[str, object]:
     sets, videos = _find(arguments)
     report: dict[str, object] = {}
-    if sets:
+    has_labels = bool(_labelled(arguments) or arguments.blocks)
+    if sets or has_labels:
         contenders = _Contenders(arguments, sets)
-        scores = _score(arguments, sets, contenders, report)
+        if has_labels:
+            methods = {name: each for name, each in contenders.methods.items() if callable(each)}
+            report["labelled"] = score_labelled.score_labelled(_labelled(arguments), arguments.blocks, methods)
+        if sets:
+            scores = _score(arguments, sets, contenders, report)
+            report["sets"] = {name: {"pictures": len(sets[name]), "scores": each} for name, each in scores.items()}
         report |= contenders.describe()
-        report["sets"] = {name: {"pictures": len(sets[name]), "scores": each} for name, each in scores.items()}
     if sets and videos:
         print()
     if videos:

@@ -18,8 +18,13 @@ def stretch(rgb: Picture) -> Picture:
     return stretched
 
 
-def stretch_and_clahe(rgb: Picture) -> Picture:
-    """The stretch, and then CLAHE on lightness, with a limit of 2 and 8x8 tiles."""
-    lightness, a, b = cv2.split(cv2.cvtColor(stretch(rgb), cv2.COLOR_RGB2LAB))
-    equalised: Array = cv2.cvtColor(cv2.merge([cv2.createCLAHE(2.0, (8, 8)).apply(lightness), a, b]), cv2.COLOR_LAB2RGB)
-    return equalised
+def clahe(rgb: Picture, limit: float = 3.0) -> Picture:
+    """OpenCV's CLAHE on L*, with 8x8 tiles."""
+    lightness, a, b = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB))
+    equalised = cv2.createCLAHE(limit, (8, 8)).apply(lightness)
+    result: Array = cv2.cvtColor(cv2.merge([equalised, a, b]), cv2.COLOR_LAB2RGB)
+    return result
+
+
+def stretch_and_clahe(rgb: Picture, limit: float = 2.0) -> Picture:
+    return clahe(stretch(rgb), limit)

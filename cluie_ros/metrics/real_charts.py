@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +42,8 @@ class ChartLabel:
         return np.array(medians)
 
 
-def read_labels(folder: Path) -> dict[Path, ChartLabel]:
-    file = folder / LABELS
+def read_entries(file: Path, form: str) -> dict[str, Any]:
+    """A JSON object with an entry of that form for each image."""
     if file.stat().st_size > MAX_BYTES:
         raise CluieError(f"{file} is past the limit of {MAX_BYTES >> 20} MiB")
     try:
@@ -50,7 +51,13 @@ def read_labels(folder: Path) -> dict[Path, ChartLabel]:
     except (ValueError, RecursionError) as error:
         raise CluieError(f"{file} is not valid JSON: {error}") from error
     if not (isinstance(entries, dict) and entries):
-        raise CluieError(f"{file} names no image; expected an object with centres_xy and half_size for each file name")
+        raise CluieError(f"{file} names no image; expected an object with {form} for each file name")
+    return entries
+
+
+def read_labels(folder: Path) -> dict[Path, ChartLabel]:
+    file = folder / LABELS
+    entries = read_entries(file, "centres_xy and half_size")
     return {folder / name: schema.build(ChartLabel, entry, f"{file}: {name}") for name, entry in entries.items()}
 
 

@@ -11,6 +11,7 @@ from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.metrics.chart import PATCHES
 from cluie_ros.metrics.empty_water import invented_structure, mottled
 from cluie_ros.metrics.real_charts import chart_scores
+from cluie_ros.water.fields import clouds
 
 from support import tools
 from support.charts import photographed
@@ -73,3 +74,40 @@ def test_an_image_with_no_empty_water_is_not_measured_and_mottled_water_is():
     textured = noisy(cv2.resize(noisy(scene(80, 45), 30), (640, 360)), 1)
     assert invented_structure(textured, textured) is None
     assert [invented_structure(each, each) for each in mottled(WATER)] == [0, 0]
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    clear = noisy(128 + 20 * clouds(192, np.random.default_rng(0), 6, 5, 1.0)[:128, :, None].repeat(3, axis=2), 0)
+    write_picture(tmp_path / "murk/clear.png", clear)
+    write_picture(tmp_path / "murk/milk.png", noisy(120 + 0.08 * (clear - 128.0), 0))
+    buoy = WATER.copy()
+    buoy[100:130, 200:230] += np.array([25, 0, 0], np.uint8)
+    write_picture(tmp_path / "buoys/a.png", buoy)
+    (tmp_path / "buoys/boxes.json").write_text('{"a.png": [["red", 200, 100, 230, 130]]}')
+    (tmp_path / "water.json").write_text('{"buoys/a.png": [[0.5, 0, 1, 1]]}')
+    return [tmp_path / name for name in ("murk", "buoys", "water.json")]
+
+
+def test_labelled_images_are_scored_beside_clahe_and_the_stretch(labelled, tmp_path):
+    cluie("score", "--vehicle", *labelled, "--json", tmp_path / "scores.json")
+    scores = json.loads((tmp_path / "scores.json").read_text())["labelled"]
+    assert list(scores["milk.png"]) == ["raw", "clahe3", "stretch", "stretch+clahe3", "cluie"]
+    assert scores["milk.png"]["raw"] == {"seen": 0, "matches": 0}
+    assert (scores["milk.png"]["cluie"]["seen"], scores["milk.png"]["cluie"]["matches"] > 0) == (1, True)
+    assert scores["buoys"]["raw"] == {"buoy_gain": 1, "buoy_hue": 0}
+    untouched = {"grain": 1, "water_within": 0, "water_between": 0, "water_kept": 1}
+    assert scores["water.json"]["raw"] == pytest.approx(untouched, abs=1e-4)
+    assert scores["water.json"]["clahe3"]["grain"] > 1.5 > scores["water.json"]["cluie"]["grain"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("water.json", '{"a.png": [[0, 0, 64, 9]]}', "in shares"),
+        ("buoys/boxes.json", '{"a.png": [["blue"]]}', "red or"),
+    ],
+)
+def test_bad_boxes_are_named(name, text, complaint, labelled, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert complaint in cluie("score", "--vehicle", *labelled[1:], "--methods", "raw", status=1)
