@@ -24,9 +24,17 @@ class ByStamp(Generic[T]):
             self._added.append(stamp)
         self._values[stamp] = self.latest = value
         if len(self._added) > self._room:
-            oldest = self._added.popleft()
-            del self._values[oldest]
-            self._sorted.remove(oldest)
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        oldest = self._added.popleft()
+        del self._values[oldest]
+        self._sorted.remove(oldest)
+
+    def forget_up_to(self, stamp: float) -> None:
+        """That one, and all that were added before it."""
+        while stamp in self._values:
+            self._forget_oldest()
 
     def at(self, stamp: float, tolerance: float = 0.0) -> T | None:
         """The nearest, if it is near enough."""

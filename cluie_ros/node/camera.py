@@ -9,6 +9,7 @@ from cluie_ros.correction.grid import Correction
 from cluie_ros.io.messages import header_of
 from cluie_ros.node.camera_info import InfoRelay
 from cluie_ros.node.outputs import Outputs, OutputStatus
+from cluie_ros.node.pairing import WAITING_FRAMES, StereoPair
 from cluie_ros.node.subscriptions import CameraSubscriptions
 from cluie_ros.node.topics import PublisherInfo, Topics
 from cluie_ros.stream.pipeline import Pipeline
@@ -28,22 +29,27 @@ class RosCameraStatus:
     publisher: PublisherInfo | None
     missing_package: str
     looking_since: float
+    is_unpaired: bool  # whether a stereo pair is held back for want of twins
 
 
 class RosCamera:
     """With a source in its video `link`, it publishes its raw frames and reads none."""
 
-    def __init__(self, node: Node, topics: Topics, pipeline: Pipeline, link: "VideoLink | None") -> None:
+    def __init__(
+        self, node: Node, topics: Topics, pipeline: Pipeline, link: "VideoLink | None", pair: StereoPair | None = None
+    ) -> None:
         self.topics = topics
         self._pipeline = pipeline
         self._link = link
         has_source = bool(link and link.source)
         self._infos = InfoRelay()
         self._outputs = Outputs(node, topics, self._infos, lambda: pipeline.parameters, publishes_raw=has_source)
+        self._pair = pair
+        sink = pair.side(self._outputs) if pair else self._outputs
         if link:
-            self._camera = link.add_camera(topics.image, [self._outputs])
+            self._camera = link.add_camera(topics.image, [sink])
         else:
-            self._camera = pipeline.add_camera(topics.image, [self._outputs])
+            self._camera = pipeline.add_camera(topics.image, [sink])
         on_image = link.put if link else self._camera.put
         self._subscriptions = CameraSubscriptions(node, topics, None if has_source else on_image, self._on_info)
 
@@ -74,4 +80,5 @@ class RosCamera:
             subscriptions.publisher,
             subscriptions.missing_package,
             subscriptions.looking_since,
+            bool(self._pair and max(self._pair.unpaired) > WAITING_FRAMES),
         )

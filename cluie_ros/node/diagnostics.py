@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
+from rclpy.utilities import get_rmw_implementation_identifier
 
 from cluie_ros.base.topic_names import UNREAD_TRANSPORTS
 from cluie_ros.node.camera import RosCameraStatus
@@ -61,7 +62,8 @@ def _silence_remedy(node: Node, status: RosCameraStatus) -> str:
         return "check its driver and the link"
     if twins := [name for name in UNREAD_TRANSPORTS if node.count_publishers(f"{topic}/{name}")]:
         return f"only {topic}/{twins[0]} is published, which is not read; publish the raw or the compressed form"
-    return "nothing publishes it; start the camera, or remap image_raw to its topic"
+    graph = f"domain {node.context.get_domain_id()} with {get_rmw_implementation_identifier()}"
+    return f"nothing publishes it on {graph}; start the camera on the same, or remap image_raw to its topic"
 
 
 def _topic_problems(node: Node, status: RosCameraStatus, parameters: Parameters) -> Iterator[str]:
@@ -110,11 +112,13 @@ def _output_problems(node: Node, status: RosCameraStatus) -> Iterator[str]:
     for topic in (output, f"{output}/compressed", status.topics.split):
         for deaf in deaf_subscribers(node, topic):
             yield f"QoS mismatch: {deaf}; change its QoS, or ours by qos_overrides"
+    if status.is_unpaired:
+        yield "nothing is published: the stereo cameras' stamps don't match; start both, on one clock"
     if status.link:
         yield from status.link.warnings()
         yield from status.link.recording_troubles()
-    if status.camera.cleaning_notice:
-        yield status.camera.cleaning_notice
+    if status.camera.notice:
+        yield status.camera.notice
 
 
 def _figures(status: RosCameraStatus) -> dict[str, object]:

@@ -23,6 +23,7 @@ from cluie_ros.base.errors import CluieError
 from cluie_ros.node import diagnostics
 from cluie_ros.node.camera import RosCamera
 from cluie_ros.node.map_service import MapService
+from cluie_ros.node.pairing import StereoPair
 from cluie_ros.node.startup import create_node, read_parameters
 from cluie_ros.node.topics import Topics
 from cluie_ros.stream.parameters import RULES, row_of
@@ -81,8 +82,10 @@ class EnhancerNode:
             from cluie_ros.pilot.link import VideoLink
 
             self._link = VideoLink(pipeline, self._steer, topic=all_topics[0].image)
+        pair = StereoPair() if parameters.stereo else None
         for number, topics in enumerate(all_topics):
-            self._cameras.append(RosCamera(node, topics, pipeline, self._link if number == 0 else None))
+            link = self._link if number == 0 else None
+            self._cameras.append(RosCamera(node, topics, pipeline, link, pair if number < 2 else None))
         if parameters.lifecycle:
             self._manage()
         else:

@@ -83,7 +83,14 @@ def camera_places(topic: str, transport: str) -> list[tuple[str, list[str]]]:
     """Each topic that a camera may be on, with its types, from the best to the worst."""
     types = {name: suffix for name, suffix in IMAGE_TYPES.items() if transport in ("auto", "prefer_compressed", suffix)}
     own = [(topic, list(types))]
-    below = [(f"{topic}/{suffix}", [name]) for name, suffix in types.items() if suffix != "raw"]
+    # The publisher's type chooses the reader, whatever the topic is called: an OAK-D has FFMPEGPacket on compressed.
+    suffixes = [suffix for suffix in IMAGE_TYPES.values() if suffix != "raw"]
+    coded = [name for name in IMAGE_TYPES if IMAGE_TYPES[name] != "raw"]
+    below = [
+        (f"{topic}/{suffix}", sorted(readable, key=lambda name: IMAGE_TYPES[name] != suffix))
+        for suffix in suffixes
+        if (readable := [name for name in coded if name in types or suffix == transport])
+    ]
     return below + own if transport == "prefer_compressed" else own + below
 
 

@@ -60,6 +60,7 @@ class AccessPolicy:
         self._address = address
         self._names = {"localhost", address.host.lower(), own_name, f"{own_name}.local"}
         self._origins = origins
+        self._cookie = f"{COOKIE}_{address.port}"  # a browser shares one host's cookies among all its ports
         self._host = ipaddress.ip_address(host)
         # A desktop program asks for an image with no word of who it is, and so can any site.
         self._token = load_token() if not self._host.is_loopback or FILE_ORIGIN in origins else ""
@@ -75,8 +76,9 @@ class AccessPolicy:
 
     def judge(self, headers: Message, token: str, is_page: bool) -> Verdict:
         """`token` is the one in the request's address."""
+        token = token.strip()  # as a phone pastes it
         has_token = self._is_token(token)
-        cookies = re.findall(rf"(?:^|;\s*){COOKIE}=([^;]*)", headers.get("Cookie", ""))
+        cookies = re.findall(rf"(?:^|;\s*){self._cookie}=([^;]*)", headers.get("Cookie", ""))
         if not (self._host.is_loopback or has_token or any(map(self._is_token, cookies))):
             return Verdict(NO_TOKEN, {})
         host, origin = headers.get("Host", ""), headers.get("Origin")
@@ -84,10 +86,12 @@ class AccessPolicy:
             return Verdict(FOREIGN, {})
         reply = {}
         if has_token and is_page:
-            reply["Set-Cookie"] = f"{COOKIE}={token}; Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
-        if origin in self._origins:
-            reply |= {"Access-Control-Allow-Origin": str(origin), "Access-Control-Expose-Headers": "Frame"}
-        if origin in self._origins or (not origin and (has_token or self._is_referred_by_an_allowed_site(headers))):
+            reply["Set-Cookie"] = f"{self._cookie}={token}; Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
+        # A page that is a file has the origin null, and so has any site's sandboxed frame. Only the token tells.
+        is_allowed = origin in self._origins or (origin == "null" and has_token and FILE_ORIGIN in self._origins)
+        if is_allowed:
+            reply |= {"Access-Control-Allow-Origin": str(origin), "Access-Control-Expose-Headers": "Frame, Live-For"}
+        if is_allowed or (not origin and (has_token or self._is_referred_by_an_allowed_site(headers))):
             return Verdict("", reply | {"Cross-Origin-Resource-Policy": "cross-origin"})
         is_near = is_page or headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
         return Verdict("", reply) if is_near and origin in (None, f"http://{host}") else Verdict(FOREIGN, {})

@@ -4,11 +4,12 @@ import functools
 import math
 import threading
 import time
-from collections import deque
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from cluie_ros.base.arrays import Array
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.base.pixels import resize
 from cluie_ros.io.messages.compressed import encode_jpeg
@@ -18,7 +19,14 @@ from cluie_ros.stream.result import FrameResult, Sink
 VIEWS = ("raw", "split", "enhanced")
 WIDTH, QUALITY = 1280, 80
 WATCHED_S = 2.0  # after a request, for which frames are kept ready
-LIVE_S, LONGEST_LIVE_S = 1.0, 5.0  # for which a frame counts as the present one; and a slow camera's
+AMBER = 71, 179, 255  # BGR
+SMEARED = "Packets lost: parts of this picture may be old"
+
+
+class Jpeg(NamedTuple):
+    number: int
+    data: bytes
+    live_until: float  # by the steady clock
 
 
 def _scaled(frame: AnyFrame, aspect: float) -> Frame:
@@ -37,7 +45,7 @@ def _scaled(frame: AnyFrame, aspect: float) -> Frame:
 def no_picture() -> bytes:
     """A JPEG for a viewer that can show nothing else, and must not take an old frame for a live one."""
     card = np.zeros((360, 640, 3), np.uint8)
-    cv2.putText(card, "No picture", (190, 195), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (71, 179, 255), 2, cv2.LINE_AA)
+    cv2.putText(card, "No picture", (190, 195), cv2.FONT_HERSHEY_SIMPLEX, 1.5, AMBER, 2, cv2.LINE_AA)
     return encode_jpeg(card, "bgr", QUALITY)
 
 
@@ -48,9 +56,7 @@ class PreviewBuffer(Sink):
         self._newest: FrameResult | None = None
         self._number = 0
         self._asked_at = -math.inf
-        self._shown_at = -math.inf
-        self._gaps: deque[float] = deque(maxlen=2)
-        self._jpegs: dict[str, tuple[int, bytes]] = {}
+        self._jpegs: dict[str, Jpeg] = {}
         self.closed = False
 
     def wanted(self) -> bool:
@@ -59,15 +65,11 @@ class PreviewBuffer(Sink):
     @property
     def live(self) -> bool:
         """Whether the newest frame is the camera's present one."""
-        usual = min(self._gaps.copy(), default=0.0)
-        return not self.closed and time.monotonic() - self._shown_at < min(max(LIVE_S, 2 * usual), LONGEST_LIVE_S)
+        newest = self._newest
+        return not self.closed and newest is not None and time.monotonic() < newest.live_until
 
     def publish(self, result: FrameResult) -> None:
         with self._changed:
-            now = time.monotonic()
-            if self._newest and (self._gaps or now - self._shown_at < LONGEST_LIVE_S):
-                self._gaps.append(now - self._shown_at)
-            self._shown_at = now
             self._newest = result
             self._number += 1
             self._changed.notify_all()
@@ -76,7 +78,7 @@ class PreviewBuffer(Sink):
         """The present frame, once its number is not `after`."""
 
         def has_come() -> bool:
-            return self._newest is not None and self.live and self._number != after
+            return self.live and self._number != after
 
         with self._changed:
             if not self.wanted():
@@ -85,15 +87,15 @@ class PreviewBuffer(Sink):
             self._changed.wait_for(lambda: self.closed or has_come(), timeout)
             return self._newest if has_come() else None
 
-    def jpeg(self, view: str, after: int, timeout: float) -> tuple[int, bytes] | None:
-        """The present frame and its number, once that is not `after`."""
+    def jpeg(self, view: str, after: int, timeout: float) -> Jpeg | None:
+        """The present frame, once its number is not `after`."""
         if not self.present(timeout, after):
             return None
         with self._drawing:
             with self._changed:
                 number, newest = self._number, self._newest
             if newest and self._jpegs.get(view, (0,))[0] != number:
-                self._jpegs[view] = number, _draw(view, newest)
+                self._jpegs[view] = Jpeg(number, _draw(view, newest), newest.live_until)
             return self._jpegs.get(view)
 
     def close(self) -> None:
@@ -108,4 +110,15 @@ def _draw(view: str, result: FrameResult) -> bytes:
     pixels = np.array(shown.pixels)
     if view == "split":
         split_view(_scaled(result.raw, aspect).pixels, pixels, pixels)
+    if not result.meta.whole:
+        _mark_as_smeared(pixels, AMBER if shown.order == "bgr" else AMBER[::-1])
     return encode_jpeg(pixels, shown.order, QUALITY)
+
+
+def _mark_as_smeared(pixels: Array, colour: tuple[int, ...]) -> None:
+    """In the image itself, so that every kind of viewer shows it."""
+    height, width = pixels.shape[:2]
+    band, scale = max(1, width // 24), width / 1100
+    pixels[-band:] = colour
+    origin = width // 50, height - band // 4
+    cv2.putText(pixels, SMEARED, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, (0, 0, 0), max(1, width // 640), cv2.LINE_AA)

@@ -55,6 +55,12 @@ def _page() -> bytes:
     return page.replace("<!-- controls -->", "".join(controls)).encode()
 
 
+def _token_page(page: bytes) -> bytes:
+    """It has the page's own head, and so its style."""
+    form = resources.files("cluie_ros.pilot").joinpath("token.html").read_bytes()
+    return page[: page.index(b"<body>")] + form
+
+
 def _policy(page: bytes, origins: Sequence[str]) -> str:
     """The page may run its own script and style, and reach this server alone."""
     blocks = {tag: re.findall(rb"<%b>(.*?)</%b>" % (tag, tag), page, re.DOTALL)[0] for tag in (b"script", b"style")}
@@ -140,7 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _admitted(self) -> bool:
         is_page = self.path.partition("?")[0] in _PAGES
         reason, self._sharing = self.server.access.judge(self.headers, self._query().get("token", ""), is_page)
-        if reason:
+        if reason == NO_TOKEN and is_page:
+            self._reply(HTTPStatus.UNAUTHORIZED, self.server.token_page, "text/html; charset=utf-8")
+        elif reason:
             self._reply(HTTPStatus.UNAUTHORIZED if reason == NO_TOKEN else HTTPStatus.FORBIDDEN, reason.encode())
         return not reason
 
@@ -165,7 +173,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif url.path != "/frame.jpg" or view not in VIEWS or not re.fullmatch(r"[0-9]{1,15}", after):
             self._reply(HTTPStatus.NOT_FOUND, b"There is no such page.")
         elif shown := self.server.preview.jpeg(view, int(after), FRAME_TIMEOUT_S):
-            self._reply(HTTPStatus.OK, shown[1], "image/jpeg", Frame=str(shown[0]))
+            about = {"Frame": str(shown.number), "Live-For": f"{min(shown.live_until - time.monotonic(), 60):.3f}"}
+            self._reply(HTTPStatus.OK, shown.data, "image/jpeg", **about)
         else:
             self._reply(HTTPStatus.NO_CONTENT)
 
@@ -177,7 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"--frame\r\n")
             while not preview.closed:
                 if fresh := preview.jpeg(view, number, FRAME_TIMEOUT_S / 2):
-                    number, jpeg = fresh
+                    number, jpeg = fresh.number, fresh.data
                 elif not preview.live:
                     jpeg = no_picture()
                 self._send_part(jpeg)
@@ -226,6 +235,7 @@ class ViewServer(socketserver.ThreadingTCPServer):
         self.describe = describe
         self.actions: dict[str, Action] = {"/controls": self._change, **actions}
         self.page = _page()
+        self.token_page = _token_page(self.page)
         self.policy = _policy(self.page, origins)
         self.address_family = address.family
         self._steer = steer

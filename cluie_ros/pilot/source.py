@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.io.messages import EncodedFrame
-from cluie_ros.io.messages.packets import PacketStream
+from cluie_ros.io.messages.packets import Arrival, PacketStream
 from cluie_ros.io.messages.video import CODECS
 from cluie_ros.io.video_files.pyav import load_av
 from cluie_ros.stream.stats import RateWindow
@@ -124,6 +124,7 @@ class Source(abc.ABC):
             to_start_codes = av.bitstream.BitStreamFilterContext(f"{codec}_mp4toannexb", stream)
         else:
             self._packets.with_parameter_sets(codec, extra)  # RTSP may give them only in its description
+        begun_at = None  # a demuxer holds a frame until the next one begins, however long that takes
         for number, packet in enumerate(packets):
             seconds = None if packet.pts is None else float(packet.pts * packet.time_base)
             key = packet.is_keyframe
@@ -132,5 +133,7 @@ class Source(abc.ABC):
                 data = b"".join(map(bytes, to_start_codes.filter(packet))) if to_start_codes else bytes(packet)
             except av.FFmpegError:
                 continue
-            frame = self._packets.frame(codec, data, seconds, key)
+            frame = self._packets.frame(codec, data, seconds, key, Arrival(begun_at, not packet.is_corrupt))
+            if not self.finite:
+                begun_at = time.monotonic()
             yield dataclasses.replace(frame, after_outage=frame.after_outage or number == 0, **details)

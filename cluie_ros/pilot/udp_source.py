@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 from cluie_ros.base.system import multicast_host, widen_receive_buffer
 from cluie_ros.io.messages import EncodedFrame
+from cluie_ros.io.messages.packets import Arrival
 from cluie_ros.io.video_files.pyav import load_av, open_input
 from cluie_ros.io.video_files.reader import packets_of
 from cluie_ros.pilot.addresses import Address, refusal
@@ -99,7 +100,8 @@ class RtpSource(Source):
                 self._announce("a second camera sends to the same port, and is ignored; give each its own port")
             for unit in units:
                 self._understood_at = now
-                frame = self._packets.frame(unit.codec, unit.data, unit.seconds, maybe_lost=unit.lost_before > 0)
+                arrival = Arrival(unit.arrived_at, unit.whole, after_loss=unit.lost_before > 0)
+                frame = self._packets.frame(unit.codec, unit.data, unit.seconds, arrival=arrival)
                 yield dataclasses.replace(frame, after_outage=frame.after_outage or unit.restarts, camera=unit.camera)
             self._explain(datagram, packet, now)
 

@@ -1,5 +1,6 @@
 """One live camera's thread: it decodes, runs the stream's stages, and hands the result to each sink."""
 
+import dataclasses
 import logging
 import re
 import statistics
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 PACKET_QUEUE = 256
 BACKLOG_S = 0.5
+LIVE_S, LIVE_INTERVALS = 1.0, 2  # for which a frame counts as the present one; and a slow camera's
+REORDERED_FRAMES = 6  # intervals for which a demuxer and a decoder may hold a frame in the usual course
 WARNING_INTERVAL_S = 10.0  # between warnings of one cause
 
 
@@ -94,7 +97,7 @@ class CameraThread:
             output_rate=self._stats.published.rate(),
             published=self._stats.published.total,
             latency=statistics.median(self._stats.published.values(received.silence_limit) or [0.0]),
-            cleaning_notice=self._stream.cleaner.notice,
+            notice=self._scheduler.easing.notice or self._stream.cleaner.notice,
             lost_colour=self._decoder.lost_colour,
             guessed_bit_depth=self._decoder.depth.guess,
         )
@@ -120,7 +123,9 @@ class CameraThread:
         started = time.monotonic()
         try:
             self._handle(arrivals)
-            self._frame_seconds += 0.1 * (time.monotonic() - started - self._frame_seconds)
+            self._frame_seconds += 0.1 * (time.monotonic() - started - self._scheduler.waited - self._frame_seconds)
+            busiest = max(self._frame_seconds, *(sink.seconds for sink in self._sinks), 0.0)
+            self._scheduler.pace(busiest * self._stats.received.rate())
         except Exception as error:  # whatever it was, the next frame gets its chance
             self._complain("frame skipped", error)
 
@@ -132,7 +137,13 @@ class CameraThread:
         sinks = [sink for sink in self._sinks if sink.wanted()]
         if not (newest and sinks and self.active):
             return
+        # The one rule for every source: a frame is live only while its own bytes are recent.
+        interval = self._stats.received.interval()
+        if arrivals[-1].at - newest.meta.arrived_at > max(LIVE_S, REORDERED_FRAMES * interval):
+            self._stats.dropped.add()
+            return
         result = self._result(newest.frame(), newest.meta)
+        result = dataclasses.replace(result, live_until=arrivals[-1].at + max(LIVE_S, LIVE_INTERVALS * interval))
         for sink in sinks:
             try:
                 sink.publish(result)
@@ -158,10 +169,12 @@ class CameraThread:
         """All of them. Gives the newest frame."""
         newest = None
         for message, put_at in arrivals:
-            if isinstance(message, EncodedFrame) and message.after_outage:
-                newest = None
+            arrived_at = put_at
+            if isinstance(message, EncodedFrame):
+                arrived_at = message.arrived_at or put_at
+                newest = None if message.after_outage else newest
             try:
-                for decoded in self._decoder.decode(message, FrameMeta(message.header, put_at)):
+                for decoded in self._decoder.decode(message, FrameMeta(message.header, arrived_at)):
                     if newest:
                         self._stats.dropped.add()
                     newest = decoded
@@ -170,11 +183,8 @@ class CameraThread:
         return newest
 
     def _result(self, frame: AnyFrame, meta: FrameMeta) -> FrameResult:
-        controls = self._scheduler.controls
         try:
-            if controls.snow or controls.denoise:
-                self._stream.cleaner.pace(self._frame_seconds * self._stats.received.rate(), time.monotonic())
-            return self._stream.run(frame, meta, controls)
+            return self._stream.run(frame, meta, self._scheduler.controls)
         except Exception as error:
             self._complain("frame passed through raw", error)
             return FrameResult(frame, frame, meta)

@@ -1,5 +1,7 @@
 """Frames through the real node, over DDS on loopback."""
 
+import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +78,7 @@ def test_the_camera_may_start_late_restart_and_change(start):
     rig = start()
     camera = rig.camera()
     rig.probe.node.destroy_publisher(camera.publisher)
-    rig.await_status("nothing publishes it; start the camera")
+    rig.await_status(f"nothing publishes it on domain {os.environ['ROS_DOMAIN_ID']} with rmw_")
     for qos in (5, qos_profile_sensor_data):
         camera.publisher = rig.probe.publisher(Image, "image_raw", qos)
         expected = camera.connect().settle()[-1]
@@ -170,20 +172,28 @@ def test_nothing_is_computed_while_no_one_listens(start):
 
 def test_cameras_share_one_network_and_a_stereo_pair_one_map(start, small_weights):
     rig = start(cameras=["left", "right", "down"], stereo=True, correction_rate=1000)
-    left, right, down = (
-        rig.camera(f"{n}/image_raw", f"{n}/enhanced/image").connect() for n in ("left", "right", "down")
-    )
+    left, right, down = (rig.camera(f"{n}/image_raw", f"{n}/enhanced/image") for n in ("left", "right", "down"))
+    down.connect()
     shifted, enhancer = np.roll(PICTURE, 40, axis=1), Enhancer("cpu", small_weights, 32)
     small = shrink(Frame(PICTURE), 32)
     expected = apply(Frame(PICTURE), fit(small, enhancer.backend.run(small), local=False))
-    left.settle()
 
-    def all_settled(answer):
-        right.seconds = left.seconds - INTERVAL
-        assert gap(right.show(shifted), np.roll(answer, 40, axis=1)) == 0
+    def all_settled():
+        left.send(messages.image(PICTURE))
+        right.send(messages.image(shifted))
+        time.sleep(INTERVAL)
+        if not (left.heard and right.heard and header_of(left.heard[-1]) == header_of(right.heard[-1])):
+            return False
+        answer, twin = rgb_of(left.heard[-1]), rgb_of(right.heard[-1])
+        assert gap(twin, np.roll(answer, 40, axis=1)) == 0
         return gap(answer, expected) <= 1 and gap(down.show(255 - PICTURE), enhancer.enhance(255 - PICTURE)) <= 1
 
-    left.show_until(all_settled, "all three cameras")
+    rig.wait(all_settled, "all three cameras")
+    alone = header_of(left.send(messages.image(PICTURE)))
+    right.seconds = left.seconds
+    both = [header_of(each.send(messages.image(PICTURE))) for each in (left, right)]
+    rig.wait(lambda: all_settled() and header_of(left.heard[-1]) >= both[0], "the frames after a lone one")
+    assert alone not in map(header_of, left.heard)
     assert len(rig.child.family()) == 2
 
 

@@ -9,7 +9,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this Python or system")
 
-from rclpy.qos import ReliabilityPolicy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 
 from cluie_ros.io.messages import RawImage
@@ -17,7 +17,7 @@ from cluie_ros.loopback.environment import private_graph
 from cluie_ros.loopback.probe import Probe, to_ros
 from cluie_ros.node import subscriptions
 from cluie_ros.node.subscriptions import CameraSubscriptions
-from cluie_ros.node.topics import Topics
+from cluie_ros.node.topics import Topics, find_camera
 from cluie_ros.stream.parameters import Parameters
 
 from support import messages
@@ -113,3 +113,12 @@ def test_with_no_server_the_probes_give_way_at_once(node, monkeypatch):
     cameras.appear()
     cameras.run(TICK)
     assert cameras.match_their_publishers()
+
+
+@pytest.mark.parametrize("transport", ["auto", "prefer_compressed", "compressed", "ffmpeg"])
+def test_the_publishers_type_chooses_the_reader_as_for_an_oak_d(transport):
+    packets = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+    publisher = SimpleNamespace(topic_type=packets, qos_profile=QoSProfile(depth=1))
+    graph = SimpleNamespace(get_publishers_info_by_topic=lambda topic: [publisher] if "compressed" in topic else [])
+    found = find_camera(graph, "/oak/image_raw", transport)
+    assert (found.topic, found.type_name) == ("/oak/image_raw/compressed", packets)

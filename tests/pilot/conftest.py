@@ -81,3 +81,16 @@ def camera(spawn):
         return spawn(tools.program("gst-launch-1.0"), "-q", *pipeline.split())
 
     return camera
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    playwright, program = pytest.importorskip("playwright.sync_api"), tools.program("chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(chromium):
+    with contextlib.closing(chromium.new_context()) as context:
+        yield context.new_page()

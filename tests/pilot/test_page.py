@@ -1,6 +1,5 @@
 """The pilot's page, in Chromium."""
 
-import contextlib
 import functools
 import http.server
 import re
@@ -10,25 +9,11 @@ import threading
 import pytest
 from PIL import Image
 
-from support import tools
 from support.pictures import gap
 from support.videos import draw, probe
 
 IMAGE = """(src) => new Promise((done) => document.body.append(Object.assign(document.createElement("img"),
     {referrerPolicy: "no-referrer", src, onload: () => done(true), onerror: () => done(false)})))"""
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    playwright, program = pytest.importorskip("playwright.sync_api"), tools.program("chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(chromium):
-    with contextlib.closing(chromium.new_context()) as context:
-        yield context.new_page()
 
 
 def test_the_page_in_a_browser(page, stream, camera, free_port):
@@ -169,6 +154,7 @@ def test_a_double_click_and_a_stray_space_toggle_nothing_more(page, stream, free
     page.goto(f"http://127.0.0.1:{running.page}/")
     page.dblclick("text=Stop recording", delay=100)
     page.wait_for_selector("text=Not recording")
+    assert "double tap" in page.inner_text("#toast")
     page.wait_for_timeout(800)
     page.focus("#record")
     page.keyboard.press("Space")
@@ -196,7 +182,8 @@ def test_a_restart_is_announced_and_the_offer_lasts_until_any_tab_has_restored(
     first.close()
     stream(*arguments, "--view", first.page)
     page.wait_for_selector("text=The recording goes on in dive-2.mkv")
-    assert "restarted, after a gap of" in page.inner_text("#restart")
+    page.reload()
+    page.wait_for_selector("text=restarted, after a gap of")
     page.route("**/controls", lambda route: route.abort())
     page.click("#restore")
     page.wait_for_selector("text=That did not get through")
@@ -223,6 +210,8 @@ def test_a_page_that_is_open_to_the_network_needs_its_token(
         assert page.request.get(address + route).status == 401
     for route in ("controls", "recording", "still"):
         assert page.request.post(address + route, data={}).status == 401
+    for cookie in ("wrong", "", tokens[0][:-1]):
+        assert page.request.get(address + "state", headers={"Cookie": f"cluie_token_{view}={cookie}"}).status == 401
     page.goto(f"http://localhost:{site}/")
     assert [page.evaluate(IMAGE, f"{address}stream.mjpg{query}") for query in ("", f"?token={tokens[0]}")] == [
         False,
@@ -241,3 +230,50 @@ def test_allowing_a_desktop_program_shows_the_video_to_no_site(page, site, strea
     page.goto(f"http://localhost:{site}/")
     address = f"http://127.0.0.1:{running.page}/stream.mjpg"
     assert [page.evaluate(IMAGE, address + query) for query in ("", "?token=mine")] == [False, True]
+
+
+def test_the_token_can_be_typed_on_a_phone_and_two_commands_keep_their_own(page, stream, free_port, monkeypatch):
+    page.set_viewport_size({"width": 360, "height": 640})
+    views = {"one": free_port(), "two": free_port()}
+    for token, view in views.items():
+        monkeypatch.setenv("CLUIE_VIEW_TOKEN", token)
+        stream(f"udp://127.0.0.1:{free_port()}", "--mode", "levels", "--view", f"0.0.0.0:{view}")
+        page.goto(f"http://127.0.0.1:{view}/")
+        assert page.locator("[name=token]").bounding_box()["width"] > 250
+        page.fill("[name=token]", f"{token} ")
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#hold:enabled")
+    assert [page.goto(f"http://127.0.0.1:{view}/").status for view in views.values()] == [200, 200]
+
+
+def test_a_page_that_is_a_file_works_the_controls_with_the_token_alone(page, stream, free_port, monkeypatch, tmp_path):
+    monkeypatch.setenv("CLUIE_VIEW_TOKEN", "mine")
+    running = stream(f"udp://127.0.0.1:{free_port()}", "--mode", "levels", "--allow-origin", "file://")
+    (tmp_path / "index.html").write_text("<body>")
+    page.goto((tmp_path / "index.html").as_uri())
+    toggle = """(address) => fetch(address, {method: "POST", headers: {"Content-Type": "application/json"},
+        body: '{"enabled": "toggle"}'}).then((reply) => reply.ok, () => false)"""
+    address = f"http://127.0.0.1:{running.page}/controls"
+    assert [page.evaluate(toggle, address + query) for query in ("", "?token=mine")] == [False, True]
+    assert running.ask("/state")["enabled"] is False
+
+
+@pytest.mark.parametrize("width", [360, 800, 1400])
+def test_no_control_ever_moves_and_none_is_ignored_in_silence(width, page, stream, camera, free_port, tmp_path):
+    running = stream(f"udp://127.0.0.1:{(port := free_port())}", "--mode", "levels", "--record", tmp_path / "a.mkv")
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto(f"http://127.0.0.1:{running.page}/?view=split")
+
+    def places(words):
+        page.wait_for_selector(f"text={words}")
+        return [each.bounding_box() for each in page.locator("footer :is(button, input)").all()]
+
+    waiting = places("Stop recording")
+    camera(port)
+    assert places("shown") == waiting
+    page.click("#record")
+    assert places("Not recording") == waiting
+    page.keyboard.press("s")
+    assert "--save" in page.inner_text("#toast")
+    page.keyboard.press("e")
+    assert places("raw: enhancing is off") == waiting

@@ -211,19 +211,18 @@ def test_viewers_are_limited_and_one_that_stalls_holds_up_no_other(page):
             assert b"503" in late.recv(99)
 
 
-def test_an_old_frame_is_never_served_as_the_present_one(monkeypatch):
-    monkeypatch.setattr(preview, "LIVE_S", 0.2)
+def test_an_old_frame_is_never_served_as_the_present_one():
     shown = PreviewBuffer()
     assert shown.jpeg("raw", 0, 0) is None
-    shown.publish(result_of(Frame(CLIP[0])))
+    shown.publish(result_of(Frame(CLIP[0]), live_until=time.monotonic() + 0.2))
     assert shown.jpeg("raw", 0, 0)[0] == 1
     time.sleep(0.25)
     assert shown.jpeg("split", 0, 0) is None
 
 
 @pytest.mark.parametrize("ending", ["the camera stops", "the command ends"])
-def test_an_mjpeg_ends_on_the_card_and_never_on_a_frozen_frame(ending, page, monkeypatch):
-    monkeypatch.setattr(preview, "LIVE_S", 0.3 if ending == "the camera stops" else 99)
+def test_an_mjpeg_ends_on_the_card_and_never_on_a_frozen_frame(ending, page):
+    lifetime = 0.3 if ending == "the camera stops" else 99
     with contextlib.closing(http.client.HTTPConnection(*page.address, timeout=20)) as connection:
         connection.request("GET", "/stream.mjpg")
         reply = connection.getresponse()
@@ -235,7 +234,7 @@ def test_an_mjpeg_ends_on_the_card_and_never_on_a_frozen_frame(ending, page, mon
 
         is_card = parts()
         next(is_card)
-        page.server.preview.publish(result_of(Frame(CLIP[0])))
+        page.server.preview.publish(result_of(Frame(CLIP[0]), live_until=time.monotonic() + lifetime))
         assert not all(itertools.islice(is_card, 5))
         if ending == "the camera stops":
             assert list(itertools.islice(is_card, 3))[-1]

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import datetime
 import errno
+import itertools
 import os
 import shutil
 import signal
@@ -32,6 +33,7 @@ from cluie_ros.pilot.muxing import Muxer
 from cluie_ros.pilot.recording import dive_recorder, raw_frames, recorder
 from cluie_ros.pilot.recording.dive_recorder import DiveRecorder
 from cluie_ros.pilot.recording.file import CONTAINERS
+from cluie_ros.pilot.sources import VideoSource
 from cluie_ros.stream.result import FrameResult
 
 from support import messages, rtp, tools
@@ -307,17 +309,18 @@ def test_a_pulled_stick_is_said_and_its_folder_never_made_again(tmp_path):
         put(kept, frames[:20])
         wait_until(lambda: kept.status().bytes, "the file")
         shutil.rmtree(folder.parent)
-        wait_until(lambda: kept.status().reason == "the file was deleted", "the fault")
+        wait_until(lambda: kept.status().reason == "the file was deleted or moved", "the fault")
         put(kept, frames[20:40])
         wait_until(lambda: kept.status().lost == 40, "the count")
-        assert (kept.status()[1:3], kept.status().bytes) == (("stopped", "the folder or its disk is gone"), 0)
+        assert (kept.status().state, kept.status().bytes) == ("stopped", 0)
+        assert "is gone; put either back to go on" in kept.status().reason
         with pytest.raises(CluieError, match="is gone"):
             kept.save_still(result_of(Frame(flat(1))))
         assert not folder.parent.exists()
         folder.mkdir(parents=True)
         put(kept, frames[40:])
         wait_until(lambda: kept.status().state == "recording", "the new file")
-        assert kept.status().fault == "the folder or its disk is gone"
+        assert kept.status().fault.endswith("or its disk is gone; put either back to go on")
         kept.dismiss_fault()
         kept.switch(False)
         kept.switch(True)
@@ -396,3 +399,78 @@ def test_after_a_tether_outage_the_past_is_never_shown_and_every_frame_is_record
         assert running.ask("/frame.jpg")
     running.process.terminate()
     assert (running.process.wait(20), len(probe(tmp_path / "dive.ts", "packets"))) == (0, 30)
+
+
+def test_a_file_that_is_moved_to_the_trash_is_a_fault_and_a_new_part_begins(tmp_path):
+    frames = coded()
+    with recording(folder=tmp_path / "dive") as kept:
+        put(kept, frames[:20])
+        wait_until(lambda: kept.status().bytes, "the file")
+        next((tmp_path / "dive").iterdir()).rename(tmp_path / "trash.mkv")
+        wait_until(lambda: kept.status().state == "stopped", "the fault")
+        put(kept, frames[20:])
+    assert "deleted or moved" in kept.shortfall()
+    assert list(playable(tmp_path / "dive", "*").values()) == [30]
+
+
+def test_a_disk_that_fails_and_recovers_is_recorded_to_again(tmp_path, monkeypatch):
+    frames, failing = itertools.chain.from_iterable(coded(start=2 * n) for n in itertools.count()), threading.Event()
+
+    def sync(descriptor):
+        if failing.is_set():
+            raise OSError(errno.EIO, "Input/output error")
+
+    def reaches(state):
+        wait_until(lambda: put(kept, [next(frames)]) or time.sleep(0.01) or kept.status().state == state, state)
+
+    monkeypatch.setattr("cluie_ros.pilot.recording.file.sync_descriptor", sync)
+    monkeypatch.setattr(recorder, "SYNC_INTERVAL_S", 0.05)
+    with recording(tmp_path / "dive.mkv") as kept:
+        reaches("recording")
+        for _ in range(2):
+            failing.set()
+            reaches("stopped")
+            time.sleep(0.2)  # with no frame, and so with no file open
+            failing.clear()
+            reaches("recording")
+
+
+def test_a_takes_files_share_a_name_and_a_dropout_is_no_recording(tmp_path):
+    with recording(folder=tmp_path) as kept:
+        for take in range(2):
+            kept.switch(True)
+            put(kept, coded()[:20])
+            for frame in coded(start=3)[:20]:
+                kept.put_enhanced(frame)
+            wait_until(lambda take=take: len(list(tmp_path.iterdir())) == 2 + 2 * take, "both files")
+            wait_until(lambda: kept.status().state == "waiting", "the dropout to show", 3)
+            kept.switch(False)
+    stems = [file.name.rpartition("_")[0] for file in tmp_path.iterdir()]
+    assert (len(stems), len(set(stems))) == (4, 2)
+
+
+def test_with_two_disks_the_full_one_is_named_and_is_warned_of_at_the_start(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0 if path.name == "card" else 1e12))
+    (tmp_path / "card").mkdir()
+    with recording(tmp_path / "card/backup.mkv", tmp_path / "dive") as kept:
+        assert [record.message.count("card has only 0 MB") for record in caplog.records] == [1]
+        (tmp_path / "card").rmdir()
+        put(kept, coded())
+        wait_until(lambda: kept.status().reason.endswith("(backup.mkv)"), "the disk's name")
+
+
+def test_a_still_that_fails_leaves_no_half_of_its_pair(tmp_path, monkeypatch):
+    def write_still(path, *_):
+        if "enhanced" in path.name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        path.touch()
+
+    monkeypatch.setattr(dive_recorder, "write_still", write_still)
+    with recording(folder=tmp_path) as kept, pytest.raises(CluieError, match="No space left"):
+        kept.save_still(result_of(Frame(flat(1))))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_first_frame_of_a_new_connection_follows_an_outage(tmp_path):
+    source = VideoSource(draw(tmp_path / "a.mp4", "-c:v", "libx264", "-pix_fmt", "yuv420p", count=3))
+    assert [frame.after_outage for frame in source._messages()] == [True, False, False]

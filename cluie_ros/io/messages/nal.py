@@ -54,6 +54,12 @@ def is_first_slice(codec: str, unit: bytes) -> bool:
     return unit[1 + (codec == "hevc") :] >= b"\x80"
 
 
+def has_its_beginning(codec: str, packet: bytes) -> bool:
+    """False where a frame's first slices are missing."""
+    heads = (found[1] for found in re.finditer(rb"\0\0\x01(.{3})", packet, re.DOTALL))
+    return next((is_first_slice(codec, head) for head in heads if is_slice(codec, head)), True)
+
+
 def is_sequence_set(codec: str, unit: bytes) -> bool:
     """Strict enough that sound, noise and the other codec don't pass for one."""
     if codec == "hevc":

@@ -4,6 +4,7 @@ import dataclasses
 import statistics
 import time
 from collections import deque
+from typing import NamedTuple
 
 from cluie_ros.io.messages import nal
 from cluie_ros.io.messages.clock import CameraClock
@@ -15,6 +16,17 @@ OUTAGE_FRAMES = 3.5  # likewise, for a slow camera
 CLOCK_STEP_S = 0.1  # by which the wall clock moves against the steady one when it is set
 
 
+class Arrival(NamedTuple):
+    """What a source knows of how a frame came."""
+
+    at: float | None = None  # the earliest that its first byte may have, by the steady clock; None is now
+    whole: bool = True
+    after_loss: bool | None = None  # whether anything is missing before it; None where only its time can tell
+
+
+JUST_NOW = Arrival()
+
+
 class PacketStream:
     """It times them, marks key frames and outages, and gives every key frame its parameter sets."""
 
@@ -24,7 +36,7 @@ class PacketStream:
         self._wall_offset = time.time() - time.monotonic()
         self._parameter_sets: dict[int, list[bytes]] = {}  # the latest of each type
         self._latest_pts: float | None = None
-        self._arrived_at = 0.0
+        self._begun_at = self._ended_at = 0.0  # the arrival of the latest frame
         self._intervals: deque[float] = deque(maxlen=9)
 
     def of_message(self, packet: VideoPacket) -> EncodedFrame:
@@ -35,19 +47,22 @@ class PacketStream:
         return dataclasses.replace(frame, header=packet.header)
 
     def frame(
-        self, codec: str, data: bytes, seconds: float | None, key: bool = False, maybe_lost: bool = True
+        self, codec: str, data: bytes, seconds: float | None, key: bool = False, arrival: Arrival = JUST_NOW
     ) -> EncodedFrame:
-        """`seconds` is by the camera's clock. `maybe_lost` is false where nothing can be missing before it."""
-        now = time.monotonic()
+        """`seconds` is by the camera's clock."""
+        now, whole = time.monotonic(), arrival.whole
         pts = self._clock.place(seconds, now)
-        after_outage = self._follows_a_gap(pts, now) and maybe_lost and not self._is_file
+        follows_a_gap = self._follows_a_gap(pts, now, now if arrival.at is None else arrival.at)
+        after_outage = follows_a_gap and arrival.after_loss is not False and not self._is_file
         if codec in CODECS:
             kinds = nal.unit_types(codec, data)
             # Under intra refresh, parameter sets mark where to join.
             key = key or bool(kinds & {*nal.KEY_SLICES[codec], nal.PARAMETER_SETS[codec][0]})
+            whole = whole and nal.has_its_beginning(codec, data)
             if key:
                 data = self.with_parameter_sets(codec, data)
-        return EncodedFrame(self._header(pts, now), codec, data, pts, key, after_outage)
+        how = whole, bool(arrival.after_loss), arrival.at
+        return EncodedFrame(self._header(pts, now), codec, data, pts, key, after_outage, *how)
 
     def _header(self, pts: float, now: float) -> Header:
         """The offset is kept between steps of the clock, so that stamps have the camera's own intervals."""
@@ -56,16 +71,18 @@ class PacketStream:
             self._wall_offset = time.time() - time.monotonic()
         return Header(round((pts + self._wall_offset) * 1e9), "camera")
 
-    def _follows_a_gap(self, pts: float, now: float) -> bool:
+    def _follows_a_gap(self, pts: float, now: float, begun_at: float) -> bool:
         """Both in its arrival and in its time: after a stall, the frames that were held up follow on."""
-        latest, waited = self._latest_pts, now - self._arrived_at
+        latest = self._latest_pts
+        waited, since_the_last_began = now - self._ended_at, now - self._begun_at
         self._latest_pts = pts if latest is None else max(pts, latest)
-        self._arrived_at = now
+        self._begun_at = begun_at
+        self._ended_at = now
         if latest is None:
             return False
         usual = statistics.median_low(self._intervals) if self._intervals else waited
         self._intervals.append(waited)
-        return min(waited, pts - latest) > max(OUTAGE_S, OUTAGE_FRAMES * usual)
+        return min(since_the_last_began, pts - latest) > max(OUTAGE_S, OUTAGE_FRAMES * usual)
 
     def with_parameter_sets(self, codec: str, data: bytes) -> bytes:
         """A recording may begin at any key frame, even one that lost its own, or whose camera sent them only once."""

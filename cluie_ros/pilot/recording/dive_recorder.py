@@ -1,5 +1,6 @@
 """What is kept of a dive: `--record`'s file, and `--save`'s videos and stills."""
 
+import contextlib
 import datetime
 import logging
 import threading
@@ -129,9 +130,10 @@ class DiveRecorder:
         if self._file:
             raw.append(self._recorder(self._file[0].name, _named_as(*self._file), lambda: self._raw_record))
         if self._folder:
-            raw.append(self._recorder("the raw video", _dated(self._folder, "raw"), lambda: self._raw_record))
+            names, place = _TakeNames(self._folder), self._folder.path.resolve().name
+            raw.append(self._recorder(f"the raw video in {place}", names.of("raw"), lambda: self._raw_record))
             enhanced.append(
-                self._recorder("the enhanced video", _dated(self._folder, "enhanced"), lambda: self._describe(None))
+                self._recorder(f"the enhanced video in {place}", names.of("enhanced"), lambda: self._describe(None))
             )
         take = _Take(raw, enhanced, self._bit_depth)
         for frame in self._pre_roll.frames():
@@ -140,9 +142,13 @@ class DiveRecorder:
 
     def _recorder(self, label: str, names: Names, record: Callable[[], str]) -> Recorder:
         def note(cause: str) -> None:
-            self._fault = cause
+            self._fault = self._naming(label, cause)
 
         return Recorder(label, names, record, note)
+
+    def _naming(self, label: str, cause: str) -> str:
+        """With both a file and a folder there may be two disks, so it says which."""
+        return f"{cause} ({label})" if cause and self._file and self._folder else cause
 
     def dismiss_fault(self) -> None:
         self._fault = ""
@@ -177,7 +183,7 @@ class DiveRecorder:
         return RecordingStatus(
             on=take.on,
             state=state,
-            reason=worst.reason,
+            reason=self._naming(worst.label, worst.reason),
             fault=self._fault,
             file=(worst.file if worst.reason else "") or raw[0].file,
             seconds=min(each.seconds for each in raw),
@@ -198,13 +204,18 @@ class DiveRecorder:
             "raw": (result.raw, self._raw_record),
             "enhanced": (result.enhanced(), self._describe(result.state)),
         }
+        written: list[Path] = []
         try:
             self._folder.check()
             for kind, (frame, record) in stills.items():
                 path = self._folder.path / f"{name}_{kind}.jpg"
                 if not path.exists():  # or this very frame is saved already
                     write_still(path, frame.packed().rgb(), record, when, float(result.meta.aspect))
+                    written.append(path)
         except (OSError, CluieError) as error:
+            for path in written:  # a pair is kept whole or not at all
+                with contextlib.suppress(OSError):
+                    path.unlink()
             reason = getattr(error.__cause__ or error, "strerror", None) or "it could not be written"
             raise CluieError(f"the still was not saved: {reason}") from error
         return name
@@ -226,8 +237,21 @@ class DiveRecorder:
         return "; ".join(filter(None, (recorder.shortfall() for recorder in recorders)))
 
 
-def _dated(folder: DiveFolder, kind: str) -> Names:
-    return lambda first: folder.names(f"{dated(wall_time(first))}_{kind}", suffix_for(first.codec, ".mkv"))
+class _TakeNames:
+    """A take's raw and enhanced files share the time of whichever began first. Later parts are numbered."""
+
+    def __init__(self, folder: DiveFolder) -> None:
+        self._folder = folder
+        self._stem = ""
+        self._lock = threading.Lock()
+
+    def of(self, kind: str) -> Names:
+        def names(first: EncodedFrame) -> Iterator[Path]:
+            with self._lock:
+                self._stem = self._stem or self._folder.unused_stem(dated(wall_time(first)))
+            return self._folder.names(f"{self._stem}_{kind}", suffix_for(first.codec, ".mkv"))
+
+        return names
 
 
 def _named_as(file: Path, folder: DiveFolder) -> Names:

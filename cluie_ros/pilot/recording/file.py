@@ -29,6 +29,7 @@ _IN_MP4 = ("h264", "hevc", "mjpeg", "mpeg4")
 _CODECS = {".ts": ("h264", "hevc", "mpeg2video"), ".mp4": _IN_MP4, ".mov": _IN_MP4}  # Matroska takes any but PNG
 _DURATION = b"\x44\x89\x88"  # Matroska's element, which holds a double of milliseconds
 _HEADER_BYTES = 4096
+GONE = "the file was deleted or moved"
 
 
 def suffix_for(codec: str, wanted: str) -> str:
@@ -69,13 +70,14 @@ class _QuietFile:
 
 
 class RecordingFile:
-    """It takes the first of `names` that is free. One thread writes and closes it, and another may `sync` it."""
+    """It takes the first of `names` that is free. One thread writes and closes it, and another may `watch` it."""
 
     def __init__(self, names: Iterator[Path], first: EncodedFrame, record: str) -> None:
         for self.path in names:
             with contextlib.suppress(FileExistsError):
                 self._file = self.path.open("xb+", buffering=0)
                 break
+        self._identity = os.fstat(self._file.fileno())
         self.codec = first.codec
         self.camera = first.camera
         self.frames = 0  # given to the muxer
@@ -83,6 +85,7 @@ class RecordingFile:
         self.size = 0
         self.seconds = 0.0  # that the kept ones span
         self.deleted = False
+        self.fault = ""  # that ends this file, and no later one
         self._first = first
         self._record = record
         self._latest_pts = first.pts
@@ -91,8 +94,8 @@ class RecordingFile:
         self._duration_at: int | None = None
 
     def write(self, frame: EncodedFrame) -> None:
-        if self.deleted:
-            raise OSError(0, "the file was deleted")
+        if self.fault:
+            raise OSError(0, self.fault)
         self._muxer = self._muxer or self._open_muxer()
         self._muxer.write(frame)
         self._raise_any_error()
@@ -135,7 +138,24 @@ class RecordingFile:
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # which a network share may say of any sync
                 raise
-        self.deleted = not (os.fstat(self._file.fileno()).st_nlink or self.path.exists())
+
+    def watch(self) -> None:
+        """Syncs it, and notes any fault."""
+        try:
+            self.sync()
+            self.check()
+        except OSError as error:
+            self.fault = error.strerror or str(error)
+        if self.deleted:
+            self.fault = GONE
+
+    def check(self) -> None:
+        """A file counts only while it is at its path: a file manager's Delete moves it to the Trash."""
+        try:
+            # A closed file on FAT gets a new inode number whenever it is looked up afresh.
+            self.deleted = not os.path.samestat(self.path.stat(), self._identity) and not self._file.closed
+        except (FileNotFoundError, NotADirectoryError):
+            self.deleted = True
 
     def finish(self) -> None:
         """Writes what the muxer still holds."""
@@ -146,6 +166,7 @@ class RecordingFile:
         self.seconds = self._latest_pts - self._first.pts
         self.size = os.fstat(self._file.fileno()).st_size
         self.sync()
+        self.check()
 
     def close(self) -> None:
         """A file with no frame that plays is removed."""

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from cluie_ros.io.messages import EncodedFrame
 from cluie_ros.pilot.muxing import NoHeaderError
-from cluie_ros.pilot.recording.file import RecordingFile
+from cluie_ros.pilot.recording.file import GONE, RecordingFile
+from cluie_ros.stream.stats import RateWindow
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +21,14 @@ BACKLOG_BYTES = 128 << 20  # that may wait for a slow disk
 SYNC_INTERVAL_S = 1.0
 STALL_TIMEOUT_S = 3.0  # of one disk call, after which it is reported
 GIVE_UP_TIMEOUT_S = 10.0  # and after which the exit no longer waits for it
-IDLE_TIMEOUT_S = 5.0  # with no frame, after which nothing is being recorded
+IDLE_TIMEOUT_S, IDLE_INTERVALS = 1.0, 2.5  # with no frame, after which nothing is being recorded; and a slow camera's
 REPEAT_INTERVAL_S = 10.0  # after which the same fault is news again
 
 Names = Callable[[EncodedFrame], Iterator[Path]]  # for a file that begins with this frame, the best first
 
 
 class RecorderStatus(NamedTuple):
+    label: str
     state: str  # waiting, recording, saving, off or stopped
     reason: str  # why it has stopped
     file: str  # the name of the latest
@@ -65,9 +67,8 @@ class Recorder:
         self._file: RecordingFile | None = None
         self._files: list[RecordingFile] = []  # those that hold frames
         self._fault = ""
-        self._sync_error: OSError | None = None
         self._busy_since: dict[int, float] = {}  # by thread, while it is in a disk call
-        self._written_at = -math.inf
+        self._written = RateWindow()
         self._reported_at: dict[str, float] = {}
         self._finished = threading.Event()
         threading.Thread(target=self._write_all, name="recorder", daemon=True).start()
@@ -119,6 +120,7 @@ class Recorder:
         files = [file for file in self._files if not file.deleted]
         cause = self._cause()
         return RecorderStatus(
+            label=self._label,
             state="stopped" if cause else self._healthy_state(bool(files)),
             reason=cause,
             file=files[-1].path.name if files else "",
@@ -131,7 +133,9 @@ class Recorder:
     def _healthy_state(self, has_file: bool) -> str:
         if self._stopping:
             return "off" if self._finished.is_set() else "saving"
-        is_flowing = time.monotonic() - self._written_at < IDLE_TIMEOUT_S or bool(self._queue)
+        is_flowing = self._written.silence() < max(IDLE_TIMEOUT_S, IDLE_INTERVALS * self._written.interval()) or bool(
+            self._queue
+        )
         return "recording" if has_file and is_flowing else "waiting"
 
     def shortfall(self) -> str:
@@ -156,7 +160,7 @@ class Recorder:
             return "the disk has stalled"
         if self._overflowing:
             return "the disk is too slow"
-        return _reason(error) if (error := self._sync_error) else self._fault
+        return self._fault or (self._file.fault if self._file else "")
 
     def _report(self, cause: str) -> None:
         if not cause:
@@ -212,8 +216,6 @@ class Recorder:
         self._report(reason)
 
     def _write(self, frame: EncodedFrame) -> None:
-        if self._sync_error:
-            raise self._sync_error
         if self._file and (self._file.codec, self._file.camera) != (frame.codec, frame.camera):
             change = "the camera changed its codec" if self._file.camera == frame.camera else "another camera took over"
             log.warning("%s, so the recording goes on in a new file", change)
@@ -227,7 +229,7 @@ class Recorder:
         if file.kept:
             self._keep(file)
             self._fault = ""
-            self._written_at = time.monotonic()
+            self._written.add()
 
     def _keep(self, file: RecordingFile) -> None:
         if file not in self._files:
@@ -243,28 +245,20 @@ class Recorder:
             except Exception as error:  # on a full disk, this fails as the write did
                 self._fail(_reason(error))
             file.close()
-            if file.deleted:
-                self._fail("the file was deleted")
-            elif file.kept:
+            if file.deleted or file.fault:
+                self._fail(file.fault or GONE)
+            if file.kept and not file.deleted:
                 self._keep(file)
             self._failed += file.frames if file.deleted else file.frames - file.kept
-            self._file = self._sync_error = None
+            self._file = None
 
     def _sync_all(self) -> None:
         """Apart from the writer, so that a slow sync holds up no frame."""
         while not self._finished.wait(SYNC_INTERVAL_S):
             with self._file_lock, self._on_disk():
-                try:
-                    self._sync()
-                except OSError as error:
-                    self._sync_error = error
+                for earlier in self._files:
+                    with contextlib.suppress(OSError):  # a disk that fails says nothing of its finished files
+                        earlier.check()
+                if self._file:
+                    self._file.watch()
             self._report(self._cause())
-
-    def _sync(self) -> None:
-        for earlier in self._files:
-            if earlier is not self._file:
-                earlier.deleted = not earlier.path.exists()
-        if file := self._file:
-            file.sync()
-            if file.deleted:
-                raise OSError(0, "the file was deleted")

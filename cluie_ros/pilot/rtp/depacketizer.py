@@ -15,6 +15,8 @@ class AccessUnit(NamedTuple):
     codec: str
     timestamp: int
     data: bytes  # with start codes
+    whole: bool  # whether none of its packets is missing
+    arrived_at: float  # when its first packet did
 
 
 def _units(codec: str, packets: list[RtpPacket]) -> Iterator[bytes]:
@@ -35,6 +37,13 @@ def _units(codec: str, packets: list[RtpPacket]) -> Iterator[bytes]:
         expected = (sequence_number + 1) % 0x10000
     if pieces:
         yield b"".join(pieces)
+
+
+def _is_whole(packets: list[RtpPacket], following: RtpPacket | None) -> bool:
+    """Its end is known by the marker bit, or by the next frame's first packet."""
+    run = packets if packets[-1].marker or not following else [*packets, following]
+    has_no_gap = (run[-1].sequence_number - run[0].sequence_number) % 0x10000 == len(run) - 1
+    return has_no_gap and (packets[-1].marker or following is not None)
 
 
 class Depacketizer:
@@ -73,11 +82,11 @@ class Depacketizer:
         opens_frame = bool(codec and slices and nal.is_first_slice(codec, slices[0]))
         self._judge_marker(packet, bool(slices), opens_frame)
         if self._packets and packet.timestamp != self._packets[0].timestamp:
-            yield from self.flush()
+            yield from self.flush(packet)
         elif opens_frame and self._sliced:  # what came after the last slice is the new frame's
             following = self._packets[self._sliced :]
             del self._packets[self._sliced :]
-            yield from self.flush()
+            yield from self.flush(following[0] if following else packet)
             self._packets = following
 
         continues_slice = not units and 0 < self._sliced == len(self._packets)
@@ -108,8 +117,8 @@ class Depacketizer:
             self._proof = -math.inf
             self._marked = None
 
-    def flush(self) -> Iterator[AccessUnit]:
-        """The frame in hand. Call it when the sender falls silent."""
+    def flush(self, following: RtpPacket | None = None) -> Iterator[AccessUnit]:
+        """The frame in hand, given the packet after it if one has come. Call it when the sender falls silent."""
         packets, sliced = self._packets, self._sliced
         self._packets = []
         self._bytes = self._sliced = 0
@@ -118,6 +127,8 @@ class Depacketizer:
         data = self._before + nal.annex_b(_units(self.codec, packets))
         self._before = b""
         if sliced or any(nal.is_slice(self.codec, unit) for unit in nal.units(data)):
-            yield AccessUnit(self.codec, packets[0].timestamp, data)
+            yield AccessUnit(
+                self.codec, packets[0].timestamp, data, _is_whole(packets, following), packets[0].arrived_at
+            )
         elif len(data) < MAX_FRAME_BYTES:
             self._before = data

@@ -22,6 +22,7 @@ class RtpPacket(NamedTuple):
     marker: bool
     payload: bytes  # empty in a packet that holds only padding
     payload_type: int
+    arrived_at: float = 0.0  # by the steady clock
 
 
 def parse(datagram: bytes) -> RtpPacket | None:

@@ -12,6 +12,8 @@ class ReceivedFrame(NamedTuple):
     codec: str
     seconds: float  # by the camera's clock
     data: bytes
+    whole: bool
+    arrived_at: float
     lost_before: int  # packets, since the frame before
     restarts: bool  # whether it is the first of a new sender or a new numbering
     camera: int  # changes when another camera takes over
@@ -46,7 +48,7 @@ class Receiver:
         """Call it with None too, when nothing has come for a moment."""
         frames, restarts, camera = [], self._buffer.restarts, self.camera
         if packet:
-            self._buffer.put(packet, now)
+            self._buffer.put(packet._replace(arrived_at=now), now)
         if self._buffer.restarts != restarts:
             frames += [self._frame(unit, camera) for unit in self._depacketizer.flush()]
             self._restarted = True
@@ -60,7 +62,9 @@ class Receiver:
     def _frame(self, unit: AccessUnit, camera: int) -> ReceivedFrame:
         self._ticks += ahead(unit.timestamp, self._ticks, 32)
         lost_before = self.lost - self._counted_lost
-        frame = ReceivedFrame(unit.codec, self._ticks / CLOCK_RATE, unit.data, lost_before, self._restarted, camera)
-        self._counted_lost = self.lost
+        content = unit.codec, self._ticks / CLOCK_RATE, unit.data, unit.whole, unit.arrived_at
+        frame = ReceivedFrame(*content, lost_before, self._restarted, camera)
+        if unit.whole:  # or what it lacks may have taken whole frames after it too
+            self._counted_lost = self.lost
         self._restarted = False
         return frame
