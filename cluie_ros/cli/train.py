@@ -18,6 +18,7 @@ from cluie_ros.cli.options import add_threads
 from cluie_ros.weights import Settings, load_weights
 
 if TYPE_CHECKING:
+    from cluie_ros.training.checkpoint import Checkpoint
     from cluie_ros.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -41,15 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_threads(parser)
 
 
-def _recipe(arguments: argparse.Namespace) -> "Recipe":
-    from cluie_ros.training.checkpoint import load_checkpoint
+def _recipe(arguments: argparse.Namespace, saved: "Checkpoint | None") -> "Recipe":
     from cluie_ros.training.recipe import changed_recipe, load_recipe
-    from cluie_ros.training.trainer import CHECKPOINT
 
     if arguments.recipe:
         return load_recipe(arguments.recipe, arguments.set)
-    if (arguments.output / CHECKPOINT).exists():
-        return changed_recipe(load_checkpoint(arguments.output / CHECKPOINT).recipe, arguments.set)
+    if saved:
+        return changed_recipe(saved.recipe, arguments.set)
     if arguments.init:
         return load_recipe("finetune", arguments.set)
     return load_recipe("shipped" if arguments.data else "open", arguments.set)
@@ -58,10 +57,11 @@ def _recipe(arguments: argparse.Namespace) -> "Recipe":
 def run(arguments: argparse.Namespace) -> int:
     from cluie_ros.training.data import load_data
     from cluie_ros.training.gradients import DistributedContext
-    from cluie_ros.training.trainer import WEIGHTS, Trainer
+    from cluie_ros.training.trainer import WEIGHTS, Trainer, checkpoint_in
     from cluie_ros.training.validation import compare_with_start
 
-    recipe = _recipe(arguments)
+    saved = checkpoint_in(arguments.output)
+    recipe = _recipe(arguments, saved)
     if arguments.data and recipe.simulated == 1:
         raise CluieError("this recipe trains on simulated pairs alone; give pictures taken in air with --scenes")
     if arguments.data and arguments.scenes and not recipe.simulated:
@@ -95,7 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
         for purpose, sets in (("training", data.train), ("validation", data.validation)):
             counts = ", ".join(f"{name} {len(pairs)}" for name, pairs in sets.items())
             log.info("%s pairs: %s", purpose, counts or f"simulated, from {len(data.scenes)} pictures")
-        trainer = Trainer(recipe, data, arguments.output, context, start, arguments.terms)
+        trainer = Trainer(recipe, data, arguments.output, context, start, arguments.terms, saved)
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())

@@ -101,6 +101,9 @@ def guard(raw: Array, reference: Array, water_chroma: float, rng: Generator) -> 
     if kind == "filter":
         return raw * rng.uniform([1.1, 0.6, 0.5], [1.9, 0.9, 0.85]) + [rng.uniform(0, 0.15), 0, 0], reference
     if kind in ("clean", "warm"):
+        red, green, blue = reference.mean(axis=(0, 1))
+        if water_chroma < 1 and red < 0.92 * max(green, blue):  # it shows water, which mustn't learn to stay as it is
+            return raw, reference
         warmth = rng.uniform(0, 1) if kind == "warm" else 0
         scene = reference * (1 + warmth * rng.uniform([0, -0.35, -0.6], [0.3, -0.1, -0.25]))
         return scene, scene

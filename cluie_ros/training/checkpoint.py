@@ -21,6 +21,7 @@ REPLACED_WEIGHTS = {  # the digest of each released version that is no longer in
     FIRST_DIGEST: "research",
     "4c7616fc87dab9b3eeb733c6b50940073e59ef11da0127e5aecd58df6a5133f4": "open",
     "2642eecd7a1923ab1abd67ab6d2eb88a10146d4470c130c68c07d0f91c5f5968": "open",
+    "c3ab0ad2233d52fc13807718a95242e20424075691465b872627198ba4e9aff2": "open",
     "83585ce30cec699fd069401dcb3721aa593e1a4f7309fd9dab8cb5f6170296cb": "photo",
 }
 

@@ -19,6 +19,8 @@ from cluie_ros.water.surfaces import Surfaces
 
 log = logging.getLogger(__name__)
 
+WITHOUT_PAIRS = "With raw images alone, `cluie calibrate FOLDER --survey -o MAP` learns a map of your own dive"
+
 CACHE_BYTES = 4 << 30
 HELD_OUT_SHARE, HELD_OUT_LIMIT = 0.05, 100  # of each set, where no validation folder is given
 VALIDATION_NAMES = ("val", "valid", "validation")
@@ -70,7 +72,7 @@ def _collect(folders: list[Path], problems: list[str]) -> Sets:
         found = _find(folder, "", problems)
         if not found:
             layouts = ", ".join(f"{a}/ with {b}/" for a, b in LAYOUTS)
-            raise CluieError(f"{folder} holds no pairs; expected, at any depth, one of {layouts}")
+            raise CluieError(f"{folder} holds no pairs; expected, at any depth, one of {layouts}. {WITHOUT_PAIRS}")
         for name, pairs in found.items():
             inside = name if len(folders) == 1 or name == folder.resolve().name else f"{folder.resolve().name}/{name}"
             sets.setdefault(inside, []).extend(pairs)

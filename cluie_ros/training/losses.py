@@ -9,6 +9,7 @@ from cluie_ros.training.recipe import Recipe
 WINDOW = 7  # uniform, as in scikit-image's SSIM
 REGION_CELLS, DETAIL_CELLS, BLOTCH_CELLS = 8, 32, 64  # across an image
 STAIN_CELLS = 16
+COLOURFUL = 0.03  # the chroma by which such cells differ from their neighbours, where a region is half plain
 BLOTCH_RADIUS = 5  # cells
 RAW_DETAIL, TARGET_DETAIL = 2 / 255, 5 / 255
 
@@ -74,9 +75,14 @@ def invented_structure(output: Tensor, target: Tensor, raw: Tensor) -> Tensor:
 
 
 def stain(output: Tensor, target: Tensor) -> Tensor:
-    """The red or brown that a region gains beyond its target's, and beyond grey. It reads as rust, silt or a hull."""
+    """The red or brown that a plain region gains beyond its target's, and beyond grey. It reads as rust or silt.
+
+    Among many colours it isn't counted, since the cheap way to avoid it there is to leave them all a little green.
+    """
     ours, wanted = (functional.adaptive_avg_pool2d(_opponent(rgb)[:, 1:], STAIN_CELLS) for rgb in (output, target))
-    return _rms((ours - wanted.clamp(min=0)).clamp(min=0), 1e-5)
+    variety = _box((wanted - _box(wanted, 1)).norm(dim=1, keepdim=True), 1)
+    plain = (1.5 - variety / COLOURFUL).clamp(0, 1)
+    return _rms(plain * (ours - wanted.clamp(min=0)).clamp(min=0), 1e-5)
 
 
 def hue_error(output: Tensor, target: Tensor) -> Tensor:
@@ -85,7 +91,8 @@ def hue_error(output: Tensor, target: Tensor) -> Tensor:
     standing_out = (chroma - _box(chroma, target.shape[2] // 12)).norm(dim=1)
     weights = (standing_out / 0.1 - 0.5).clamp(0, 1)
     errors = (_opponent(output)[:, 1:] - chroma).abs().sum(dim=1)
-    return (weights * errors).mean(dim=(1, 2)) / (weights.mean(dim=(1, 2)) + 0.01)
+    weighted: Tensor = (weights * errors).mean(dim=(1, 2)) / (weights.mean(dim=(1, 2)) + 0.01)
+    return weighted
 
 
 def picture_losses(output: Tensor, target: Tensor, raw: Tensor, recipe: Recipe) -> Tensor:

@@ -52,6 +52,10 @@ def _layout(asked: Settings, start: Settings) -> Settings:
     return start
 
 
+def checkpoint_in(folder: Path) -> Checkpoint | None:
+    return load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
+
+
 class Trainer:
     """Trains into `folder`, going on from the checkpoint there if there is one."""
 
@@ -63,8 +67,9 @@ class Trainer:
         context: DistributedContext,
         start: Weights | None = None,
         terms: str = "",
+        saved: Checkpoint | None = None,
     ) -> None:
-        saved = load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
+        saved = saved or checkpoint_in(folder)
         started_from = start.digest() if start else None
         if start:
             recipe = dataclasses.replace(recipe, network=_layout(recipe.network, start.settings))

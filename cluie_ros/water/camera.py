@@ -12,7 +12,7 @@ from cluie_ros.water.fields import clouds, log_uniform
 GAMMA = 2.2
 SHORT_OF_RED = 0.45  # linear red over green
 CODEC_BLOTCHES = np.array([[0.7, 0.7, 0.7], [1.2, -0.6, 0], [0, -0.3, 1.4]], np.float32)  # luma, Cr and Cb
-VIVID_SHARE = 0.2  # of the views that are short of red
+VIVID_SHARE = 0.3  # of the views that are short of red
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class SimulatedCamera:
         mean = rng.uniform(0.28, 0.62) if rng.random() < 0.85 else rng.uniform(0.1, 0.3)
         exposure = mean**GAMMA / ((means * gains) @ LUMA)
         brightest = np.quantile(radiance[::2, ::2] @ (gains * LUMA), 0.97)
-        exposure = min(exposure, rng.uniform(0.6, 1.5) / (brightest + 1e-6))
+        exposure = min(exposure, rng.uniform(0.6, 1.8) / (brightest + 1e-6))
         # The maker's colour matrix is meant for air. Under water it drives a weak red to zero.
         unmixing = np.eye(3) + rng.uniform(0.15, 1) * (np.linalg.inv(primaries) - np.eye(3))
         matrix = unmixing * (gains * exposure)

@@ -41,9 +41,9 @@ def blur(field: Array, sigma: float) -> Array:
     return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / step), (width, height))
 
 
-def mix(under: Array, over: Array, cover: Array) -> Array:
-    """`over` laid on the (side, side, 3) picture `under`; `cover` is (side, side), from 0 to 1."""
-    mixed: Array = under + cv2.merge([cover] * 3) * (over - under)
+def mix(under: Array, over: Array, cover: Array | float) -> Array:
+    """`over` laid on the (side, side, 3) picture `under`; `cover` is (side, side) or one number, from 0 to 1."""
+    mixed: Array = under + (cover if isinstance(cover, float) else cv2.merge([cover] * 3)) * (over - under)
     return mixed
 
 

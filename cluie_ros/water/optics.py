@@ -66,7 +66,7 @@ def _unevenness(side: int, rng: Generator) -> Array:
         brighter = rng.uniform(0.2, 3) * np.exp(rng.normal(0, 0.25, 3))
         factor += _hot_spot(side, rng)[..., None] * brighter
     drift = clouds(side, rng, 2, 2)[..., None] * rng.normal(0, 0.08, 3)
-    silt = clouds(side, rng, 4, 4, 0.6)[..., None] * 0.07 * rng.random() ** 2
+    silt = clouds(side, rng, 4, 4, 0.6)[..., None] * 0.11 * rng.random() ** 2
     uneven: Array = factor / factor.mean() ** 0.5 * np.exp(drift + silt)
     return uneven
 
@@ -99,7 +99,7 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
     else:
         field = np.exp(rng.uniform(0, 0.25) * clouds(side, rng, 2, 2))
         field = field * _caustics(side, rng) if rng.random() < 0.1 else field
-        colour = np.exp(-absorption * np.float32(4.5 * rng.random() ** 1.6))
+        colour = np.exp(-absorption * np.float32(5 * rng.random() ** 1.45))
         brighter_above = rng.uniform(-0.8, 2.2) * (0.5 - y) + rng.normal(0, 0.4) * (x - 0.5)
         glow = np.exp(brighter_above + rng.uniform(0, 0.2) * clouds(side, rng, 2, 2)) * log_uniform(rng, 0.06, 0.35)
     vignette, colour = _vignette(side, rng), colour * _illuminant(rng)

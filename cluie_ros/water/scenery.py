@@ -38,8 +38,8 @@ class Scene:
 
 def paint(rng: Generator, saturation: float = 0.9) -> Array:
     """A pigment's colour. Yellows are light, and greens and blues are darker, which shows even where red is dead."""
-    hue, darkest, lightest = PIGMENTS[rng.choice(len(PIGMENTS), p=PIGMENT_CHANCES)]
-    hue = (hue + rng.normal(0, 8)) / 360 % 1
+    degrees, darkest, lightest = PIGMENTS[rng.choice(len(PIGMENTS), p=PIGMENT_CHANCES)]
+    hue = (degrees + rng.normal(0, 8)) / 360 % 1
     return np.array(colorsys.hsv_to_rgb(hue, saturation * rng.uniform(0.35, 1), rng.uniform(darkest, lightest)), "f4")
 
 
@@ -77,7 +77,7 @@ def _ground(side: int, surfaces: Surfaces, rng: Generator) -> Array:
 
 def _backdrop(side: int, surfaces: Surfaces, rng: Generator) -> Scene:
     x, y = coordinates(side)
-    kind = rng.choice(["wall", "floor", "water"], p=[0.4, 0.42, 0.18])
+    kind = rng.choice(["wall", "floor", "water"], p=[0.36, 0.45, 0.19])
     if kind == "water":
         return Scene(np.full((side, side, 3), 0.5, np.float32), np.full((side, side), FAR, np.float32))
     whole = surfaces.photographs and rng.random() < 0.3
@@ -113,7 +113,8 @@ def _rope(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     path, width = np.column_stack([along, across])[:, :: rng.choice([1, -1])], log_uniform(rng, 0.008, 0.12)
     cover = strokes(side, [path], width)
     shade = 0.35 + 0.65 * blur(cover, min(width * side / 3, 5))
-    scene.put(cover, shade[..., None] * paint(rng, rng.choice([0.2, 1])), log_uniform(rng, 0.5, 1.2), True)
+    colour = np.full(3, 0.95, np.float32) if rng.random() < 0.3 else paint(rng, rng.choice([0.2, 1]))
+    scene.put(cover, shade[..., None] * colour, log_uniform(rng, 0.5, 1.2), True)
 
 
 def _net(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
@@ -131,9 +132,14 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     else:
         patches = rng.choice([0.12, 0.92], (rows * columns, 1)).repeat(3, axis=1)
     face = np.pad(patches.reshape(rows, columns, 3).repeat(6, 0).repeat(6, 1), ((1, 1), (1, 1), (0, 0)))
-    if rng.random() < 0.25:  # on a white slate
-        face = np.pad(face, ((len(face) // 3,) * 2, (len(face) // 3,) * 2, (0, 0)), constant_values=0.92)
-    scale, (left, top) = log_uniform(rng, 0.2, 0.9) * side / max(face.shape), rng.uniform(0, 0.6 * side, 2)
+    if rng.random() < 0.5:  # with dark lines between the patches
+        face[::6] = face[:, ::6] = rng.uniform(0.05, 0.25)
+    size = log_uniform(rng, 0.2, 0.9)
+    if rng.random() < 0.35:  # on a white slate, which may be far off
+        margin = int(len(face) * rng.uniform(0.2, 1))
+        face = np.pad(face, ((margin, margin), (margin, margin), (0, 0)), constant_values=0.95)
+        size *= rng.uniform(0.3, 1)
+    scale, (left, top) = size * side / max(face.shape), rng.uniform(0, (0.9 - 0.7 * size) * side, 2)
     place = np.column_stack([scale * (np.eye(2) + rng.normal(0, 0.15, (2, 2))), [left, top]])
     cover = cv2.warpAffine(np.ones(face.shape[:2], np.float32), place, (side, side))
     scene.put(cover, cv2.warpAffine(face.astype(np.float32), place, (side, side)), log_uniform(rng, 0.7, 1.1), True)
@@ -169,7 +175,7 @@ def _kelp(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     scene.put(polygons(side, blades), (sheen * brown).astype(np.float32), log_uniform(rng, 0.6, 1.1))
 
 
-THINGS, CHANCES = (_body, _rope, _net, _panel, _floats, _kelp), (0.42, 0.11, 0.02, 0.23, 0.16, 0.06)
+THINGS, CHANCES = (_body, _rope, _net, _panel, _floats, _kelp), (0.39, 0.11, 0.02, 0.26, 0.14, 0.08)
 
 
 def draw_scene(side: int, surfaces: Surfaces, rng: Generator) -> Scene:

@@ -17,7 +17,7 @@ WATER_CHROMA = 0.45  # the share of its colour that open water keeps
 MEAN, SPREAD, MAX_GAIN = 0.45, 0.23, 1.7  # of the luma that a target's scene is brought toward
 KNEE, WHITE = 0.75, 0.935  # a target's highlights roll off between these, and so never burn
 FAINT = 0.012  # the signal, in the camera's tones, of a surface that is half restored
-TEXTURED = 0.0025  # the median detail, in the same tones, that sets a surface apart from water beyond doubt
+TEXTURED = 0.004  # the median detail, in the same tones, that sets a surface apart from water beyond doubt
 NEAR, PLAIN = 1.3, 0.25  # a surface at this distance, or with this signal, may be restored in full
 LUMA_BOOST, CHROMA_BOOST, BOOST_LIMIT = 2.0, 5.0, 0.25  # of a small, faint thing's difference from the water
 FALL_OFF_KEPT = 0.17  # as a power of the light
@@ -39,7 +39,8 @@ def target_of(scene: Scene, lighting: Lighting, camera: SimulatedCamera, view: A
     size = np.abs(boost).max(axis=2, keepdims=True) / BOOST_LIMIT + 1e-6
     faint = np.clip(grey + WATER_CHROMA * (view - grey) + boost * (np.tanh(size) / size), 0, np.maximum(view, WHITE))
     restored = mix(faint, _in_white_light(scene, lighting, view, seen), seen)
-    return mix(restored, _no_redder_than_seen(restored, view), _solid(scene) * (1 - np.float32(scene.painted)))
+    tamed = mix(restored, _no_redder_than_seen(restored, view), _solid(scene) * (1 - np.float32(scene.painted)))
+    return _blue_not_violet(tamed, view, seen)
 
 
 def _solid(scene: Scene) -> Array:
@@ -88,9 +89,10 @@ def _in_white_light(scene: Scene, lighting: Lighting, view: Array, seen: Array) 
         return float((field * seen).sum() / (seen.sum() + 1e-3))
 
     clear = np.minimum(scene.colour, 1.4) * (lighting.field**FALL_OFF_KEPT)[..., None]
-    # In clear water the camera's own exposure stands, so that what is dark stays dark.
-    pull = 0.7 * share * np.interp(lighting.turbidity, [0.3, 1], [0.3, 1])
-    level = float(pull * MEAN + (1 - pull) * mean(view @ LUMA))
+    # In clear water a dark scene keeps the camera's exposure, but for the light of the colours that were lost.
+    exposed = mean(0.6 * (view @ LUMA) + 0.4 * view.max(axis=2))
+    pull = 0.75 * share * (1 if exposed > MEAN else np.interp(lighting.turbidity, [0.3, 1], [0.3, 1]))
+    level = float(pull * MEAN + (1 - pull) * exposed)
     clear *= level / (mean(clear @ LUMA) + 1e-3)
     luma = clear @ LUMA
     gain = np.clip(SPREAD * min(level / MEAN, 1) / (np.sqrt(mean((luma - level) ** 2)) + 0.01), 1, MAX_GAIN) ** share
@@ -109,3 +111,12 @@ def _no_redder_than_seen(target: Array, view: Array) -> Array:
     excess = redness - allowed * np.tanh(redness / allowed)
     tamed: Array = target - excess[..., None].astype(np.float32) * TOWARD_RED
     return tamed
+
+
+def _blue_not_violet(target: Array, view: Array, seen: Array) -> Array:
+    """Without red, a blue thing and a violet one look alike, and blue is by far the commoner."""
+    red, green, blue = cv2.split(target)
+    is_dead = np.clip(1.5 - 5 * blur(view[..., 0], len(view) / 12) / (blur(view[..., 1], len(view) / 12) + 0.02), 0, 1)
+    blueness = np.maximum(blue - green, 0)
+    violet = np.clip(red - green + 0.6 * blueness, 0, 1.5 * blueness)
+    return cv2.merge([np.maximum(red - violet * is_dead * seen, 0).astype(np.float32), green, blue])

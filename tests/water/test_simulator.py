@@ -11,6 +11,7 @@ from cluie_ros.training import augment
 from cluie_ros.water.scenery import FAR, Scene
 from cluie_ros.water.simulator import simulate
 from cluie_ros.water.surfaces import Surfaces
+from cluie_ros.water.target import WATER_CHROMA, as_grey
 from cluie_ros.weights import load_weights
 
 from support.commands import cluie
@@ -77,8 +78,12 @@ def pairs_of(monkeypatch):
     return pairs_of
 
 
-def test_empty_water_is_left_alone(pairs_of):
-    assert np.median([np.abs(view - target).mean() for view, target in pairs_of(GREY, FAR)]) < 1 / 255
+def paler(view):
+    return WATER_CHROMA * view + (1 - WATER_CHROMA) * as_grey(view)
+
+
+def test_empty_water_only_loses_some_of_its_colour(pairs_of):
+    assert np.median([np.abs(paler(view) - target).mean() for view, target in pairs_of(GREY, FAR)]) < 1 / 255
 
 
 def test_the_surface_gives_open_water_a_texture_that_the_target_keeps(pairs_of):
@@ -87,7 +92,7 @@ def test_the_surface_gives_open_water_a_texture_that_the_target_keeps(pairs_of):
 
     rippled = [(view, target) for view, target in pairs_of(GREY, FAR) if ripples(view) > 5 / 255]
     assert len(rippled) >= 6
-    assert max(np.abs(view - target).mean() for view, target in rippled) < 3 / 255
+    assert max(np.abs(paler(view) - target).mean() for view, target in rippled) < 3 / 255
 
 
 def test_a_scene_loses_its_veil(pairs_of):
@@ -95,3 +100,9 @@ def test_a_scene_loses_its_veil(pairs_of):
     blacks = np.array([[(each @ LUMA)[board[..., 0] < 0.5].mean() for each in both] for both in pairs_of(board, 1)])
     view, target = np.median(blacks, axis=0)
     assert target < 0.6 * view
+
+
+def test_a_folder_with_no_pairs_is_sent_to_the_survey_map(tmp_path):
+    pytest.importorskip("torch")
+    write_picture(tmp_path / "dive/a.png", dive(96, 96).clear(0))
+    assert "calibrate FOLDER --survey" in cluie("train", tmp_path / "dive", "-o", tmp_path / "run", status=1)

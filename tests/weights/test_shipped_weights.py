@@ -9,6 +9,7 @@ import pytest
 from cluie_ros import Enhancer
 from cluie_ros.base.arrays import LUMA
 from cluie_ros.base.frame import Frame
+from cluie_ros.metrics.labelled import kept_chroma
 from cluie_ros.stream.replay import Replay
 
 from support.pictures import dive, flat, noisy, psnr, scene
@@ -35,12 +36,14 @@ def test_a_dive_comes_closer_to_the_clear_scene(enhancer, size):
 
 @every_path
 @pytest.mark.parametrize("noise", [0, 1.5])
-def test_open_water_keeps_its_brightness_and_gains_no_red(enhancer, size, noise):
+def test_open_water_keeps_its_brightness_its_hue_and_some_of_its_colour(enhancer, size, noise):
     water = noisy(flat((0, 90, 140), 320, 240), noise)
     water[..., 0] = np.random.default_rng(0).integers(0, 4, water.shape[:2])
     result = enhancer(size).enhance(water)
     assert (result @ LUMA).mean() == pytest.approx((water @ LUMA).mean(), rel=0.1)
-    assert cv2.blur(result[..., 0], (9, 9)).max() < 16
+    kept = kept_chroma(water, result, [(0, 0, 1, 1)])
+    assert (kept.min() >= 0.35, np.ptp(kept) < 0.1) == (True, True)
+    assert cv2.cvtColor(result, cv2.COLOR_RGB2HSV)[..., 0].mean() == pytest.approx(101, abs=3)  # as the water's
 
 
 @every_path

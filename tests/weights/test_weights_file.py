@@ -72,7 +72,7 @@ def test_each_set_states_its_terms_and_open_saw_no_real_pair():
     assert (research.terms, free.terms) == (NON_COMMERCIAL, ANY_USE)
     assert free.training["pairs"] == {}
     # The result of the leg before, which saw no pair either.
-    assert free.training["started_from"] == "2a7964ad4022461a4257c31ecee62cba6f074bafd683c102869a3dd747375b70"
+    assert free.training["started_from"] == "d9210bcd781d07af7ae68017009416316c4ee0066337ed845e9e4999b13e511d"
     assert research.settings == Settings(levels="fenced")
     assert f"weights open (terms: {ANY_USE})" in cluie("doctor", "--only", "weights", "--weights", "open")
 

@@ -8,12 +8,12 @@ seed: 3
 average: 0.997
 loss: rms
 ssim_weight: 0.25
-chroma_weight: 1.5
+chroma_weight: 2
 contrast_weight: 3
 empty_water_weight: 14
-stain_weight: 1
-hue_weight: 0.25
-guard_share: 0.08
+stain_weight: 1.2
+hue_weight: 0.4
+guard_share: 0.1
 simulated: 1
 fittings: 0.2
 validate_every: 500
