@@ -3,6 +3,7 @@
   ros__parameters:
     backend: cpu
     size: 64
+    contrast: 0.0  # by estimate, the detail stage would take both cores at 1080p
     threads: 2  # the autopilot keeps the other cores
     correction_rate: 4.0
     max_correction_age: 3.0

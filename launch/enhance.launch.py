@@ -46,7 +46,7 @@ def _node(context: LaunchContext) -> list[Any]:
         additional_env=chosen.environment,
         respawn=chosen.respawn,
         respawn_delay=0.5,
-        sigkill_timeout=LaunchConfiguration("sigkill_timeout", default="40"),  # a recording may still be saving
+        sigkill_timeout=LaunchConfiguration("sigkill_timeout", default="60"),  # a recording may still be saving
         output="screen",
     )
     return [node]

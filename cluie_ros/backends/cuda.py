@@ -33,6 +33,7 @@ class CudaBackend(Backend):
         cuda_ops.kernels_for(self._device)
         self._lock = threading.RLock()
         self._graph: Any = None
+        self._finished = self._torch.cuda.Event(blocking=True)  # waiting on the stream itself would spin a core
         try:
             self._network = Cluie.from_weights(weights).requires_grad_(False).to(self._device)
             if size:
@@ -76,7 +77,8 @@ class CudaBackend(Backend):
             self._input.copy_(self._staged_input, non_blocking=True)
             self._graph.replay()
             self._staged_output.copy_(self._output, non_blocking=True)
-            self._torch.cuda.current_stream().synchronize()
+            self._finished.record()
+            self._finished.synchronize()
             enhanced: Floats = self._staged_output.numpy().copy()
         return enhanced
 

@@ -7,6 +7,7 @@ from cluie_ros.base.console.arguments import ranged
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.cli import options
+from cluie_ros.deploy.build_report import reporting
 from cluie_ros.deploy.workflow import build_engine
 from cluie_ros.weights import load_weights
 
@@ -21,6 +22,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    with reporting([arguments.weights, arguments.onnx, arguments.plugins]):
+        print(_build(arguments))
+
+
+def _build(arguments: argparse.Namespace) -> str:
     weights = load_weights(arguments.weights)
     model, size, precision = None, arguments.size or 256, arguments.precision or "fp16"
     if arguments.onnx:
@@ -29,4 +35,4 @@ def run(arguments: argparse.Namespace) -> None:
         model, size, precision = read_export(arguments.onnx, weights)
         if arguments.size not in (None, size) or arguments.precision not in (None, precision):
             raise CluieError(f"{arguments.onnx} is {precision} at size {size}; leave out --size and --precision")
-    print(build_engine(weights, size, precision, model, arguments.plugins))
+    return build_engine(weights, size, precision, model, arguments.plugins)

@@ -37,7 +37,7 @@ def psnr(found: Floats, expected: Floats) -> float:
 
 def remedy(precision: str) -> str:
     offer = "try --precision fp32, and " if precision == "fp16" else ""
-    return f"nothing was stored; {offer}please report it, with the output of `make gpu-check`"
+    return f"nothing was stored; {offer}please report it, with build_report.txt"
 
 
 def parity(pictures: Sequence[Picture], traces: Iterable[Trace], judge: Judge) -> float:

@@ -14,28 +14,21 @@ from cluie_ros.backends.reference import ReferenceBackend
 from cluie_ros.base import atomic
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.provenance import DIGEST_LENGTH
 from cluie_ros.base.system import available_cores
 from cluie_ros.base.timing import interleave
+from cluie_ros.deploy.readiness import check_setup
 from cluie_ros.deploy.verification import CHECKED_PICTURES, check_plugins, remedy, require_match
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
-from cluie_ros.engine.libraries import load_plugins, load_pycuda, load_tensorrt, on_device
+from cluie_ros.engine.libraries import load_plugins, load_tensorrt, on_device
 from cluie_ros.engine.runner import Runner
-from cluie_ros.kernels.gpu.build import build_library, cache_folder, separate_launches, tensorrt_headers
-from cluie_ros.kernels.gpu.driver import Gpu, find_gpu
+from cluie_ros.kernels.gpu.build import build_library, cache_folder, separate_launches
+from cluie_ros.kernels.gpu.driver import find_gpu
 from cluie_ros.water.dive import drawn_pictures
 from cluie_ros.weights import Weights
 
 log = logging.getLogger(__name__)
-
-
-def _plugin_library(gpu: Gpu, version: str) -> Path:
-    folder, (major, _) = tensorrt_headers()
-    if major != int(version.partition(".")[0]):
-        raise CluieError(
-            f"the headers in {folder} are TensorRT {major}'s, and Python has {version}; set TENSORRT_INCLUDE"
-        )
-    return build_library([gpu.capability], plugins=True)
 
 
 def _start(model: bytes, library: Path) -> tuple[bytes, contextlib.closing[Runner]]:
@@ -52,14 +45,18 @@ def _run_node(library: Path, name: str, inputs: Sequence[Array], like: Array, at
         return runner.run(named)
 
 
-def _check_engine(runner: Runner, judge: CpuBackend | ReferenceBackend, size: int, precision: str) -> str:
+def _check_engine(
+    runner: Runner, judge: CpuBackend | ReferenceBackend, on_cpu: CpuBackend, size: int, precision: str
+) -> str:
     pictures = drawn_pictures(size, size, CHECKED_PICTURES)
     match = require_match("the engine", pictures, runner.trace, judge, precision)
     for colour in ((0, 0, 0), (255, 255, 255), (2, 90, 140)):
         if not np.isfinite(runner.enhance(np.full((size, size, 3), colour, np.uint8))).all():
             raise CluieError(f"the engine gives NaN on a flat picture of {colour}; {remedy(precision)}")
-    time = interleave({"engine": functools.partial(runner.enhance, pictures[0])}, 30)["engine"].median
-    speed = f"{time * 1e3:.2f} ms a picture, {runner.launch_mode}"
+    runs = {"engine": runner.enhance, "cpu": on_cpu.run}
+    times = interleave({name: functools.partial(run, pictures[0]) for name, run in runs.items()}, 30)
+    ours, cpus = (1e3 * times[name].median for name in runs)
+    speed = f"{ours:.2f} ms a picture, {runner.launch_mode}, where the CPU takes {cpus:.2f}"
     return f"{precision.upper()} at {size}x{size}: {speed}; against {judge.name}, {match}"
 
 
@@ -82,9 +79,11 @@ def build_engine(
     library: Path | None = None,
     store: bool = True,
 ) -> str:
-    """Gives a line on what was built. `model` and `library` are made here unless given."""
-    gpu, version = find_gpu(), load_tensorrt().__version__
-    load_pycuda()
+    """Gives where it was stored, or else its figures. `model` and `library` are made here unless given."""
+    gpu = find_gpu()
+    for line in check_setup(gpu, compiles=library is None):
+        log.info("%s", line)
+    version = load_tensorrt().__version__
     from cluie_ros.export.levels import check_top_k
     from cluie_ros.export.network import export_network, is_traced
     from cluie_ros.export.plugin_nodes import with_orders
@@ -94,8 +93,8 @@ def build_engine(
     # Only torch knows a network that has been changed.
     order = weights, size, available_cores()
     judge = ReferenceBackend(*order) if model and is_traced(model) else CpuBackend(*order, integers=False)
-    log.info("TensorRT %s on %s", version, gpu)
-    library = library or _plugin_library(gpu, version)
+    log.info("weights %s, %s at %dx%d", weights.digest()[:DIGEST_LENGTH], precision.upper(), size, size)
+    library = library or build_library([gpu.capability], plugins=True)
     load_plugins(library)
     with _killable():
         for line in check_plugins(functools.partial(_run_node, library), weights.settings, size, precision):
@@ -104,8 +103,9 @@ def build_engine(
         model = model or export_network(weights, size, size, precision).SerializeToString()
         plan, running = _start(with_orders(model), library)
         with running as runner:
-            summary = _check_engine(runner, judge, size, precision)
+            summary = _check_engine(runner, judge, CpuBackend(*order), size, precision)
+    log.info("%s", summary)
     if store:
         engine = Engine(Key.here(weights, version, gpu, size, precision), plan, library, separate_launches())
-        summary += f"; stored as {store_engine(engine)}"
+        return f"stored as {store_engine(engine)}"
     return summary

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 PLUGINS = ("CluieWkv", "CluieReorder", "CluieDmlp")
 VERSION, NAMESPACE = "1", "cluie"
+JETSON_MARK = Path("/etc/nv_tegra_release")
 REBUILD = "python3 export/build_engine.py"
 
 # TensorRT 10.3's parser says this of each LayerNorm. Ours are FP32 in the file itself.
@@ -29,7 +30,8 @@ def load_tensorrt() -> Any:
 
 
 def load_pycuda() -> Any:
-    return require_module("pycuda.driver", "install requirements/jetson.txt as docs/jetson.md says")
+    requirements = "jetson" if JETSON_MARK.exists() else "desktop"
+    return require_module("pycuda.driver", f"install requirements/{requirements}.txt as docs/jetson.md says")
 
 
 @functools.cache

@@ -41,6 +41,7 @@ class Runner:
         self._engine: Any = None
         self._execution: Any = None
         self._stream: Any = None
+        self._finished: Any = None
         load_plugins(library)
         self._library = open_library(library)
         try:
@@ -66,7 +67,7 @@ class Runner:
         self._execution = None if engine is None else engine.create_execution_context()
         if self._execution is None:
             raise UnavailableError(f"TensorRT refuses the engine, and its log says why; rebuild it: {REBUILD}")
-        self._stream = cuda.Stream()
+        self._stream, self._finished = cuda.Stream(), cuda.Event(cuda.event_flags.BLOCKING_SYNC)
         for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
             host = cuda.pagelocked_zeros(
                 tuple(engine.get_tensor_shape(name)), TYPES[engine.get_tensor_dtype(name).name]
@@ -137,7 +138,9 @@ class Runner:
             return Trace(enhanced, [self._orders[block].host.flatten() for block in sorted(self._orders)])
 
     def _wait(self) -> None:
-        self._stream.synchronize()
+        """Asleep. Waiting on the stream itself would spin a core."""
+        self._finished.record(self._stream)
+        self._finished.synchronize()
 
     def _drop_graph(self) -> None:
         if self._graph:
@@ -149,7 +152,7 @@ class Runner:
         self._drop_graph()
         self._execution = None
         self._engine = None
-        self._runtime = self._stream = None
+        self._runtime = self._stream = self._finished = None
         self._inputs, self._outputs, self._orders = {}, {}, {}
 
     def close(self) -> None:

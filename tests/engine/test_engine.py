@@ -1,5 +1,6 @@
 """Our logic around an engine: the checks, the cache and the back end. TensorRT and pycuda are fakes here."""
 
+import getpass
 import inspect
 import re
 import signal
@@ -16,7 +17,7 @@ onnx = pytest.importorskip("onnx")
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.backends import open_backend
 from cluie_ros.cli.main import main_of
-from cluie_ros.deploy import workflow
+from cluie_ros.deploy import readiness, workflow
 from cluie_ros.engine import cache, libraries, runner
 from cluie_ros.export.network import export_network
 from cluie_ros.kernels.gpu import build
@@ -67,6 +68,10 @@ def test_a_built_engine_is_checked_stored_and_then_chosen(precision, machine, sm
     assert main_of("build_engine", [*common, *given, "--plugins", str(machine.library)]) == 0
     assert re.search(
         r"CluieWkv.*CluieDmlp 7x7.*same order.*ms a picture.*stored as", "".join(capsys.readouterr()[::-1]), re.S
+    )
+    report = (cache_folder() / "build_report.txt").read_text()
+    assert re.search(
+        r"cluie_ros \d.*TensorRT 10.3.0.*CluieWkv: off by.*the CPU takes [\d.]+;.* dB.*PASSED\n$", report, re.S
     )
     enhancer, picture = Enhancer("auto", small_weights, SIZE), noisy(scene(), 3)
     assert f"tensorrt ({precision.upper()}, TensorRT 10.3.0 on Orin (sm_87), one CUDA graph)" in enhancer.summary
@@ -169,7 +174,7 @@ def test_a_missing_plugin_library_is_named(machine, tmp_path):
 )
 def test_with_no_gpu_there_is_one_clear_line(command, first):
     printed = tools.run(sys.executable, *command, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
-    assert re.fullmatch(re.escape(first) + r"error: .*NVIDIA driver.*; .*\n", printed)
+    assert re.fullmatch(re.escape(first) + r"(wrote .*build_report.txt.*\n)?error: .*NVIDIA driver.*; .*\n", printed)
 
 
 def public(namespace):
@@ -242,3 +247,46 @@ def test_a_card_that_is_newer_than_nvcc_gets_ptx():
         "-gencode=arch=compute_87,code=sm_87",
         "-gencode=arch=compute_90,code=compute_90",
     ]
+
+
+@pytest.mark.parametrize(
+    ("driver", "toolkit", "tensorrts", "headers", "complaint"),
+    [
+        (
+            (12, 4),
+            "13.0.88",
+            12,
+            (10, 3),
+            "needed by the toolkit: install driver 580.*cuda-toolkit-12-4.*tensorrt-cu12",
+        ),
+        ((12, 4), "12.6.68", 13, (10, 3), "CUDA 13 is needed by TensorRT"),
+        ((13, 0), "13.0.88", 13, (11, 4), "TensorRT 11.4's, and Python has 10.3.0"),
+        ((13, 0), "12.6.68", None, (10, 3), "can't start on this GPU.*error 35"),
+    ],
+)
+def test_the_doctor_and_the_build_stop_at_the_same_misfit(
+    driver, toolkit, tensorrts, headers, complaint, machine, monkeypatch, tmp_path, capsys
+):
+    def no_builder(logger):
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    use_gpu(monkeypatch, Gpu("RTX", 89, driver))
+    monkeypatch.setattr(readiness, "nvcc_version", lambda: toolkit)
+    monkeypatch.setattr(readiness, "_tensorrts_cuda", lambda: tensorrts)
+    monkeypatch.setattr(readiness, "tensorrt_headers", lambda: (tmp_path / "my headers", headers))
+    monkeypatch.setattr(sys.modules["tensorrt"], "Builder", no_builder)
+    monkeypatch.setattr(workflow, "build_library", lambda *_, **__: pytest.fail("the user waited for nvcc"))
+    doctor = cluie("doctor", "--only", "plugins")
+    assert main_of("build_engine", []) == 1
+    report = (cache_folder() / "build_report.txt").read_text()
+    assert [bool(re.search(complaint, each)) for each in (doctor, capsys.readouterr().err, report)] == [True] * 3
+    assert ("can be built" in doctor, "FAILED" in report) == (False, True)
+    assert (str(tmp_path) in report, getpass.getuser() in report.split()) == (False, False)
+
+
+def test_a_laptop_is_not_sent_to_the_jetsons_requirements(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pycuda.driver", None)
+    for mark, name in ((tmp_path / "none", "desktop"), (tmp_path, "jetson")):
+        monkeypatch.setattr(libraries, "JETSON_MARK", mark)
+        with pytest.raises(CluieError, match=f"requirements/{name}.txt"):
+            libraries.load_pycuda()

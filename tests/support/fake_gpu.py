@@ -67,6 +67,13 @@ def pycuda(machine):
     class Stream:
         handle = 7
 
+    class Event:
+        def __init__(self, flags):
+            assert flags == "BLOCKING_SYNC", "a wait would spin a core"
+
+        def record(self, stream):
+            pass
+
         def synchronize(self):
             assert not machine.capturing
             while machine.queue:
@@ -83,8 +90,9 @@ def pycuda(machine):
         machine.enqueue(lambda: machine.downloads.append(dest.dtype))
         machine.enqueue(lambda: np.copyto(dest, machine.memory[src], casting="no"))
 
-    members = Context, Device, Stream, mem_alloc, memcpy_htod_async, memcpy_dtoh_async
+    members = Context, Device, Stream, Event, mem_alloc, memcpy_htod_async, memcpy_dtoh_async
     others = {"init": lambda: None, "pagelocked_zeros": np.zeros, "Error": type("Error", (Exception,), {})}
+    others["event_flags"] = SimpleNamespace(BLOCKING_SYNC="BLOCKING_SYNC")
     return SimpleNamespace(**{member.__name__: member for member in members}, **others)
 
 

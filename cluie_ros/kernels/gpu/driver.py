@@ -1,7 +1,7 @@
 """Asks the NVIDIA driver what is there. It is quick, and imports neither torch nor TensorRT."""
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cluie_ros.base.errors import UnavailableError
 
@@ -12,6 +12,7 @@ MAJOR, MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*, from cuda.h
 class Gpu:
     name: str
     capability: int  # 87 for sm_87
+    cuda: tuple[int, int] | None = field(default=None, compare=False)  # the newest that its driver runs
 
     def __str__(self) -> str:
         return f"{self.name} (sm_{self.capability})"
@@ -23,8 +24,10 @@ def find_gpu(index: int = 0) -> Gpu:
     except OSError as error:
         raise UnavailableError("no NVIDIA driver is installed; without a GPU, use the cpu back end") from error
     device, major, minor, name = ctypes.c_int(), ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    version = ctypes.c_int()
     status = (
         driver.cuInit(0)
+        or driver.cuDriverGetVersion(ctypes.byref(version))
         or driver.cuDeviceGet(ctypes.byref(device), index)
         or driver.cuDeviceGetName(name, len(name), device)
         or driver.cuDeviceGetAttribute(ctypes.byref(major), MAJOR, device)
@@ -35,4 +38,4 @@ def find_gpu(index: int = 0) -> Gpu:
             f"the NVIDIA driver finds no GPU (error {status}); check nvidia-smi and CUDA_VISIBLE_DEVICES, "
             "and give a container --runtime nvidia"
         )
-    return Gpu(name.value.decode(), 10 * major.value + minor.value)
+    return Gpu(name.value.decode(), 10 * major.value + minor.value, divmod(version.value // 10, 100))
