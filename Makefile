@@ -107,7 +107,7 @@ $(VENV)/.package: setup.py requirements/ros.txt $(KERNEL_SOURCES) | $(VENV)/bin/
 	touch $@
 
 $(VENV)/.tools: setup.py $(wildcard requirements/*) | $(VENV)/bin/python
-	$(PIP) $(ROS) -r requirements/dev.txt --editable '.[bags,train,export]'
+	$(PIP) $(ROS) -r requirements/dev.txt --editable '.[bags,telemetry,train,export]'
 	$(PIP) --no-deps -r requirements/tensorrt.txt
 	$(DOWNLOAD) -r requirements/headers.txt
 	$(VENV)/bin/python -m zipfile -e $(VENV)/sources/kernel_lens-*.whl $(VENV)/sources

@@ -16,6 +16,7 @@ from cluie_ros.base.mask import Mask
 from cluie_ros.base.provenance import digest, make_record
 from cluie_ros.base.schema import expect
 from cluie_ros.correction import maps
+from cluie_ros.correction.colour_map import ColourMap, toned, weakened
 from cluie_ros.correction.detail import Detail, contrast_in_effect, judge_noise, rendered
 from cluie_ros.correction.fitting import grey_if_it_was
 from cluie_ros.correction.grid import (
@@ -29,6 +30,7 @@ from cluie_ros.correction.grid import (
     levels_correction,
     shrink,
 )
+from cluie_ros.correction.light_field import Range
 from cluie_ros.correction.masks import MaskLike, open_mask
 from cluie_ros.weights import describe_weights, load_weights
 from cluie_ros.weights.file import PathLike, weights_record
@@ -81,7 +83,7 @@ class Enhancer:
         expect(mode in MODES, "mode", mode, " or ".join(MODES))
         expect(threads is None or (isinstance(threads, int) and 0 < threads <= 256), "threads", threads, "1 to 256")
         self.strength, self.contrast, self.mask = strength, contrast, open_mask(mask)
-        self.held: Correction | None = None
+        self.held: ColourMap | None = None
         self.backend: Backend | None = None
         self.size: int | None = LEVELS_SIZE
         self.summary = "levels, with no network"
@@ -116,6 +118,11 @@ class Enhancer:
         return self.size is None or self.held is not None
 
     @property
+    def bit_depth(self) -> int:
+        """That a saved map expects of 16-bit samples which don't state theirs; 0 if it wasn't made from such."""
+        return self.held.bit_depth if self.held else 0
+
+    @property
     def method(self) -> dict[str, str]:
         """What corrects the colours: the weights and their terms, a saved map, or auto-levels."""
         return self._held_method or self._method
@@ -130,18 +137,23 @@ class Enhancer:
         mask = self.mask.digest() if self.mask else None
         return make_record(self.method, {**own, "mask": mask, **settings}, source)
 
-    def enhance(self, rgb: Picture) -> Picture:
-        """HxWx3 uint8 RGB, in and out."""
+    def enhance(self, rgb: Picture, range: Range = None) -> Picture:
+        """HxWx3 uint8 RGB, in and out. `range` is for a survey map: metres, or a depth image in metres."""
         check_picture(rgb)
-        return self.still(masked(Frame(rgb), self.mask)).packed().pixels
+        is_image = isinstance(range, np.ndarray) and range.ndim == 2 and range.size
+        expect(range is None or is_image or isinstance(range, numbers.Real), "range", range, "metres, or an HxW array")
+        return self.still(masked(Frame(rgb), self.mask), range).packed().pixels
 
-    def still(self, frame: AnyFrame) -> AnyFrame:
+    def still(self, frame: AnyFrame, distance: Range = None) -> AnyFrame:
         """A frame of the same kind. It carries its own mask."""
         if self.backend and self.whole_pictures and isinstance(frame, Frame):
             enhanced = self._at_native_size(self.backend, frame.rgb(), frame.mask)
             return Frame(frame.from_rgb(enhanced), frame.order, frame.mono)
-        whole = self.correction(frame) if self.held is None else self.held
-        return rendered(frame, blend(IDENTITY, whole, self.strength), self.detail(frame, self.strength))
+        held, detail = self.held, self.detail(frame, self.strength)
+        whole = held.correction(distance) if held else self.correction(frame)
+        if held and held.curves is not None and self.strength:
+            frame = toned(frame, weakened(held.curves, self.strength))
+        return rendered(frame, blend(IDENTITY, whole, self.strength), detail)
 
     def detail(self, frame: AnyFrame, strength: float) -> Detail | None:
         contrast = contrast_in_effect(self.contrast, self.is_bare)
@@ -181,7 +193,7 @@ class Enhancer:
         expect(len(pictures), "the number of pictures to hold", len(pictures), "at least one")
         for picture in (chosen := spread(pictures)):
             check_picture(picture)
-        self.held = self.one_map([Frame(picture, mask=self.mask) for picture in chosen])
+        self.held = ColourMap(self.one_map([Frame(picture, mask=self.mask) for picture in chosen]))
         self._held_source = f"{len(chosen)} images {digest(b''.join(each[::8].tobytes() for each in chosen))}"
 
     def calibrate(self, rgb: Picture, reference: Picture | None = None) -> "Errors":
@@ -192,7 +204,7 @@ class Enhancer:
             if picture is not None:
                 check_picture(picture)
         calibration = calibrate_image(rgb, reference)
-        self.held = maps.rounded(calibration.correction)
+        self.held = calibration.colour_map.as_saved()
         self._held_method = calibration.method
         self._held_source = f"an image {digest(rgb[::8].tobytes())}"
         return calibration.errors
@@ -201,8 +213,8 @@ class Enhancer:
         """Writes the held map. From then on it is applied exactly as whoever loads the file will apply it."""
         if self.held is None:
             raise CluieError("no colour map is held; call hold() with some pictures first")
-        maps.save_map(path, self.held, self.record(self._held_source))
-        self.held = maps.rounded(self.held)
+        maps.save_map(path, self.held, self.record(self._held_source, bit_depth=self.bit_depth))
+        self.held = self.held.as_saved()
 
     def load_map(self, path: PathLike) -> None:
         """Gives every picture from now on the colour map in that file."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.file_set import FileSet
 from cluie_ros.base.system import sync_file, try_lock
 
 DRAFT_PREFIX = ".cluie-partial-"
@@ -15,8 +16,11 @@ LOCK = ".lock"  # in a draft's folder, held for as long as its writer lives
 
 
 @contextlib.contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a path of the same name to write a file or folder at; it becomes `target` if the block ends well."""
+def staged(target: Path, replace: bool = True) -> Iterator[Path]:
+    """Yield a path of the same name to write a file or folder at; it becomes `target` if the block ends well.
+
+    Unless it may `replace` one, it fails if the name has been taken meanwhile.
+    """
     folder = target.parent / f"{DRAFT_PREFIX}{secrets.token_hex(6)}"  # named first, so that Ctrl-C can't orphan it
     try:
         try:
@@ -29,6 +33,8 @@ def staged(target: Path) -> Iterator[Path]:
             yield draft
             for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
                 sync_file(file)  # or a power cut could leave the new name on empty blocks
+            if not replace:
+                _take_name(target, draft.is_dir())
             if draft.is_dir() and target.is_dir():
                 target.replace(folder / f"{target.name}.replaced")
             draft.replace(target)
@@ -36,8 +42,21 @@ def staged(target: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_bytes(target: Path, data: bytes) -> None:
-    with staged(target) as draft:
+def _take_name(target: Path, is_folder: bool) -> None:
+    """Of two runs that try at once, the file system lets one."""
+    try:
+        if is_folder:
+            with contextlib.suppress(OSError):
+                target.rmdir()  # an empty one is nobody's
+            target.mkdir()
+        else:
+            target.touch(exist_ok=False)
+    except FileExistsError as error:
+        raise CluieError(f"{target} was written by something else meanwhile, and is left as it is") from error
+
+
+def write_bytes(target: Path, data: bytes, replace: bool = True) -> None:
+    with staged(target, replace) as draft:
         draft.write_bytes(data)
 
 
@@ -67,8 +86,9 @@ def prepare_folders(targets: Iterable[Path]) -> None:
 def prepare_outputs(targets: Iterable[Path | None], overwrite: bool) -> None:
     """Call it before the work starts. None stands for an output that was not asked for."""
     files = [target for target in targets if target]
-    for number, file in enumerate(files):
-        if file.resolve() in [other.resolve() for other in files[:number]]:
+    taken = FileSet()
+    for file in files:
+        if taken.add(file):
             raise CluieError(f"{file} is named for two outputs; give each its own name")
         if file.is_dir():
             raise CluieError(f"{file} is a folder; give a file's name")

@@ -15,6 +15,7 @@ EXTRAS = {  # module: (its package, the extra of ours that brings it)
     "mcap": ("mcap", "bags"),
     "zstandard": ("zstandard", "bags"),
     "jinja2": ("jinja2", "bags"),
+    "pymavlink": ("pymavlink", "telemetry"),
 }
 
 

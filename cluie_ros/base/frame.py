@@ -1,6 +1,7 @@
 """A decoded picture: pixels of three bytes, or the planes that a video decoder gives."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -104,6 +105,15 @@ class Planes:
         height, width = self.shape
         whole = [resize(plane, width, height, cv2.INTER_NEAREST) for plane in self.planes]
         return Frame(self.pixels_of(whole, "bgr"), "bgr", self.mono, self.mask)
+
+    def recoloured(self, change: Callable[[Array], Array], matrix: Array) -> "Planes":
+        """`change` takes and gives 16-bit RGB at full size. The result is laid out like these, by `matrix`."""
+        (height, width), scale = self.shape, np.array([65535, 65535, 65535, 1])
+        whole = [resize(plane, width, height, cv2.INTER_NEAREST).astype(np.uint16) for plane in self.planes]
+        rgb = change(cv2.transform(cv2.merge(whole), 65535 * np.linalg.inv(self.matrix)[:3]))
+        stored = zip(cv2.split(cv2.transform(rgb, matrix[:3] / scale)), self.planes, strict=True)
+        planes = (resize_area(new, *old.shape[::-1]).clip(max=self.peak).astype(old.dtype) for new, old in stored)
+        return dataclasses.replace(self, planes=tuple(planes), matrix=matrix)
 
 
 AnyFrame = Frame | Planes

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from cluie_ros.base.version import VERSION
 FIELD = "cluie_ros"  # its name, in a format whose fields have names
 OPENING = '{"made_by": "cluie_ros '
 RAW = {"correction": "none"}  # the method of an output that holds the camera's own pixels
-BLOCK_BYTES, MOST_BLOCKS = 1 << 20, 256
+BLOCK_BYTES = 1 << 20
+_JPEG, _PNG = b"\xff\xd8", b"\x89P"
 DIGEST_LENGTH = 16
 
 
@@ -23,14 +23,18 @@ def make_record(method: Mapping[str, str], settings: Mapping[str, object], sourc
 
 
 def read_record(path: Path) -> dict[str, Any] | None:
-    """Every format that we write has it near the start or the end of the file, so no container is parsed."""
+    """No container is parsed. It is near the start or the end of a file, or after any amount of an image's XMP."""
     try:
         with path.open("rb") as file:
-            ends = file.read(BLOCK_BYTES)
-            file.seek(max(len(ends), file.seek(0, os.SEEK_END) - BLOCK_BYTES))
-            ends += file.read()
-        found = re.search(re.escape(OPENING.encode()) + rb"[ -~]*", ends)
-        return dict(json.JSONDecoder().raw_decode(found[0].decode())[0]) if found else None
+            searched = file.read(BLOCK_BYTES)
+            if not searched.startswith((_JPEG, _PNG, b"II*")):
+                file.seek(max(len(searched), file.seek(0, os.SEEK_END) - BLOCK_BYTES))
+            while (start := searched.find(OPENING.encode())) < 0 and (block := file.read(BLOCK_BYTES)):
+                searched = searched[-len(OPENING) :] + block
+            if start < 0:
+                return None
+            text = (searched[start:] + file.read(BLOCK_BYTES)).replace(b"\n# ", b"")  # as a LUT's comment is wrapped
+        return dict(json.JSONDecoder().raw_decode(text.decode("latin-1"))[0])
     except (OSError, ValueError, RecursionError):
         return None
 
@@ -52,14 +56,11 @@ def digest(data: bytes) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """Of all of a file up to 256 MiB, and of evenly spread blocks of a larger one."""
     try:
-        size = path.stat().st_size
-        summed = hashlib.sha256(str(size).encode())
+        summed = hashlib.sha256(str(path.stat().st_size).encode())
         with path.open("rb") as file:
-            for start in range(0, size, max(BLOCK_BYTES, size // MOST_BLOCKS)):
-                file.seek(start)
-                summed.update(file.read(BLOCK_BYTES))
+            while block := file.read(BLOCK_BYTES):
+                summed.update(block)
     except OSError:  # whoever reads it to enhance it will say why
         return "unreadable"
     return summed.hexdigest()[:DIGEST_LENGTH]

@@ -57,6 +57,7 @@ def enhance_to_bag(
     window: Window,
     target: Path,
     made_by: str,
+    replace: bool,
 ) -> list[str]:
     """Gives the topics added. A window trims the copy, but latched messages from before it move to its start."""
     bag, channels = recording.bag, list(recording.bag.survey.counts)
@@ -93,7 +94,7 @@ def enhance_to_bag(
 
     with (
         tqdm(total=total, unit="frame", leave=False, disable=None) as bar,
-        writing(target, bag, [*channels, *pictures.values(), *infos.values()], made_by) as write,
+        writing(target, bag, [*channels, *pictures.values(), *infos.values()], made_by, replace) as write,
         read_ahead(originals()) as records,
     ):
         write_behind(outputs(records), write)

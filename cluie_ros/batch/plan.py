@@ -1,19 +1,29 @@
 """What becomes of each file of the input."""
 
+import functools
+import math
 import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from cluie_ros.backends import Size
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.file_set import FileSet
 from cluie_ros.io.bags.files import METADATA, storage_name
 from cluie_ros.io.dive_folder import describe_files, walk
 from cluie_ros.io.picture_files.pictures import SUFFIXES, check_suffix, list_files
 from cluie_ros.io.recordings import Window, kind_of
 from cluie_ros.io.sidecars import find_sidecars, sidecar_name
 from cluie_ros.io.video_files.videos import WRITABLE
+from cluie_ros.io.whereabouts import Given
 from cluie_ros.stream.parameters import Parameters
+
+
+class Stretch(NamedTuple):
+    length: float
+    unit: str  # s of time, or m of track
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,8 @@ class EnhanceRequest:
     pictures: str | None  # the suffix of the stills to take from a recording
     save_map: Path | None
     overwrite: bool
+    every: Stretch | None = None
+    given: Given = field(default_factory=Given)
 
     @property
     def holds(self) -> bool:
@@ -40,6 +52,18 @@ class EnhanceRequest:
     def one_transform(self) -> bool:
         return self.holds or self.stereo
 
+    @functools.cached_property
+    def settings(self) -> dict[str, object]:
+        """For the record: every option that can change an output, but for the enhancer's own."""
+        window = self.window
+        return {
+            **{name: getattr(self.parameters, name) for name in ("smoothing", "snow", "denoise", "bit_depth")},
+            **{name: getattr(self, name) for name in ("holds", "stereo", "side_by_side", "topics", "fps")},
+            "window": [window.start, window.duration if math.isfinite(window.duration) else None, window.stride],
+            **({"every": "{:g}{}".format(*self.every)} if self.every else {}),
+            **self.given.settings(),
+        }
+
 
 @dataclass
 class Plan:
@@ -47,6 +71,8 @@ class Plan:
     recordings: dict[Path, Path] = field(default_factory=dict)  # likewise; with --pictures, the stills' folder
     copies: dict[Path, Path] = field(default_factory=dict)  # each output's source
     ignored: dict[Path, str] = field(default_factory=dict)  # with the reason
+    doubtful: list[Path] = field(default_factory=list)  # images that are copied for their names alone
+    clashes: list[str] = field(default_factory=list)  # for each input that is left out, as its output is another's
 
 
 def is_video_name(path: Path) -> bool:
@@ -55,6 +81,8 @@ def is_video_name(path: Path) -> bool:
 
 def make_plan(request: EnhanceRequest) -> Plan:
     source, target, kind = request.source, request.target, kind_of(request.source)
+    if request.every and not request.pictures:
+        raise CluieError("--every chooses the frames that become stills; add --pictures jpg")
     if request.pictures and (is_video_name(target) or target.is_file()):
         raise CluieError(f"--pictures writes a folder, and {target} is a file's name; give a folder's")
     if kind == "folder" and not is_video_name(target):
@@ -72,7 +100,8 @@ def make_plan(request: EnhanceRequest) -> Plan:
         raise CluieError("pictures are enhanced one by one; --topic is for bags, and --fps for a folder of frames")
     if not plan.recordings and request.pictures:
         raise CluieError(f"--pictures takes stills from a video or a bag, and {source} is neither")
-    _protect_inputs(plan)
+    _protect_inputs(plan, request)
+    _drop_clashes(plan, request)
     return plan
 
 
@@ -98,6 +127,7 @@ def _plan_folder(request: EnhanceRequest) -> Plan:
         plan.ignored |= dict.fromkeys(contents.annotations, "ignored, as they don't fit a side-by-side image")
     else:
         plan.copies = {target / file.relative_to(source): file for file in contents.annotations}
+        plan.doubtful = contents.doubtful
     _add_sidecars(plan, contents.sidecars, request)
     return plan
 
@@ -132,12 +162,32 @@ def _add_sidecars(plan: Plan, sidecars: dict[Path, list[Path]], request: Enhance
     left = [file for files in sidecars.values() for file in files if file not in copied]
     plan.ignored |= dict.fromkeys(left, "ignored, as they describe no output")
     # Beside its source, an output of the same stem has the sidecar already.
-    plan.copies = {output: file for output, file in plan.copies.items() if output.resolve() != file.resolve()}
+    plan.copies = {output: file for output, file in plan.copies.items() if not FileSet([file]).find(output)}
 
 
-def _protect_inputs(plan: Plan) -> None:
+def _protect_inputs(plan: Plan, request: EnhanceRequest) -> None:
     """Not even --overwrite lets an output take an input's place."""
-    inputs = {file.resolve() for file in (*plan.images, *plan.recordings, *plan.copies.values())}
-    for output in (*plan.images.values(), *plan.recordings.values(), *plan.copies):
-        if output.resolve() in inputs:
+    depths = list_files(folder, recursive=True) if (folder := request.given.depth_folder) else []
+    inputs = FileSet([*plan.images, *plan.recordings, *plan.copies.values(), *request.given.telemetry, *depths])
+    outputs = [*plan.images.values(), *plan.recordings.values(), *plan.copies]
+    for output in outputs:
+        if inputs.find(output):
             raise CluieError(f"writing {output} would overwrite an input; choose another output")
+    if request.save_map and (inputs.find(request.save_map) or FileSet(outputs).find(request.save_map)):
+        raise CluieError(f"{request.save_map} is an input or another output; give the map its own name")
+
+
+def _drop_clashes(plan: Plan, request: EnhanceRequest) -> None:
+    """The first input to want an output gets it. Videos may share a folder of stills, whose names differ."""
+    taken = FileSet()
+
+    def is_free(source: Path, output: Path) -> bool:
+        if request.pictures and source in plan.recordings and kind_of(source) == "video":
+            output = output / f"{source.stem}_"
+        if other := taken.add(output):
+            plan.clashes.append(f"{source} was left out, as its output would be the same file as {other}; rename it")
+        return not other
+
+    plan.images = {source: output for source, output in plan.images.items() if is_free(source, output)}
+    plan.recordings = {source: output for source, output in plan.recordings.items() if is_free(source, output)}
+    plan.copies = {output: source for output, source in plan.copies.items() if is_free(source, output)}

@@ -1,33 +1,48 @@
 """Carries out a plan: checks every output first, writes those that aren't finished, and counts what became of each."""
 
 import contextlib
+import errno
 import filecmp
 import itertools
 import logging
+import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from pathlib import Path
 
 from cluie_ros.backends import Size
 from cluie_ros.base import atomic
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.base.file_set import FileSet
 from cluie_ros.base.frame import AnyFrame
-from cluie_ros.base.provenance import digest
+from cluie_ros.base.limits import MAX_PIXELS
+from cluie_ros.base.provenance import digest, read_record
+from cluie_ros.batch.mosaics import enhance_mosaic
+from cluie_ros.batch.placing import StillsTable
 from cluie_ros.batch.plan import EnhanceRequest, is_video_name, make_plan
 from cluie_ros.batch.recordings import RecordingJob
-from cluie_ros.batch.resume import Outputs
-from cluie_ros.batch.stills import Play, StillEnhancer, common_bit_depth
+from cluie_ros.batch.resume import Outputs, is_finished
+from cluie_ros.batch.stills import Play, StillEnhancer
 from cluie_ros.correction import maps
+from cluie_ros.correction.colour_map import ColourMap
+from cluie_ros.correction.light_field import Range
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.dive_folder import describe_files
 from cluie_ros.io.messages import FrameMeta, Header
+from cluie_ros.io.picture_files import tiff
+from cluie_ros.io.picture_files.depths import common_bit_depth
+from cluie_ros.io.picture_files.exif import own_position, read_exif, taken_at
+from cluie_ros.io.picture_files.mosaic import is_mosaic
 from cluie_ros.io.picture_files.photographs import write_pages
-from cluie_ros.io.recordings import Sample
-from cluie_ros.io.recordings.files import eye_folders
+from cluie_ros.io.recordings import Sample, open_recording
+from cluie_ros.io.recordings.files import dates_of, eye_folders
 from cluie_ros.io.recordings.kinds import name_input
 from cluie_ros.io.sidecars import SUBTITLES, subtitles_from
+from cluie_ros.io.telemetry import Reading
+from cluie_ros.io.whereabouts import Spans, Whereabouts
 from cluie_ros.stream.cleaner import NO_VIDEO
 from cluie_ros.stream.replay import Replay
 
@@ -41,10 +56,12 @@ class Batch:
         if request.stereo and request.fps and not is_video_name(request.target):
             raise CluieError("--stereo gives a pair of folders one colour map a pair, with no --fps; leave out one")
         self._request = request
+        self._root = request.source if request.source.is_dir() else request.source.parent
         self._plan = plan = make_plan(request)
         self._outputs = Outputs(request.overwrite)
         self._counts: Counter[str] = Counter()
-        self._failures: list[str] = []
+        self._failures = list(plan.clashes)
+        self._failed: set[Path] = set()
         self._job_in_hand: RecordingJob | None = None
         still_size = STILL_SIZE if request.size == "auto" and not request.fps else request.size
         self._for_images = open_enhancer(still_size if plan.images else request.size)
@@ -53,22 +70,44 @@ class Batch:
 
         sources = progress([*plan.images, *plan.recordings], "reading", unit="file")
         self._names = {source: name_input(source) for source in sources}
+        self._whereabouts = Whereabouts(request.given, self._dates)
+        is_one_image = request.source in plan.images
+        self._table = StillsTable(plan.images[request.source].parent if is_one_image else request.target)
+        self._mosaics = set(filter(is_mosaic, plan.images))
         # A lone bag's cameras each keep a matrix of their own, unless it is to be saved.
         self._one_map = request.holds and bool(plan.images or request.save_map or request.source not in plan.recordings)
         shared = self._shared(list(self._names)) if self._one_map else None
         self._jobs = [
-            RecordingJob(request, self._for_video, source, target, self._names[source], shared)
+            RecordingJob(request, self._for_video, source, target, self._names[source], shared, self._whereabouts)
             for source, target in plan.recordings.items()
         ]
-        stated_depth = request.parameters.bit_depth
-        judged_depth = 0 if stated_depth else common_bit_depth(list(plan.images))
-        self._stills = StillEnhancer(self._for_images, stated_depth, judged_depth, request.side_by_side)
         self._groups = self._image_groups()
-        self._records = self._image_records(shared, stated_depth or judged_depth)
-        self._map_record = self._for_images.record(name_input(request.source) if request.save_map else "")
+        stated_depth = request.parameters.bit_depth
+        depth = stated_depth or self._for_images.bit_depth or self._judged_depth(shared)
+        self._stills = StillEnhancer(self._for_images, stated_depth, depth, request.side_by_side)
+        self._records = self._image_records(shared, depth)
+        source_name = name_input(request.source) if request.save_map else ""
+        self._map_record = self._for_images.record(source_name, True, **request.settings | {"bit_depth": depth})
+
+    def _dates(self) -> Spans:
+        spans = dates_of(self._plan.images)
+        for source in self._plan.recordings:
+            with contextlib.suppress(CluieError), contextlib.closing(open_recording(source)) as recording:
+                spans += recording.dates()  # one that can't be read is named when its turn comes
+        return spans
+
+    def _judged_depth(self, shared: str | None) -> int:
+        """Judging reads every image, so where all are finished their record's word is taken."""
+        images = self._plan.images
+        match read_record(next(iter(images.values()))) if images and not self._request.overwrite else None:
+            case {"settings": {"bit_depth": int(depth)}}:
+                records = self._image_records(shared, depth)
+                if all(is_finished(output, records[file]) for file, output in images.items()):
+                    return depth
+        return common_bit_depth(list(images))
 
     def _shared(self, sources: list[Path]) -> str:
-        return f"{len(sources)} files {digest(' '.join(self._names[source] for source in sources).encode())}"
+        return f"{len(sources)} files {digest(os.fsencode(' '.join(self._names[source] for source in sources)))}"
 
     def _image_groups(self) -> list[list[Path]]:
         """The images of a group depend on one another: they are a stereo pair, or one camera's frames."""
@@ -84,29 +123,31 @@ class Batch:
 
     def _image_records(self, shared: str | None, bit_depth: int) -> dict[Path, str]:
         request, records = self._request, {}
-        settings = {each: getattr(request, each) for each in ("holds", "stereo", "side_by_side", "fps")}
-        if request.fps:
-            settings |= {each: getattr(request.parameters, each) for each in ("smoothing", "snow", "denoise")}
+        # These choose which images are enhanced, or act on video, and change no image that stands alone.
+        idle = {"window", "topics", "every", *(() if request.fps else ("smoothing", "snow", "denoise"))}
+        settings = {name: value for name, value in request.settings.items() if name not in idle}
         for group in self._groups:
             others = shared or (self._shared(group) if len(group) > 1 else None)
             for file in group:
-                records[file] = self._for_images.record(
-                    self._names[file], request.one_transform, **settings, bit_depth=bit_depth, shared_with=others
+                own = {"bit_depth": bit_depth, "shared_with": others} | (
+                    {"contrast": 0.0} if file in self._mosaics else {}
                 )
+                records[file] = self._for_images.record(self._names[file], request.one_transform, **settings | own)
         return records
 
     def run(self) -> None:
         self._claim_outputs()
-        root = self._request.source if self._request.source.is_dir() else self._request.source.parent
-        for line in describe_files(root, self._plan.ignored):
+        doubtful = dict.fromkeys(self._plan.doubtful, "taken for masks or depth maps by their names, and not enhanced")
+        for line in describe_files(self._root, self._plan.ignored | doubtful):
             log.warning("%s", line)
         try:
             if self._one_map and (self._request.pictures or set(self._outputs.claimed) - self._outputs.finished):
                 self._hold()
             self._save_map()
-            self._copy(root)
+            self._copy()
             self._enhance_images()
             self._enhance_recordings()
+            self._table.write(self._request.overwrite)
         except KeyboardInterrupt:
             job = self._job_in_hand
             within = f", and {job.frames} frames into {job.source}" if job else ""
@@ -116,6 +157,9 @@ class Batch:
             self._for_images.close()
             if self._for_video is not self._for_images:
                 self._for_video.close()
+        light = self._for_images.held and self._for_images.held.light
+        if light and (complaint := self._whereabouts.complaint(light.usual_range)):
+            log.warning("%s", complaint)
         if self._failures:
             raise CluieError(f"{'; '.join(self._failures)}; of the others, {self._tally()}")
         log.info("wrote %s: %s", self._request.target, self._tally())
@@ -134,10 +178,14 @@ class Batch:
             job.claim(outputs)
         for output, file in self._plan.copies.items():
             outputs.claim_copy(output, output.is_file() and self._is_copy(file, output))
+        if request.given.telemetry and not request.overwrite and self._table.is_anothers:
+            outputs.refuse(self._table.path, "is no table of ours")
+        if (
+            FileSet([*request.given.telemetry, *self._plan.copies.values()]).find(self._table.path)
+            and request.given.telemetry
+        ):
+            raise CluieError(f"writing {self._table.path} would overwrite an input; choose another output")
         if request.save_map:
-            taken = [*outputs.claimed, *self._names, *self._plan.copies.values()]
-            if request.save_map.resolve() in {path.resolve() for path in taken}:
-                raise CluieError(f"{request.save_map} is an input or another output; give the map its own name")
             outputs.claim(request.save_map, self._map_record)
         outputs.check()
 
@@ -147,15 +195,15 @@ class Batch:
             with self._attempt(job):
                 smalls += job.survey()
         if smalls:  # or nothing could be read, which is said in its turn
-            self._for_images.held = self._for_video.held = self._for_images.one_map(smalls)
+            self._for_images.held = self._for_video.held = ColourMap(self._for_images.one_map(smalls))
 
     def _save_map(self) -> None:
         path, held = self._request.save_map, self._for_images.held
         if path and held is not None:
             if path not in self._outputs.finished:
-                maps.save_map(path, held, self._map_record)
+                maps.save_map(path, held, self._map_record, self._outputs.may_replace(path))
                 log.info("saved the colour map to %s", path)
-            self._for_images.held = self._for_video.held = maps.rounded(held)  # as whoever loads it will apply it
+            self._for_images.held = self._for_video.held = held.as_saved()  # as whoever loads it will apply it
 
     def _retimed(self, file: Path) -> bytes | None:
         """Subtitles that --start has moved."""
@@ -163,23 +211,28 @@ class Batch:
         return subtitles_from(file.read_bytes(), start) if start and file.suffix.lower() in SUBTITLES else None
 
     def _is_copy(self, file: Path, output: Path) -> bool:
-        retimed = self._retimed(file)
-        return filecmp.cmp(file, output, shallow=False) if retimed is None else retimed == output.read_bytes()
+        with contextlib.suppress(OSError):
+            retimed = self._retimed(file)
+            return filecmp.cmp(file, output, shallow=False) if retimed is None else retimed == output.read_bytes()
+        return False
 
-    def _copy(self, root: Path) -> None:
+    def _copy(self) -> None:
         copied = {}
         for output, file in self._plan.copies.items():
             if output in self._outputs.finished:
                 self._counts["skipped"] += 1
                 continue
-            with atomic.staged(output) as draft:
+            with self._file_attempt(file), atomic.staged(output, self._outputs.may_replace(output)) as draft:
                 if (retimed := self._retimed(file)) is None:
                     shutil.copyfile(file, draft)
                 else:
                     draft.write_bytes(retimed)
-            self._counts["copied"] += 1
-            copied[file] = "copied, as labels, masks, depth maps or sidecars"
-        for line in describe_files(root, copied):
+            if file not in self._failed:
+                self._counts["copied"] += 1
+                copied[file] = "copied, as labels, masks, depth maps or sidecars"
+        if uncopied := len(self._failed):
+            self._failures.append(f"{uncopied} of {len(self._plan.copies)} other files could not be copied")
+        for line in describe_files(self._root, copied):
             log.info("%s", line)
 
     def _player(self) -> Play | None:
@@ -191,8 +244,8 @@ class Batch:
         replay = Replay(self._for_images, controls=controls)
         times = itertools.count(0, request.window.stride / request.fps)
 
-        def play(frame: AnyFrame) -> AnyFrame:
-            return replay.play(Sample(next(times), FrameMeta(Header(0)), frame, 0))
+        def play(frame: AnyFrame, distance: Range) -> AnyFrame:
+            return replay.play(Sample(next(times), FrameMeta(Header(0), range=distance), frame, 0))
 
         return play
 
@@ -204,32 +257,60 @@ class Batch:
                 self._counts["skipped"] += len(group)
                 continue
             if by_pair and (smalls := self._stills.survey(group)):
-                self._for_images.held = self._for_images.one_map(smalls)
+                self._for_images.held = ColourMap(self._for_images.one_map(smalls))
             yield from group
         if by_pair:
             self._for_images.held = None
 
+    def _place(self, file: Path) -> tuple[datetime | None, Reading]:
+        if not self._request.given.telemetry:
+            return None, Reading()
+        when = taken_at(exif := read_exif(file))
+        reading = self._whereabouts.of_files.at(when)
+        return when, reading._replace(position=own_position(exif) or reading.position)
+
+    def _enhance_image(self, file: Path, play: Play | None, reading: Reading) -> list[str]:
+        """Gives what had to be left out."""
+        output, record, held = self._plan.images[file], self._records[file], self._for_images.held
+        may_replace, is_done = self._outputs.may_replace(output), output in self._outputs.finished
+        if file not in self._mosaics:
+            name = file.relative_to(self._root)
+            pages = self._stills.enhance(
+                file, play, self._whereabouts.range_of_file(file, name) if held and held.needs_range else None
+            )
+            lacking = [] if is_done else write_pages(output, pages, record, reading, may_replace)
+        elif self._request.side_by_side or output.suffix.lower() not in tiff.SUFFIXES:
+            raise FrameError(f"{file} is past the limit of {MAX_PIXELS:,} pixels for all but a plain TIFF; write that")
+        else:
+            log.info("%s is a mosaic, so it is corrected by tiles, with no detail stage", file.name)
+            lacking = enhance_mosaic(file, output, self._for_images, self._stills.enhanced, record, may_replace)
+        self._counts["skipped" if is_done else "written"] += 1
+        return lacking
+
+    @contextlib.contextmanager
+    def _file_attempt(self, file: Path) -> Iterator[None]:
+        """One bad file of a folder doesn't stop the others. A full disk does."""
+        try:
+            yield
+        except (CluieError, OSError) as error:
+            if file == self._request.source or getattr(error, "errno", 0) == errno.ENOSPC:
+                raise
+            log.warning("%s", f"{file} was left out: {error.strerror}" if isinstance(error, OSError) else error)
+            self._failed.add(file)
+
     def _enhance_images(self) -> None:
         images, play = self._plan.images, self._player()
-        left_out, failed = list[list[str]](), 0
+        left_out, readings = list[list[str]](), {file: self._place(file) for file in images}
         for file in progress(self._unfinished_images(), total=len(images), unit="picture"):
-            try:
-                pages = self._stills.enhance(file, play)
-                if images[file] in self._outputs.finished:
-                    self._counts["skipped"] += 1
-                    continue
-                if lacking := write_pages(images[file], pages, self._records[file]):
+            with self._file_attempt(file):
+                if lacking := self._enhance_image(file, play, readings[file][1]):
                     left_out.append(lacking)
-                self._counts["written"] += 1
-            except FrameError as error:
-                if file == self._request.source:
-                    raise
-                log.warning("%s", error)
-                failed += 1
+        for file in images.keys() - self._failed if self._request.given.telemetry else ():
+            self._table.add(images[file], *readings[file])
         if left_out:
             what = ", ".join(dict.fromkeys(itertools.chain(*left_out)))
             log.warning("left out of %d of the pictures, which can't keep it: %s", len(left_out), what)
-        if failed:
+        if failed := len(self._failed & images.keys()):
             self._failures.append(f"{failed} of {len(images)} pictures could not be enhanced")
 
     def _enhance_recordings(self) -> None:
@@ -240,7 +321,7 @@ class Batch:
             if job.source != self._request.source:
                 log.info("enhancing %s", job.source)
             with self._attempt(job):
-                self._counts += job.run()
+                self._counts += job.run(self._outputs, self._table)
 
     @contextlib.contextmanager
     def _attempt(self, job: RecordingJob) -> Iterator[None]:
@@ -248,8 +329,8 @@ class Batch:
         self._job_in_hand = job
         try:
             yield
-        except CluieError as error:
-            if job.source == self._request.source:
+        except (CluieError, OSError) as error:
+            if getattr(error, "errno", 0) == errno.ENOSPC or job.source == self._request.source:
                 raise
             self._failures.append(str(error))
             self._jobs.remove(job)

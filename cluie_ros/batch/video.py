@@ -35,12 +35,15 @@ def enhance_to_video(
     compare: bool,
     record: str,
     shape: Shape | None,
+    replace: bool = True,
 ) -> None:
     window = playback.window
-    source = Original(recording.path, window.end, not compare) if isinstance(recording, VideoRecording) else None
+    source = None
+    if isinstance(recording, VideoRecording):
+        source = Original(recording.path, window.end, not compare, recording.is_converted)
     samples = recording.samples(track, playback)
     with (
-        writing_video(target, recording.rate(track) / window.stride, source, record, shape) as write,
+        writing_video(target, recording.rate(track) / window.stride, source, record, shape, replace) as write,
         _thread() as reader,
         _thread() as writer,
     ):
@@ -56,7 +59,7 @@ def enhance_to_video(
                 if len(written) > _AHEAD:
                     written.popleft().result()
         finally:
-            reader.submit(samples.close).result()  # on the thread that opened it, as SQLite requires
+            reader.submit(samples.close).result()  # after the reads that are under way
         for each in written:
             each.result()
         if not playback.frames:

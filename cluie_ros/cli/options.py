@@ -12,6 +12,8 @@ from cluie_ros.base.console.arguments import ranged
 from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.recordings import Window
+from cluie_ros.io.telemetry import QUANTITIES
+from cluie_ros.io.whereabouts import Given
 from cluie_ros.stream.parameters import RULES, Flags, Parameters
 
 log = logging.getLogger(__name__)
@@ -52,7 +54,8 @@ _TYPED_OTHERWISE: dict[str, dict[str, Any]] = {
 def _add(parser: argparse.ArgumentParser, name: str, **changes: Any) -> None:
     """The flag for a row of the parameters' table."""
     rule, default = RULES[name], getattr(Parameters, name)
-    settings: dict[str, Any] = {"default": default, "help": rule.description + f" Default: {default}." * bool(default)}
+    explanation = f"{rule.description} Default: {default}." if default else rule.description
+    settings: dict[str, Any] = {"default": default, "help": explanation}
     if isinstance(default, bool):
         settings["action"] = "store_true"
     elif rule.limits:
@@ -71,6 +74,10 @@ def add_controls(parser: argparse.ArgumentParser, flags: Flags, **changes: dict[
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
     _add(parser, "threads")
+
+
+def add_mask(parser: argparse.ArgumentParser) -> None:
+    _add(parser, "mask")
 
 
 def add_weights(parser: argparse.ArgumentParser) -> None:
@@ -128,3 +135,34 @@ def add_recording(parser: argparse.ArgumentParser) -> None:
 
 def window(arguments: argparse.Namespace) -> Window:
     return Window(arguments.start, arguments.duration, arguments.stride)
+
+
+def _choice(text: str) -> tuple[str, str]:
+    quantity, _, name = (part.strip() for part in text.partition("="))
+    if quantity.lower() not in QUANTITIES or not name:
+        raise argparse.ArgumentTypeError(f"got '{text}'; expected QUANTITY=NAME, for one of {', '.join(QUANTITIES)}")
+    return quantity.lower(), name
+
+
+def add_telemetry(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--telemetry",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="a MAVLink .tlog or a CSV",
+    )
+    seconds = ranged(float, -5e9, 5e9)
+    add("--telemetry-offset", type=seconds, default=0.0, metavar="SECONDS", help="added to the camera's clock")
+    choice = "the topic, message or column to take a quantity from; may be repeated"
+    add("--telemetry-source", type=_choice, action="append", default=[], metavar="QUANTITY=NAME", help=choice)
+    add("--range", default="", metavar="FOLDER_OR_TOPIC", help="depth images or a sensor_msgs/Range, for a survey map")
+
+
+def telemetry(arguments: argparse.Namespace) -> Given:
+    return Given(
+        tuple(arguments.telemetry), arguments.telemetry_offset, dict(arguments.telemetry_source), arguments.range
+    )

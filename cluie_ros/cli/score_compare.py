@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cluie_ros.base import atomic
+from cluie_ros.base import atomic, spreadsheets
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.errors import CluieError
@@ -67,11 +67,6 @@ def differences(rows: Rows, compared: Sequence[str]) -> list[dict[str, object]]:
     return found
 
 
-def _text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in tuple("\t\r") else cell
-
-
 def write_csv(path: Path, rows: Rows, sources: Mapping[str, str]) -> None:
     """A row for each picture, with a column for each method's each measure."""
     columns = list(
@@ -83,10 +78,18 @@ def write_csv(path: Path, rows: Rows, sources: Mapping[str, str]) -> None:
         method: f"{method} ({sources[method]})" if sources.get(method, method) != method else method
         for method, _ in columns
     }
-    writer.writerow(["set", "picture", *(_text(f"{titles[method]} {measure}") for method, measure in columns)])
+    writer.writerow(
+        ["set", "picture", *(spreadsheets.text(f"{titles[method]} {measure}") for method, measure in columns)]
+    )
     for name, scored in rows.items():
         for each in scored:
-            writer.writerow([_text(name), _text(each.raw.name), *(each.scores[m].get(k, "") for m, k in columns)])
+            writer.writerow(
+                [
+                    spreadsheets.text(name),
+                    spreadsheets.text(each.raw.name),
+                    *(each.scores[m].get(k, "") for m, k in columns),
+                ]
+            )
     atomic.write_bytes(path, file.getvalue().encode(errors="backslashreplace"))
 
 

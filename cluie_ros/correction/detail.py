@@ -30,6 +30,7 @@ CODED = [0.02, 0.12]  # uprightness, between which ever more of the quiet tiles'
 # A seabed that is seen at a slant favours the rows too. So do the bands of smooth water, but those are fainter.
 UPRIGHT_OF_STRETCHED, BANDING = 0.75, [0.15, 0.3]
 BLOCK_STEP = 0.3  # the amplitude by a block's edge, however smooth the blocks are inside
+CONTOURS = 0.1  # the amplitude that steps of one level leave in smooth water
 LOUDEST_BLOCKS = 0.8  # quiet tiles that hold more than this hold a scene
 BLOCK_MARGIN = 1.5  # by which detail must stand above a codec's blocks
 # A codec's noise in each band, over that in the first: with bits to spare, and what starving it adds.
@@ -72,7 +73,9 @@ def tuning(detail: Detail) -> Array:
     # A scene has about as much in each octave, so what the first band has beyond the second is a sensor's noise.
     white = max(math.sqrt(max(quiet[0] ** 2 - quiet[1] ** 2, 0) / (1 - WHITE_FALL[1])), ROUNDING_NOISE)
     coded_share = np.interp(upright, CODED, [0, 1])
-    blocks = np.minimum(quiet, quiet[0] * (BLOCKS_FALL + BLOCKS_RISE * max(upright, 0))).clip(max=LOUDEST_BLOCKS)
+    blocks = np.minimum(
+        quiet, (quiet[0] * (BLOCKS_FALL + BLOCKS_RISE * max(upright, 0))).clip(CONTOURS, LOUDEST_BLOCKS)
+    )
     white_energy = white**2 * WHITE_FALL
     noise = np.sqrt(white_energy + coded_share * np.maximum(blocks**2 - white_energy, 0))
 

@@ -41,15 +41,20 @@ def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
 def fit_matrix(
     raw: Array, wanted: Array, weights: Array | None = None, mixing_ridge: float = MIXING_RIDGE
 ) -> Correction:
-    """One 3x4 matrix, from (N, 3) colours in 0..1. It is drawn toward the identity, but meets the mean colour."""
+    """One 3x4 matrix, from (N, 3) colours in 0..1. It is drawn toward the identity, and black stays black."""
     both = np.hstack([raw, wanted]).astype(np.float64)
     means = np.average(both, axis=0, weights=weights)
     covariance = np.cov(both, rowvar=False, aweights=weights, bias=True)
-    matrix = np.empty((3, 4))
+    about_black = covariance + np.outer(means, means)
+    matrix = np.zeros((3, 4))
     for channel, identity in enumerate(np.eye(3)):
         ridge = np.where(identity, min(GLOBAL_RIDGE, mixing_ridge), mixing_ridge)
-        slopes = np.linalg.solve(covariance[:3, :3] + np.diag(ridge), covariance[:3, 3 + channel] + ridge * identity)
-        matrix[channel] = [*slopes, means[3 + channel] - slopes @ means[:3]]
+        free, pinned = (
+            np.linalg.solve(moments[:3, :3] + np.diag(ridge), moments[:3, 3 + channel] + ridge * identity)
+            for moments in (covariance, about_black)
+        )
+        offset = means[3 + channel] - free @ means[:3]
+        matrix[channel] = [*free, offset] if offset <= 0 else [*pinned, 0]
     return matrix.astype(np.float32)[None, None]
 
 

@@ -1,31 +1,31 @@
 """One walk of a folder, which accounts for every file in it. `cluie enhance` and `cluie evaluate` share it."""
 
-import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import Image
-
 from cluie_ros.base.provenance import is_enhanced
-from cluie_ros.io.bags.files import METADATA, ROS2_SUFFIXES, bag_files, holds_one_recording, storage_suffix
+from cluie_ros.io.bags.files import (
+    BAG_SUFFIXES,
+    METADATA,
+    ROS2_SUFFIXES,
+    bag_files,
+    holds_one_recording,
+    storage_suffix,
+)
+from cluie_ros.io.picture_files.annotations import Content, content_of
 from cluie_ros.io.picture_files.pictures import SUFFIXES, list_files, natural_key
 from cluie_ros.io.sidecars import find_sidecars
 from cluie_ros.io.video_files.videos import READABLE
 
 NAMED_FILES = 20  # for each reason
 UNKNOWN = "ignored, as no image, video or bag that can be read"
+UNREADABLE = "left out, as a folder that can't be read"
 ENHANCED = "ignored, as already enhanced by cluie_ros"
 
-_BAG_SUFFIXES = (*ROS2_SUFFIXES, ".bag")
 _LABEL_SUFFIXES = (".txt", ".xml", ".json", ".yaml", ".yml", ".csv", ".names", ".data")
-_ANNOTATION = r"(mask|label|annotation|seg|segmentation|depth|depth_?map|disparity|normal_?map)s?"
-# Where VOC, COCO, YOLO, COLMAP and RGB-D sets keep images that are data.
-_ANNOTATION_FOLDER = re.compile(rf"(?i){_ANNOTATION}|segmentation(class|object)\w*|(panoptic|stuff)_\w+")
-_ANNOTATION_STEM = re.compile(rf"(?i)(.*[-_. ])?{_ANNOTATION}([-_. ]?\d+)?")
-_DATA_MODES = ("1", "F")  # Pillow's, for one bit a pixel and for floats
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Contents:
     videos: list[Path] = field(default_factory=list)
     bags: list[Path] = field(default_factory=list)  # each a bare file, a folder, or a folder's metadata.yaml
     annotations: list[Path] = field(default_factory=list)  # labels, masks and depth maps
+    doubtful: list[Path] = field(default_factory=list)  # those of them that are known by their names alone
     sidecars: dict[Path, list[Path]] = field(default_factory=dict)  # by the image or video that they belong to
     ignored: dict[Path, str] = field(default_factory=dict)  # with the reason
 
@@ -48,7 +49,7 @@ class Contents:
 
 
 def _is_media(file: Path) -> bool:
-    return file.suffix.lower() in (*SUFFIXES, *READABLE) or storage_suffix(file) in _BAG_SUFFIXES
+    return file.suffix.lower() in (*SUFFIXES, *READABLE) or storage_suffix(file) in BAG_SUFFIXES
 
 
 def strays_in_bag(path: Path) -> list[Path]:
@@ -65,18 +66,6 @@ def is_bag_folder(folder: Path) -> bool:
     return (lost_its_files or holds_one_recording(folder)) and not any(map(_is_media, strays_in_bag(folder)))
 
 
-def _is_annotation(file: Path, root: Path) -> bool:
-    """A JPEG must be grey too, since one that is called diver_mask.jpg is a photograph."""
-    folders = file.relative_to(root).parts[:-1]
-    named = bool(_ANNOTATION_STEM.fullmatch(file.stem)) or any(map(_ANNOTATION_FOLDER.fullmatch, folders))
-    with contextlib.suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), Image.open(file) as image:
-        if named and image.format in ("JPEG", "MPO"):
-            red, green, blue = image.convert("RGB").split()
-            return red.tobytes() == green.tobytes() == blue.tobytes()
-        return named or image.mode in _DATA_MODES
-    return named
-
-
 def _bag_of(file: Path, root: Path) -> Path | None:
     folder = file.parent
     if storage_suffix(file) in ROS2_SUFFIXES or (file.name == METADATA and bag_files(folder)):
@@ -84,7 +73,7 @@ def _bag_of(file: Path, root: Path) -> Path | None:
             return folder
         if (folder / METADATA).is_file() and holds_one_recording(folder):
             return folder / METADATA
-    return file if storage_suffix(file) in _BAG_SUFFIXES else None
+    return file if storage_suffix(file) in BAG_SUFFIXES else None
 
 
 def walk(root: Path, output: Path | None = None) -> Contents:
@@ -95,14 +84,19 @@ def walk(root: Path, output: Path | None = None) -> Contents:
     found, others = Contents(), []
     for file in files:
         suffix = file.suffix.lower()
-        if not file.is_file():
+        if not file.is_symlink() and file.is_dir():
+            found.ignored[file] = UNREADABLE
+        elif not file.is_file():
             found.ignored[file] = "ignored, as a link to a folder or to nothing"
         elif _is_media(file) and is_enhanced(file):
             found.ignored[file] = ENHANCED
         elif bag := _bag_of(file, root):
             found.bags.append(bag)
         elif suffix in SUFFIXES:
-            (found.annotations if _is_annotation(file, root) else found.images).append(file)
+            content = content_of(file, root)
+            (found.images if content is Content.PHOTOGRAPH else found.annotations).append(file)
+            if content is Content.DOUBTFUL:
+                found.doubtful.append(file)
         elif suffix in READABLE:
             found.videos.append(file)
         else:

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Range
 
-from cluie_ros.correction.grid import Correction
+from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.io.messages import header_of
+from cluie_ros.io.messages.ros import altitude_of
 from cluie_ros.node.camera_info import InfoRelay
 from cluie_ros.node.outputs import Outputs, OutputStatus
 from cluie_ros.node.pairing import WAITING_FRAMES, StereoPair
@@ -30,15 +33,25 @@ class RosCameraStatus:
     missing_package: str
     looking_since: float
     is_unpaired: bool  # whether a stereo pair is held back for want of twins
+    range_age: float | None = None  # seconds since the last usable one, where the map needs a range
 
 
 class RosCamera:
     """With a source in its video `link`, it publishes its raw frames and reads none."""
 
     def __init__(
-        self, node: Node, topics: Topics, pipeline: Pipeline, link: "VideoLink | None", pair: StereoPair | None = None
+        self,
+        node: Node,
+        topics: Topics,
+        pipeline: Pipeline,
+        link: "VideoLink | None",
+        number: int,
+        pair: StereoPair | None = None,
     ) -> None:
         self.topics = topics
+        self._node = node
+        self._number = number
+        self._range_subscription: Any = None
         self._pipeline = pipeline
         self._link = link
         has_source = bool(link and link.source)
@@ -57,15 +70,22 @@ class RosCamera:
         self._camera.put_info(header_of(info).seconds)
         self._infos.receive(info)
 
+    def _on_range(self, message: Range) -> None:
+        if (metres := altitude_of(message)) is not None:
+            self._camera.altimeter.put(metres)
+
     def set_active(self, active: bool) -> None:
         self._camera.active = active
 
-    def one_map(self) -> Correction | None:
+    def one_map(self) -> ColourMap | None:
         return self._camera.one_map()
 
     def tend(self) -> None:
         """Call often."""
         self._infos.settle()
+        if not self._range_subscription and self._pipeline.needs_range(self._number):
+            topic, qos = self.topics.range, qos_profile_sensor_data  # which matches any publisher
+            self._range_subscription = self._node.create_subscription(Range, topic, self._on_range, qos)
         parameters = self._pipeline.parameters
         resting = not self._camera.active or (parameters.lazy and not self._camera.listened_to())
         self._subscriptions.follow(parameters, self._camera.silence(), resting)
@@ -81,4 +101,5 @@ class RosCamera:
             subscriptions.missing_package,
             subscriptions.looking_since,
             bool(self._pair and max(self._pair.unpaired) > WAITING_FRAMES),
+            self._camera.altimeter.age if self._pipeline.needs_range(self._number) else None,
         )

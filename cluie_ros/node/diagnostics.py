@@ -1,5 +1,6 @@
 """What /diagnostics says: the figures, and each problem with its likely remedy."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from rclpy.node import Node
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from cluie_ros.base.topic_names import UNREAD_TRANSPORTS
+from cluie_ros.io.telemetry.series import LONGEST_GAP_S
 from cluie_ros.node.camera import RosCameraStatus
 from cluie_ros.node.middleware import Middleware
 from cluie_ros.node.topics import deaf_subscribers, listeners
@@ -98,6 +100,12 @@ def _input_problems(node: Node, status: RosCameraStatus, parameters: Parameters)
         yield f"frames have fallen {received.lag:.1f} s behind on the way here; shorten the camera's queue"
     if received.overloaded:
         yield "the node can't keep up and drops frames; lower the camera's size or rate, or set jpeg_max_width"
+    if status.range_age is not None and status.range_age > LONGEST_GAP_S:
+        since = f"stale for {status.range_age:.0f} s" if math.isfinite(status.range_age) else "missing"
+        yield (
+            f"the range on {status.topics.range} is {since}, so the survey map corrects for its nearest one; "
+            "remap range to the altimeter's sensor_msgs/Range"
+        )
     if received.fault:
         yield received.fault
 
@@ -142,6 +150,8 @@ def _figures(status: RosCameraStatus) -> dict[str, object]:
         "correction age (s)": camera.correction.age,
         "time in node (s)": camera.latency,
     }
+    if status.range_age is not None:
+        values["range age (s)"] = status.range_age
     if camera.guessed_bit_depth:
         values["bit depth (guessed)"] = camera.guessed_bit_depth
     if link and link.source:

@@ -85,7 +85,7 @@ class EnhancerNode:
         pair = StereoPair() if parameters.stereo else None
         for number, topics in enumerate(all_topics):
             link = self._link if number == 0 else None
-            self._cameras.append(RosCamera(node, topics, pipeline, link, pair if number < 2 else None))
+            self._cameras.append(RosCamera(node, topics, pipeline, link, number, pair if number < 2 else None))
         if parameters.lifecycle:
             self._manage()
         else:

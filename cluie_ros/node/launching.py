@@ -23,6 +23,7 @@ PREFIX = "cluie_"
 PASSED_ON = tuple(dict.fromkeys(("backend", "weights", "size", *RULES)))  # the commonest first, for --show-args
 PLAIN = {  # name: (default, description)
     "image": ("image_raw", "The camera's topic; camera_info is read from beside it."),
+    "range": ("range", "The altimeter's sensor_msgs/Range, for a survey map."),
     "output": ("enhanced/image", "The enhanced topic; the other outputs go beside it."),
     "config": ("default", "default, bluerov2, jetson, topside, or a parameter file."),
     "namespace": ("", "The node's namespace."),
@@ -190,9 +191,13 @@ def plan(
     overrides = {name: settled[name] for name in given}
     if chosen["use_sim_time"]:
         overrides["use_sim_time"] = _switch("use_sim_time", chosen["use_sim_time"])
-    remappings = [(PLAIN[name][0], chosen[name]) for name in ("image", "output") if chosen[name] != PLAIN[name][0]]
+    remappings = [
+        (PLAIN[name][0], chosen[name]) for name in ("image", "output", "range") if chosen[name] != PLAIN[name][0]
+    ]
     if remappings and parameters.cameras:
-        raise CluieError("image and output name one camera's topics; with cameras, each reads NAMESPACE/image_raw")
+        raise CluieError(
+            "image, output and range name one camera's topics; with cameras, each reads NAMESPACE/image_raw"
+        )
     variables, respawn = Middleware(environment).profile_for_the_node(configs), _switch("respawn", chosen["respawn"])
     everything = for_ros | settled | overrides
     return Plan(chosen["name"], namespace, config, overrides, remappings, variables, respawn, everything, warnings)

@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 
 from cluie_ros.base.background import in_background
 from cluie_ros.base.errors import CluieError
-from cluie_ros.correction.grid import Correction
+from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.maps import save_map, unused_name
 from cluie_ros.io.picture_files.stills import dated
 from cluie_ros.node.camera import RosCamera
@@ -41,7 +41,7 @@ class MapService:
             number for number in range(len(self._cameras)) if number != 1 or not self._pipeline.parameters.stereo
         ]
         maps = {number: self._cameras[number].one_map() for number in numbers}
-        saving = in_background(lambda: [self._save(number, correction) for number, correction in maps.items()])
+        saving = in_background(lambda: [self._save(number, colour_map) for number, colour_map in maps.items()])
         waited = Future(executor=self._node.executor)
         in_background(lambda: waited.set_result(futures.wait([saving], SAVE_TIMEOUT_S)))
         await waited
@@ -50,17 +50,17 @@ class MapService:
         reply.message = "\n".join(line for _, line in outcomes)
         return reply
 
-    def _save(self, number: int, correction: Correction | None) -> tuple[bool, str]:
+    def _save(self, number: int, colour_map: ColourMap | None) -> tuple[bool, str]:
         parameters, topic = self._pipeline.parameters, self._cameras[number].topics.image
         folder = Path(parameters.save_to or Path(os.environ.get("ROS_HOME") or "~/.ros", "cluie_maps")).expanduser()
         namespace = parameters.cameras[number] if parameters.cameras else ""
         stem = "_".join([dated(datetime.datetime.now()), *filter(None, namespace.split("/")), "map"])
         try:
-            if correction is None:
+            if colour_map is None:
                 raise CluieError("it has no correction yet; wait until it is enhancing, with a subscriber")
             self._check_folder()
             path = unused_name(folder.absolute() / f"{stem}.yaml")
-            save_map(path, correction, self._pipeline.record(topic, number))
+            save_map(path, colour_map, self._pipeline.record(topic, number))
         except (CluieError, OSError) as error:
             return False, f"no map of {topic} was saved: {error}"
         return True, str(path)

@@ -20,6 +20,7 @@ class Topics:
     output_info: str
     split: str
     status: str
+    range: str
 
     @classmethod
     def resolve(cls, node: Node, namespace: str) -> "Topics":
@@ -39,6 +40,7 @@ class Topics:
             beside(output, "enhanced/camera_info"),
             beside(output, "enhanced/split"),
             beside(output, "enhanced/status"),
+            node.resolve_topic_name(f"{prefix}range"),
         )
         if topics.image in (output, f"{output}/compressed") or topics.info == topics.output_info:
             raise CluieError(

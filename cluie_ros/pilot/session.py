@@ -10,7 +10,7 @@ from pathlib import Path
 from cluie_ros.base.atomic import check_writable
 from cluie_ros.base.background import in_background
 from cluie_ros.base.errors import CluieError
-from cluie_ros.correction.grid import Correction
+from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.maps import save_map, unused_name
 from cluie_ros.pilot.link import VideoLink
 from cluie_ros.stream.parameters import Parameters
@@ -81,15 +81,15 @@ class Session:
             log.warning("%s", self._complaint)
 
     def _begin_saving_map(self) -> None:
-        path, correction, earlier = self._map_file, self._camera.one_map(), self._saving
-        if path and correction is not None:
-            self._saving = in_background(lambda: self._save_map(path, correction, earlier))
+        path, colour_map, earlier = self._map_file, self._camera.one_map(), self._saving
+        if path and colour_map is not None:
+            self._saving = in_background(lambda: self._save_map(path, colour_map, earlier))
 
-    def _save_map(self, path: Path, correction: Correction, earlier: "futures.Future[bool] | None") -> bool:
+    def _save_map(self, path: Path, colour_map: ColourMap, earlier: "futures.Future[bool] | None") -> bool:
         """Whether the file holds a map, this one or an earlier one."""
         was_saved = bool(earlier and earlier.result())
         try:
-            save_map(path, correction, self._pipeline.record(self._link.label))
+            save_map(path, colour_map, self._pipeline.record(self._link.label))
         except (CluieError, OSError) as error:  # the video goes on
             log.warning("the colour map can't be saved: %s", error)
             return was_saved

@@ -12,9 +12,10 @@ from cluie_ros.base.errors import FrameError
 from cluie_ros.base.frame import AnyFrame
 from cluie_ros.base.mailbox import Mailbox
 from cluie_ros.base.mask import Mask
-from cluie_ros.correction.grid import Correction
+from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.io.messages import Decoded, Decoder, EncodedFrame, FrameMeta, Message, VideoPacket
 from cluie_ros.io.messages.packets import PacketStream
+from cluie_ros.stream.altimeter import Altimeter
 from cluie_ros.stream.result import FrameResult, Sink
 from cluie_ros.stream.scheduler import InferenceScheduler
 from cluie_ros.stream.stats import FrameStats
@@ -52,13 +53,14 @@ class CameraThread:
     ) -> None:
         self.name = name
         self.active = True
+        self.altimeter = Altimeter()
         self._scheduler = scheduler
         self._sinks = tuple(sinks)
         self._decoder = decoder
         self._eye = eye
         self._always_decode = always_decode
         self._stats = FrameStats()
-        self._stream = Stream(lambda frame, meta: scheduler.correct(frame, meta.stamp, eye))
+        self._stream = Stream(lambda frame, meta: scheduler.correct(frame, meta.stamp, eye, meta.range))
         self._packets = PacketStream()
         self._frame_seconds = 0.0  # that one usually takes
         self._warned_at: dict[str, float] = {}
@@ -79,7 +81,7 @@ class CameraThread:
         """A CameraInfo's, by which frames that are lost in transport are told."""
         self._stats.infos.add(stamp)
 
-    def one_map(self) -> Correction | None:
+    def one_map(self) -> ColourMap | None:
         return self._scheduler.one_map()
 
     def listened_to(self) -> bool:
@@ -183,6 +185,8 @@ class CameraThread:
         return newest
 
     def _result(self, frame: AnyFrame, meta: FrameMeta) -> FrameResult:
+        if (distance := self.altimeter.metres) is not None:
+            meta = dataclasses.replace(meta, range=distance)
         try:
             return self._stream.run(frame, meta, self._scheduler.controls)
         except Exception as error:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cluie_ros.base import provenance
 from cluie_ros.base.background import within
 from cluie_ros.base.mask import Mask
-from cluie_ros.correction.grid import Correction
+from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.maps import load_map, map_record
 from cluie_ros.correction.masks import open_mask
 from cluie_ros.enhancer import AUTO_LEVELS
@@ -32,7 +32,7 @@ class _Files(NamedTuple):
     """What the parameters name, as it was read."""
 
     masks: dict[str, Mask | None]
-    maps: dict[str, Correction | None]
+    maps: dict[str, ColourMap | None]
     weights: dict[str, str]  # their record; empty until they are needed
 
 
@@ -123,6 +123,10 @@ class Pipeline:
             camera.set_mask(self._files.masks[own.mask])
             saved_map = self._files.maps[own.map]
             scheduler.configure(self._supervisor, own.controls(), own.correction_rate, saved_map, origin)
+
+    def needs_range(self, camera: int) -> bool:
+        saved_map = self._files.maps.get(self.parameters.of_camera(camera).map)
+        return bool(saved_map and saved_map.needs_range)
 
     def worker_status(self) -> WorkerStatus | None:
         """None while no worker is needed."""

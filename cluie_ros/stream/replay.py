@@ -72,7 +72,7 @@ class Replay:
         if is_due and not temporal.held(controls):
             temporal.accept(Estimate(self._estimate(frame), temporal.origin, self._time), temporal.epoch, controls)
         temporal.review(frame, self._time, controls)
-        return temporal.advance(self._time, controls)
+        return temporal.advance(self._time, controls, meta.range)
 
     def _move_clock(self, stamp: float) -> None:
         cuts = self._filter.cuts

@@ -11,6 +11,7 @@ import cv2
 
 from cluie_ros.base.arrays import Array, Picture
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
+from cluie_ros.correction.colour_map import Curves, toned
 from cluie_ros.correction.detail import Detail, rendered
 from cluie_ros.correction.grid import IDENTITY, Correction
 from cluie_ros.io.messages import FrameMeta
@@ -52,6 +53,7 @@ class Filtered(NamedTuple):
     state: CorrectionState = CorrectionState.RAW
     age: float = math.inf  # seconds since the frame that it was made from; infinite if there was none
     detail: Detail | None = None
+    curves: Curves | None = None  # of a saved map, which come before the correction
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class FrameResult:
     state: CorrectionState = CorrectionState.RAW
     correction_age: float = math.inf
     detail: Detail | None = None
+    curves: Curves | None = None
     live_until: float = math.inf  # by the steady clock; from then on it shows the past
     _made: list[AnyFrame] = field(default_factory=list, init=False, repr=False)
     _making: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False)
@@ -73,12 +76,12 @@ class FrameResult:
         """In the frame's own form, made once. The first to ask may give planes to make it in, and never change them."""
         with self._making:
             if not self._made:
-                self._made.append(rendered(self.frame, self.correction, self.detail, memory))
+                self._made.append(rendered(toned(self.frame, self.curves), self.correction, self.detail, memory))
             return self._made[0]
 
     def draw(self, canvas: Picture) -> Frame:
         """As packed pixels, straight into memory that the sink uses again."""
-        return rendered(self.frame.packed(), self.correction, self.detail, [canvas]).packed()
+        return rendered(toned(self.frame.packed(), self.curves), self.correction, self.detail, [canvas]).packed()
 
     def draw_luma(self, canvas: Array) -> None:
         """Likewise, with one byte a pixel."""

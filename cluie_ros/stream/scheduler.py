@@ -6,7 +6,9 @@ import time
 
 from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.base.frame import AnyFrame
-from cluie_ros.correction.grid import LEVELS_SIZE, Correction
+from cluie_ros.correction.colour_map import ColourMap
+from cluie_ros.correction.grid import LEVELS_SIZE
+from cluie_ros.correction.light_field import Range
 from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import SceneSignature
 from cluie_ros.stream.easing import Easing
@@ -56,7 +58,7 @@ class InferenceScheduler:
         supervisor: Supervisor | None,
         controls: Controls,
         rate: float = 0.0,
-        saved_map: Correction | None = None,
+        saved_map: ColourMap | None = None,
         origin: Origin = Origin.NETWORK,
     ) -> None:
         """Between two frames. `rate` is in corrections a second, and 0 follows the scene."""
@@ -93,11 +95,11 @@ class InferenceScheduler:
         self._asked_scene = None
         self._by_stamp = ByStamp(REMEMBERED_STAMPS)
 
-    def one_map(self) -> Correction | None:
+    def one_map(self) -> ColourMap | None:
         with self._changed:
             return self._filter.one_map()
 
-    def correct(self, frame: AnyFrame, stamp: float, eye: int = 0) -> Filtered:
+    def correct(self, frame: AnyFrame, stamp: float, eye: int = 0, distance: Range = None) -> Filtered:
         """Call `offer` once the frame is on its way."""
         with self._changed:
             now = time.monotonic()
@@ -106,14 +108,14 @@ class InferenceScheduler:
                 self._leader = eye
                 self._observe(frame, stamp, now)
             if not self._stereo:
-                return self._filter.advance(time.monotonic(), self.controls)
-            return self._for_both_eyes(stamp, eye)
+                return self._filter.advance(time.monotonic(), self.controls, distance)
+            return self._for_both_eyes(stamp, eye, distance)
 
-    def _for_both_eyes(self, stamp: float, eye: int) -> Filtered:
+    def _for_both_eyes(self, stamp: float, eye: int, distance: Range) -> Filtered:
         """They get the same matrix for one stamp, whichever comes first."""
         first_eye, filtered = self._by_stamp.at(stamp) or (eye, Filtered())
         if first_eye == eye:
-            filtered = self._filter.advance(time.monotonic(), self.controls)
+            filtered = self._filter.advance(time.monotonic(), self.controls, distance)
             self._by_stamp.add(stamp, (eye, filtered))
         return filtered
 

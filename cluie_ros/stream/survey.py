@@ -10,6 +10,7 @@ from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, masked
+from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, shrink
 from cluie_ros.enhancer import HELD_PICTURES, Enhancer
 from cluie_ros.io.messages import FrameMeta
@@ -84,7 +85,7 @@ def replays_for(
         if controls.hold:
             held = copy.copy(enhancer)
             smalls = survey_frames(recording, {track: playbacks[track] for track in group}, enhancer)
-            held.held = enhancer.one_map(smalls) if smalls else IDENTITY
+            held.held = ColourMap(enhancer.one_map(smalls) if smalls else IDENTITY)
             replays |= {track: Replay(held, controls=controls) for track in group}
         elif group is pair:
             leader, playback = Replay(enhancer, controls=controls, interval=interval, local=False), playbacks[pair[0]]

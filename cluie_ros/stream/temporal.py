@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from cluie_ros.base.arrays import Picture
 from cluie_ros.base.frame import AnyFrame
+from cluie_ros.correction.colour_map import ColourMap, weakened
 from cluie_ros.correction.detail import Detail, contrast_in_effect
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, flatten, levels_correction, shrink
+from cluie_ros.correction.light_field import Range
 from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import CutDetector, SceneSignature
 from cluie_ros.stream.noise import NoiseTracker
@@ -58,7 +60,7 @@ class TemporalFilter:
 
     def __init__(self, origin: Origin = Origin.NETWORK, fade_in: bool = True, stereo: bool = False) -> None:
         self.origin = origin  # of the corrections that it is given
-        self.saved_map: Correction | None = None  # which is held whatever `hold` says
+        self.saved_map: ColourMap | None = None  # which is held whatever `hold` says
         self.state = CorrectionState.RAW  # of the latest frame
         self.epoch = 0  # counts the cuts, so that a late correction for an earlier scene is known
         self.served = False  # whether the scene in view has a correction of its own
@@ -198,8 +200,8 @@ class TemporalFilter:
         self._renewed_at = estimate.made_at
         self._settled = self.served = True
 
-    def advance(self, time: float, controls: Controls) -> Filtered:
-        """What to show at `time`."""
+    def advance(self, time: float, controls: Controls, distance: Range = None) -> Filtered:
+        """What to show at `time`. `distance` is for a survey map."""
         elapsed = max(0.0, time - self._shown_at)
         self._shown_at = time
         if math.isfinite(elapsed):
@@ -211,7 +213,7 @@ class TemporalFilter:
         step = self._fade_step(elapsed)
         self._presence = _toward(self._presence, controls.enabled, step)
         if self.saved_map is not None:
-            shown = Estimate(self.saved_map, Origin.SAVED_MAP, -math.inf)
+            shown = Estimate(self.saved_map.correction(distance), Origin.SAVED_MAP, -math.inf)
         elif self.held(controls):
             shown = self._hold(time)
         else:
@@ -222,7 +224,9 @@ class TemporalFilter:
             return Filtered()
         noise = self._noise.advance(elapsed if controls.smoothing else math.inf)
         detail = None if noise is None else Detail(self.contrast(controls), amount, noise)
-        return Filtered(blend(IDENTITY, shown.correction, amount), self.state, time - shown.made_at, detail)
+        saved = self.saved_map
+        curves = None if saved is None or saved.curves is None else weakened(saved.curves, amount)
+        return Filtered(blend(IDENTITY, shown.correction, amount), self.state, time - shown.made_at, detail, curves)
 
     def _next_state(self, origin: Origin, controls: Controls) -> CorrectionState:
         if not (self._presence and controls.strength):
@@ -260,11 +264,11 @@ class TemporalFilter:
         self._renewed_at = time  # so that letting go doesn't begin with a fade
         return held
 
-    def one_map(self) -> Correction | None:
+    def one_map(self) -> ColourMap | None:
         """The correction in use as one matrix, at full strength. None while there is none, or one stands in."""
         if self.saved_map is not None:
             return self.saved_map
-        return self._flat(self._smoothed[self.origin].correction) if self._shows_own_origin() else None
+        return ColourMap(self._flat(self._smoothed[self.origin].correction)) if self._shows_own_origin() else None
 
     def _flat(self, correction: Correction) -> Correction:
         if len(correction) == 1:

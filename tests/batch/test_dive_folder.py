@@ -1,6 +1,7 @@
 """A folder from a day's diving: every file of it is enhanced, copied, or named as ignored."""
 
 import contextlib
+import os
 import shutil
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from cluie_ros.base.provenance import is_enhanced
 from cluie_ros.io.picture_files.pictures import list_files, natural_key, read_picture, write_picture
 from cluie_ros.io.sidecars import subtitles_from
 from cluie_ros.io.video_files.reader import VideoReader
@@ -19,6 +21,7 @@ from support.videos import draw
 
 LEVELS = "--mode", "levels"
 PHOTO = noisy(scene(96, 64), 3)
+LABELS = cv2.circle(np.zeros_like(PHOTO), (40, 30), 20, (128, 0, 64), -1)
 
 
 def test_every_file_of_a_mixed_folder_is_accounted_for(tmp_path):
@@ -28,8 +31,10 @@ def test_every_file_of_a_mixed_folder_is_accounted_for(tmp_path):
     from support import bags
 
     source, out = tmp_path / "dive", tmp_path / "out"
-    for name in ("GOPR1.JPG", "diver_mask.jpg", "survey/a.tif", "survey/a_mask.png", "masks/a.bmp", "depth/a.png"):
+    for name in ("GOPR1.JPG", "diver_mask.jpg", "survey/a.tif"):
         write_picture(source / name, PHOTO)
+    for name in ("survey/a_mask.png", "masks/a.bmp", "depth/a.png"):
+        write_picture(source / name, PHOTO[..., [1, 1, 1]] if "depth" in name else LABELS)
     Image.fromarray(np.ones((8, 8), np.float32)).save(source / "survey/dem.tif")
     texts = "GOPR1.JPG.xmp", "survey/a.tfw", "survey/a.prj", "clip.ass", "clip.en.srt", "log.csv", "dive.tlog"
     for name in texts:
@@ -126,3 +131,36 @@ def test_a_bag_that_starts_in_the_dark_keeps_its_brightness(tmp_path):
     cluie("enhance", bags.write(tmp_path / "bag", ticks), "-o", tmp_path / "out", *options)
     first, second = map(read_picture, list_files(tmp_path / "out"))
     assert (gap(first, PHOTO // 8), gap(second, PHOTO)) == (0, 0)
+
+
+def test_labels_and_depth_are_known_by_their_samples_before_their_names(tmp_path):
+    source, out = tmp_path / "in", tmp_path / "out"
+    photographs = "reef_depth_12.tif", "pipeline_seg_03.png", "depth_camera/a.png", "grey/a.png", "black.png"
+    for name in photographs:
+        write_picture(source / name, PHOTO[..., [1, 1, 1]] if "grey" in name else PHOTO * (name != "black.png"))
+    for name in ("masks_2/a.png", "gtFine/a.png", "anything/a.png"):
+        write_picture(source / name, LABELS)
+    for name in ("depth0/a.png", "depth_images/a.png"):
+        (source / name).parent.mkdir()
+        cv2.imwrite(str(source / name), 900 + 20 * PHOTO[..., 1].astype(np.uint16))
+    printed = cluie("enhance", source, "-o", out, *LEVELS)
+    enhanced = {file.relative_to(out).as_posix() for file in list_files(out, recursive=True) if is_enhanced(file)}
+    assert (enhanced, "5 enhanced, 5 copied" in printed) == (set(photographs), True)
+    assert "by their names, and not enhanced: depth0/a.png, depth_images/a.png." in printed
+
+
+def test_what_cannot_be_read_is_named_and_stops_nothing(tmp_path, monkeypatch):
+    source = tmp_path / "in"
+    for name in ("a.png", "locked/b.png", os.fsdecode(b"caf\xe9.png")):
+        write_picture(source / name, PHOTO)
+    (source / "log.csv").write_text("a")
+
+    def refuse(file, *_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(shutil, "copyfile", refuse)  # the tests may run as root, whom no mode keeps out
+    monkeypatch.setattr(os, "access", lambda path, _: not os.fspath(path).endswith("locked"))
+    printed = cluie("enhance", source, "-o", tmp_path / "out", "--hold", *LEVELS, status=1)
+    assert "a folder that can't be read: locked." in printed
+    assert "log.csv was left out: Permission denied" in printed
+    assert len(list_files(tmp_path / "out")) == 2

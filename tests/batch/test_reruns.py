@@ -117,7 +117,7 @@ def test_a_map_records_its_weights_and_an_output_its_map(tmp_path):
     saved = tmp_path / "it's: #1.yaml"
     command = "enhance", card(tmp_path / "card"), "-o", tmp_path / "a", "--size", 32, "--save-map", saved
     cluie(*command)
-    assert (read_record(saved)["terms"], load_map(saved).shape) == (ANY_USE, (1, 1, 3, 4))
+    assert (read_record(saved)["terms"], load_map(saved).matrix.shape) == (ANY_USE, (1, 1, 3, 4))
     assert "0 enhanced, 3 skipped" in cluie(*command)
     cluie("enhance", tmp_path / "card", "-o", tmp_path / "b", "--map", saved)
     assert read_record(tmp_path / "b/0.png")["map"].startswith(f"{saved.name} ")

@@ -10,8 +10,6 @@ import yaml
 from PIL import Image, ImageCms
 
 from cluie_ros.io.picture_files.pictures import read_picture, write_picture
-from cluie_ros.io.video_files.pyav import load_av
-from cluie_ros.io.video_files.to_srgb import FIRST_LIBAVFILTER
 
 from support.commands import cluie
 from support.pictures import gap, noisy, psnr, scene
@@ -83,9 +81,6 @@ def test_stills_from_hlg_video_are_converted_to_srgb(tmp_path):
     tags = "-color_trc", "arib-std-b67", "-color_primaries", "bt2020", "-colorspace", "bt2020nc"
     video = draw(tmp_path / "hlg.mkv", "-c:v", "ffv1", "-pix_fmt", "yuv420p10le", *tags, pictures=[PHOTO])
     command = "enhance", video, "-o", tmp_path / "out", "--pictures", "png", "--strength", 0, *LEVELS
-    if load_av().library_versions["libavfilter"][0] < FIRST_LIBAVFILTER:
-        assert "stills from HLG video need a PyAV with FFmpeg 8" in cluie(*command, status=1)
-        return
     cluie(*command)
     (still,) = (tmp_path / "out").iterdir()
     found, unconverted = (cv2.cvtColor(each, cv2.COLOR_RGB2HSV)[..., 1].mean() for each in (read_picture(still), PHOTO))

@@ -127,8 +127,8 @@ def test_stills_come_from_a_video_or_a_bag_named_by_their_time(tmp_path):
 
 def test_a_folders_videos_are_enhanced_and_its_labels_copied(tmp_path):
     source, labels = tmp_path / "in", ["labels/train/a.txt", "Annotations/a.xml", "annotations/all.json", "data.yaml"]
-    for name in ("images/train/a.jpg", "SegmentationClass/a.png"):
-        write_picture(source / name, scene())
+    write_picture(source / "images/train/a.jpg", scene())
+    write_picture(source / "SegmentationClass/a.png", scene() // 128 * 128)
     for name in [*labels, "bad.mov"]:
         (source / name).parent.mkdir(exist_ok=True, parents=True)
         (source / name).write_text(name)

@@ -117,7 +117,9 @@ def test_each_region_keeps_its_mean_colour_and_the_borders_their_light():
     regions = resize_area(change, 5, 3)
     assert np.abs(regions).mean() < 0.1 * np.abs(change).mean()
     assert np.ptp(regions, axis=2).max() < 0.2
-    assert max(abs(rim.mean()) for rim in (change[:3], change[-3:], change[:, :3], change[:, -3:])) < 1.5
+    inverse = noisy(np.linspace(0.4, 1.0, 640)[:, None] * WATER + 50 - 1.2 * gravel(), 0.5)
+    bias = (change + detailed(inverse) - inverse) / 2  # the gravel's own light and dark cancel
+    assert max(abs(rim.mean()) for rim in (bias[:3], bias[-3:], bias[:, :3], bias[:, -3:])) < 0.6
 
 
 def test_a_dark_thing_in_noisy_water_gets_no_halo_and_no_rim_of_noise():

@@ -35,7 +35,7 @@ def test_a_file_of_version_1_means_what_it_says_and_needs_no_network(saved, tmp_
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("version: 1", "version: 2", "its version is 2"),
+        ("version: 1", "version: 3", "its version is 3"),
         ("2.000000", ".nan", "expected a number"),
         ("2.000000", "1e9", "four numbers from"),
         ("2.000000", "2,0", "four numbers"),
@@ -43,7 +43,13 @@ def test_a_file_of_version_1_means_what_it_says_and_needs_no_network(saved, tmp_
         ("blue:", "blu:", "did you mean 'blue'"),
         ("format", "[format", "while parsing"),
         (FIRST, "", "lacks the line"),
-        ("version", " " * 20_000, "past the limit"),
+        pytest.param("version", " " * 2_000_000, "past the limit of 1024 KiB", id="long"),
+        pytest.param("version", f"a: {[0] * 9000}\nversion", "past the limit of 8000", id="many"),
+        ("version: 1", "version: 1\ncurves: ['0 1', '0 1', '0 1']", "more than a matrix"),
+        ("version: 1", "version: 2\ncurves: ['0 1', '0 1', '0 2']", "from 0 to 1"),
+        ("version: 1", "version: 2\ncurves: ['0 1', '0 1', '0 nan']", "the largest of curves"),
+        ("version: 1", "version: 2\nlight: [{range: 1, gain: ['1 1 1'], backscatter: ['0 0']}]", "ragged"),
+        ("version: 1", "version: 2\nlight: [{range: 0, gain: ['1 1 1'], backscatter: ['0 0 0']}]", "above 0"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(old, new, complaint, tmp_path):
@@ -69,4 +75,7 @@ def test_each_way_of_saving_gives_a_file_that_repeats_its_picture(quick, tmp_pat
     cluie(
         "stream", draw(tmp_path / "in.mp4", count=20), "--mode", "levels", "--hold", "--save-map", tmp_path / "a.yaml"
     )
-    assert (load_map(tmp_path / "a-2.yaml")[0, 0, 0, 0] > 1.5, (tmp_path / "a.yaml").read_bytes()) == (True, earlier)
+    assert (load_map(tmp_path / "a-2.yaml").matrix[0, 0, 0, 0] > 1.5, (tmp_path / "a.yaml").read_bytes()) == (
+        True,
+        earlier,
+    )

@@ -92,19 +92,17 @@ def test_colour_is_not_multiplied_by_alpha(scale, tmp_path):
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
 def test_every_page_of_a_tiff(scale, tmp_path):
     tifffile.imwrite(tmp_path / "in.tif", np.array([RAW, RAW[::-1]]) * scale, photometric="rgb")
-    if scale > 1 and not hasattr(cv2, "imdecodemulti"):
-        assert "needs OpenCV 4.7" in cluie("enhance", tmp_path / "in.tif", "-o", tmp_path / "out.tif", status=1)
-        return
-    with tifffile.TiffFile(enhance(tmp_path / "in.tif")[0]) as out:
-        assert gap([page.asarray() / scale for page in out.pages], [LEVELS, LEVELS[::-1]]) <= 2
+    plain = Enhancer(mode="levels", contrast=0).enhance(RAW)
+    with tifffile.TiffFile(enhance(tmp_path / "in.tif", "--contrast", 0)[0]) as out:
+        assert gap([page.asarray() / scale for page in out.pages], [plain, plain[::-1]]) <= 2
     assert "further pages" in enhance(tmp_path / "in.tif", suffix=".png")[1]
 
 
-def test_a_grey_picture_stays_grey_and_floats_are_refused(tmp_path):
+def test_a_grey_picture_stays_grey_and_signed_samples_are_refused(tmp_path):
     Image.fromarray(RAW[..., 1]).save(tmp_path / "in.png")
     assert Image.open(enhance(tmp_path / "in.png")[0]).mode == "L"
-    tifffile.imwrite(tmp_path / "in.tif", RAW[..., 0].astype(np.float32))
-    assert "float32" in cluie("enhance", tmp_path / "in.tif", "-o", tmp_path / "a.tif", status=1)
+    tifffile.imwrite(tmp_path / "in.tif", RAW[..., 0].astype(np.int32))
+    assert "int32" in cluie("enhance", tmp_path / "in.tif", "-o", tmp_path / "a.tif", status=1)
 
 
 def test_files_that_are_passed_over_are_named(tmp_path):
@@ -173,13 +171,13 @@ def test_a_geotiff_keeps_its_place_its_mask_its_overview_and_its_empty_border(sc
         file.write(mosaic, photometric="rgb", tile=(32, 32), extratags=tags, metadata=None)
         file.write(valid, photometric="mask", subfiletype=4, metadata=None)
         file.write(mosaic[::2, ::2], photometric="rgb", subfiletype=1, metadata=None)
-    out, printed = enhance(tmp_path / "in.tif")
+    out, printed = enhance(tmp_path / "in.tif", "--contrast", 0)
     with tifffile.TiffFile(out) as file:
         picture, mask, overview, _ = (page.asarray() for page in file.pages)
         assert [file.pages[0].tags[tag[0]].value for tag in tags] == [tag[3] for tag in tags]
         assert [page.subfiletype for page in file.pages] == [0, 4, 1, 5]
     assert (np.array_equal(mask, valid), picture[~valid].any(), picture[valid].all()) == (True, False, True)
-    assert psnr(Enhancer(mode="levels").enhance(RAW[20:100, 20:140]), picture[20:100, 20:140] / scale) > 30
+    assert psnr(Enhancer(mode="levels", contrast=0).enhance(RAW[20:100, 20:140]), picture[20:100, 20:140] / scale) > 30
     assert (gap(overview / scale, cv2.resize(picture / scale, (80, 60))) < 1, "warning" in printed) == (True, False)
     assert "its mask, georeferencing" in enhance(tmp_path / "in.tif", suffix=".png")[1]
 

@@ -1,5 +1,6 @@
 """Video files as people really have them: damaged, trimmed, tagged, and with other tracks."""
 
+import contextlib
 import os
 import signal
 import struct
@@ -285,3 +286,21 @@ def test_a_phones_keys_are_kept_and_the_rest_is_named_in_one_warning(tmp_path):
     assert printed.count("warning") == 1
     assert "keep it: track 1 (data), the box 'uuid', data after the video\n" in printed
     assert "the tag 'com.apple.quicktime.make'" in enhance(source, suffix=".avi")[1]
+
+
+def test_one_frame_that_comes_out_late_is_no_step_of_the_clock(tmp_path, monkeypatch):
+    real = VideoReader._decoded
+
+    def with_one_late(reader):
+        pictures = list(real(reader))
+        pictures.insert(20, pictures.pop(5))
+        return iter(pictures)
+
+    monkeypatch.setattr(VideoReader, "_decoded", with_one_late)
+    with contextlib.closing(VideoReader(draw(tmp_path / "in.mp4"))) as reader:
+        times = [time for time, _ in reader.pictures()]
+        assert (times == sorted(times), times[-1], "clock" in " ".join(reader.notes)) == (
+            True,
+            pytest.approx(29 / 30),
+            False,
+        )

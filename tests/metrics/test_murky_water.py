@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from cluie_ros.calibration.detection import centres
+from cluie_ros.calibration.charts import COLORCHECKER
+from cluie_ros.calibration.sighting import on_image
 from cluie_ros.io.picture_files.pictures import write_picture
 from cluie_ros.metrics.chart import PATCHES
 from cluie_ros.metrics.empty_water import invented_structure, mottled
@@ -31,7 +32,7 @@ def test_a_true_chart_and_a_grey_one():
 def charts(tmp_path):
     picture, corners = photographed(20)
     write_picture(tmp_path / "charts/a.png", picture)
-    labels = {"a.png": {"centres_xy": centres(corners).tolist(), "half_size": 8}}
+    labels = {"a.png": {"centres_xy": on_image(corners, COLORCHECKER.places).tolist(), "half_size": 8}}
     (tmp_path / "charts/patches.json").write_text(json.dumps(labels), "utf-8-sig")
     return tmp_path / "charts"
 

@@ -112,6 +112,6 @@ def test_every_control_is_acted_on(driver, seen, small_weights, free_port, monke
         else:
             cluie(driver, video, *flags, *["-o", tmp_path / "out.mp4", "--overwrite"] * (driver == "enhance"))
         if "map" in given:
-            assert (seen["map"] == load_map(given.pop("map"))).all()
+            assert seen["map"].tobytes() == load_map(given.pop("map")).tobytes()
         assert {name: seen.get(name) for name in given} == given
         assert all(value != getattr(Parameters, name) for name, value in given.items())

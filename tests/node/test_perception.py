@@ -14,7 +14,7 @@ pytest.importorskip("rclpy", reason="needs ROS 2, which has no wheels for this P
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Range
 from std_srvs.srv import Trigger
 
 from cluie_ros import Enhancer
@@ -171,3 +171,19 @@ def test_a_reader_of_the_scaled_jpeg_with_the_full_sizes_intrinsics_is_warned(st
     camera = rig.probe.publisher(Image, "image_raw", 5)
     rig.wait(lambda: camera.publish(to_ros(messages.image(PICTURE))) or time.sleep(0.03) or jpegs, "a JPEG")
     rig.await_status("with the full size's intrinsics; remap")
+
+
+def test_a_survey_map_follows_the_range_topic_and_says_when_that_is_stale(start, tmp_path):
+    (saved := tmp_path / "dive.yaml").write_text(
+        "{format: cluie_ros colour map, version: 2, red: [1, 0, 0, 0], green: [0, 1, 0, 0], blue: [0, 0, 1, 0], "
+        "light: [{range: 1, gain: ['1 1 1'], backscatter: ['0 0 0']}, "
+        "{range: 2, gain: ['2 1 1'], backscatter: ['0 0 0']}]}"
+    )
+    rig, survey = start(map=str(saved)), Enhancer(map=saved)
+    camera = rig.camera().connect()
+    assert gap(camera.show(), PICTURE) == 0
+    altimeter = rig.probe.node.create_publisher(Range, "range", 1)
+    far = survey.enhance(PICTURE, 2)
+    camera.show_until(lambda answer: altimeter.publish(Range(range=2.0)) or gap(answer, far) == 0, "the far correction")
+    camera.show_until(lambda answer: gap(answer, PICTURE) == 0, "the near correction, once the range is stale")
+    rig.await_status("range is stale")

@@ -56,7 +56,7 @@ def test_the_documented_names_flags_and_parameters():
 def test_stored_weights_give_the_image_that_they_gave(name, size):
     raw, before = read_picture(STORED / "raw.png"), read_picture(STORED / f"{name}.png")
     assert psnr(raw, before) < 40
-    assert psnr(Enhancer("cpu", STORED / f"{name}.safetensors", size).enhance(raw), before) > 55
+    assert psnr(Enhancer("cpu", STORED / f"{name}.safetensors", size, contrast=0).enhance(raw), before) > 55
 
 
 def test_weights_that_record_no_terms_inherit_the_first_releases():

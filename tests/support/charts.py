@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cluie_ros.base.arrays import to_picture
-from cluie_ros.metrics.chart import PATCHES
+from cluie_ros.calibration.charts import COLORCHECKER
 
 from support.pictures import dive, noisy
 
@@ -17,9 +17,9 @@ def under_water(rgb, light=1.0):
     return to_picture(((rgb / 255) ** 2.2 * light * TRANSMISSION + VEIL) ** (1 / 2.2))
 
 
-def photographed(angle=0, mirrored=False, hidden=(), slope=0.0):
+def photographed(angle=0, mirrored=False, hidden=(), slope=0.0, chart=COLORCHECKER, water=under_water):
     """The image, and the corners of the chart's patches. `hidden` numbers patches, and `slope` tilts the light."""
-    patches = PATCHES.copy()
+    patches = to_picture(chart.true).reshape(4, 6, 3)
     patches.reshape(24, 3)[list(hidden)] = 190, 150, 125
     cell = np.pad(np.ones((36, 36)), 5)[..., None]
     face = np.pad(np.kron(patches - 25.0, cell), [(8, 8), (8, 8), (0, 0)]) + 25
@@ -32,4 +32,4 @@ def photographed(angle=0, mirrored=False, hidden=(), slope=0.0):
     scene = cv2.warpAffine(face, place, (WIDTH, HEIGHT)) + (1 - cover) * dive(WIDTH, HEIGHT).clear(0)
     light = 1 + slope * np.linspace(-1, 1, WIDTH)[None, :, None]
     corners = np.array([[8, 8, 1], [width - 8, 8, 1], [width - 8, height - 8, 1], [8, height - 8, 1]]) @ place.T
-    return noisy(cv2.GaussianBlur(under_water(scene, light), (0, 0), 0.8), 1.5), corners
+    return noisy(cv2.GaussianBlur(water(scene, light), (0, 0), 0.8), 1.5), corners

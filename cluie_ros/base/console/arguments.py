@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from cluie_ros.base.errors import CluieError
+from cluie_ros.base.file_set import FileSet
+from cluie_ros.base.schema import KINDS
 
 Number = TypeVar("Number", int, float)
 
@@ -19,15 +21,16 @@ def ranged(kind: type[Number], low: float, high: float = math.inf) -> Callable[[
         except ValueError:
             pass
         bounds = f"from {low:g} to {high:g}" if high < math.inf else f"of at least {low:g}"
-        raise argparse.ArgumentTypeError(f"got '{text}'; expected a {'whole ' * (kind is int)}number {bounds}")
+        raise argparse.ArgumentTypeError(f"got '{text}'; expected {KINDS[kind]} {bounds}")
 
     return parse
 
 
 def protect_input(source: Path, target: Path, folder_too: bool = False) -> None:
     """Refuses an output that is the input or, with `folder_too`, lies inside it."""
-    same = target.exists() and target.samefile(source)
-    if same or (folder_too and source.resolve() in target.resolve().parents):
+    inputs = FileSet([source])
+    same = inputs.find(target)
+    if same or (folder_too and any(map(inputs.find, target.resolve().parents))):
         raise CluieError(
             f"the output {target} is {'the' if same else 'inside the'} input, which is never written to; choose another"
         )

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 ROS2_SUFFIXES = (".mcap", ".db3")
+BAG_SUFFIXES = (*ROS2_SUFFIXES, ".bag")
 METADATA = "metadata.yaml"
 
 
@@ -20,7 +21,7 @@ def bag_files(path: Path) -> list[Path]:
     """Of a bare file, or of a folder or its metadata.yaml."""
     folder = path.parent if path.name == METADATA else path
     if not folder.is_dir():
-        return [path] if storage_suffix(path) in (*ROS2_SUFFIXES, ".bag") else []
+        return [path] if storage_suffix(path) in BAG_SUFFIXES else []
     files = {file for file in folder.iterdir() if storage_suffix(file) in ROS2_SUFFIXES and file.name[0] != "."}
     return sorted(file for file in files if file.with_suffix("") not in files)  # not a half-compressed twin
 

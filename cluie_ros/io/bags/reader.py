@@ -149,7 +149,8 @@ class Bag:
                     )
             self._note_damage(storage)
             held = sum(count for channel, count in survey.counts.items() if channel.topic in topics)
-            loss = f"{storage.path.name} promises {held} messages, and gave {read}"
+            on_topic = f" on {next(iter(topics))}" if len(topics) == 1 else ""
+            loss = f"{storage.path.name} promises {held} messages{on_topic}, and gave {read}"
             if start <= survey.first and read < held and loss not in self.losses:
                 self.losses.append(loss)
 

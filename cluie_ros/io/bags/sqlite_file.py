@@ -33,7 +33,8 @@ class SqliteStorage(Storage):
             for file in (self.path, *sides):
                 shutil.copyfile(file, folder / file.name)
             self.path = folder / self.path.name
-        database = sqlite3.connect(self.path.resolve().as_uri() + ("" if sides else "?immutable=1"), uri=True)
+        address = self.path.resolve().as_uri() + ("" if sides else "?immutable=1")
+        database = sqlite3.connect(address, uri=True, check_same_thread=False)  # one thread at a time uses it
         database.row_factory = sqlite3.Row
         database.execute("PRAGMA writable_schema=ON")  # lets a file be read that is shorter than it says
         return contextlib.closing(database)

@@ -69,7 +69,7 @@ def _metadata(file: Path, survey: Survey, version: int, custom_data: dict[str, A
 
 @contextlib.contextmanager
 def writing(
-    target: Path, original: Bag, channels: Iterable[Channel], made_by: str
+    target: Path, original: Bag, channels: Iterable[Channel], made_by: str, replace: bool = True
 ) -> Iterator[Callable[[Record], None]]:
     """Yields a function that writes a record. `target` is one file if it has a storage suffix, and else a folder."""
     bare, suffix = target.suffix in SUFFIXES, original.suffix
@@ -77,7 +77,7 @@ def writing(
         raise CluieError(f"the output {target.name} must end in .bag if, and only if, the input is a ROS 1 bag")
     survey = Survey()
     survey.counts.update(dict.fromkeys(channels, 0))
-    with atomic.staged(target) as draft:
+    with atomic.staged(target, replace) as draft:
         file = draft if bare else draft / f"{draft.name}_0{suffix}"
         file.parent.mkdir(exist_ok=True)
         try:

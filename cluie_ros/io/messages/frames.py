@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from cluie_ros.base.arrays import Array
 from cluie_ros.base.frame import AnyFrame
 
 
@@ -34,6 +35,7 @@ class FrameMeta:
     arrived_at: float = math.nan  # when its first byte did: by the steady clock, or on a recording's timeline
     whole: bool = True  # whether nothing was lost of it, or of the frames that it is predicted from
     aspect: Fraction = Fraction(1)  # a pixel's width over its height
+    range: float | Array | None = None  # to the scene, in metres: an altitude, or a depth image
 
     @property
     def stamp(self) -> float:

@@ -1,5 +1,6 @@
 """ROS messages, from rclpy or from a bag, to typed ones."""
 
+import math
 from typing import Any
 
 from cluie_ros.io.messages.frames import CompressedImage, Header, Message, RawImage, VideoPacket
@@ -36,3 +37,9 @@ def from_ros(message: Any, type_name: str) -> Message:
     if codec_of(message.format):  # some drivers put H.264 in a CompressedImage
         return VideoPacket(header, message.format, message.data)
     return CompressedImage(header, message.format, message.data)
+
+
+def altitude_of(message: Any) -> float | None:
+    """Of a sensor_msgs/Range. Many drivers leave its limits at 0."""
+    is_valid = message.min_range <= message.range <= (message.max_range or math.inf) and 0 < message.range < math.inf
+    return float(message.range) if is_valid else None

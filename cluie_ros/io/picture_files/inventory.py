@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from cluie_ros.base.provenance import FIELD, OPENING
@@ -29,7 +29,7 @@ _CHUNK_NAMES = {
     b"XMP ": "XMP",
 }
 _TEXT_NAMES = {"XML:com.adobe.xmp": "XMP", "Raw profile type exif": "EXIF", FIELD: ""}
-_TIFF_NAMES = {
+TIFF_NAMES = {
     700: "XMP",
     34675: "the colour profile",
     330: "pictures in sub-directories",
@@ -79,13 +79,16 @@ def _webp_chunks(data: bytes) -> Iterator[str]:
         yield TRAILER
 
 
-def inventory(data: bytes, image: Any) -> tuple[str, ...]:
-    """`image` is Pillow's view of `data`. The same thing has the same name in every format."""
+def inventory(data: bytes, image: Any, blocks: Iterable[tuple[str, bytes]] = ()) -> tuple[str, ...]:
+    """`image` is Pillow's view of `data`, and `blocks` may save a walk. A thing has one name in every format."""
     names: list[str] = []
     if image.format in ("JPEG", "MPO", "PNG"):
-        names = [name for name, _ in (png_chunks if image.format == "PNG" else jpeg_segments)(data)]
+        names = [name for name, _ in blocks or (png_chunks if image.format == "PNG" else jpeg_segments)(data)]
     elif image.format == "WEBP":
         names = list(_webp_chunks(data))
-    elif image.format == "TIFF":  # whose other tags all go into any format's EXIF
-        names = [_TIFF_NAMES.get(tag, "") for tag in image.tag_v2]
     return tuple(dict.fromkeys(filter(None, names)))
+
+
+def tiff_inventory(tags: Container[int]) -> tuple[str, ...]:
+    """Its other tags all go into any format's EXIF."""
+    return tuple(dict.fromkeys(name for tag, name in TIFF_NAMES.items() if tag in tags))

@@ -1,9 +1,11 @@
 """Decodes and writes still pictures."""
 
+import contextlib
 import io
+import os
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,16 +57,22 @@ def decode(data: bytes | memoryview, flags: int) -> Array:
     return decoded
 
 
+@contextlib.contextmanager
+def named_in_errors(name: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FrameError(f"can't read {name}: {error.strerror}") from error
+    except FrameError as error:
+        raise FrameError(f"can't read {name}: {error}") from error
+
+
 def read_file(path: Path, parse: Callable[[bytes], T], name: str = "") -> T:
     """An error calls it `name`, or else by its path."""
-    try:
+    with named_in_errors(name or path):
         if path.stat().st_size > MAX_BYTES:
             raise FrameError(f"the file is past the limit of {MAX_BYTES >> 20} MiB")
         return parse(path.read_bytes())
-    except OSError as error:
-        raise FrameError(f"can't read {name or path}: {error.strerror}") from error
-    except FrameError as error:
-        raise FrameError(f"can't read {name or path}: {error}") from error
 
 
 def _read(path: Path, flags: int) -> Array:
@@ -112,13 +120,18 @@ def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
 
 
 def list_files(folder: Path, recursive: bool = False) -> list[Path]:
-    """In natural order, so that frame2 precedes frame10. Hidden files and folders are ignored."""
-    found = [
-        path
-        for path in (folder.rglob("*") if recursive else folder.iterdir())
-        if (path.is_symlink() or not path.is_dir())
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+    """In natural order, so that frame2 precedes frame10. Hidden files and folders are ignored.
+
+    A subfolder that can't be read stands in the list in the place of its files.
+    """
+    found = []
+    with os.scandir(folder) as entries:
+        for entry in (entry for entry in entries if not entry.name.startswith(".")):
+            if not entry.is_dir(follow_symlinks=False):
+                found.append(folder / entry.name)
+            elif recursive:
+                is_readable = os.access(entry, os.R_OK | os.X_OK)
+                found += list_files(folder / entry.name, True) if is_readable else [folder / entry.name]
     return sorted(found, key=natural_key)
 
 

@@ -3,19 +3,20 @@
 import io
 import re
 import struct
+from collections.abc import Callable
 
 from PIL import Image
 
 from cluie_ros.base.arrays import Picture
 
-_EXIF_MARK, _LONGEST_EXIF = b"Exif\0\0", 65533
+_EXIF_MARK, _LONGEST_EXIF = b"Exif\0\0", 64000  # a JPEG holds 65,533 bytes, and GPS tags may follow
 _THUMBNAIL_AT, _THUMBNAIL_BYTES, _THUMBNAIL_SIDE = 513, 514, 160
 _PHOTOSHOP_THUMBNAILS = (0x0409, 0x040C)
 # XMP's copies of the old picture, and its pointers to a phone's clip or gain map after the picture.
 _STALE_XMP = rb"xmp:Thumbnails|xap:Thumbnails|G?Container:Directory|G?Camera:(?:MotionPhoto|MicroVideo)\w*|hdrgm:\w+"
 
 
-def with_thumbnail(exif: bytes, stored: Picture) -> bytes:
+def with_thumbnail(exif: bytes, stored: Callable[[], Picture]) -> bytes:
     """The block, with a thumbnail of `stored` in the place of any that it had. Nothing else in it moves."""
     tiff = bytearray(exif.removeprefix(_EXIF_MARK))
     order = "<" if tiff[:2] == b"II" else ">"
@@ -36,7 +37,7 @@ def with_thumbnail(exif: bytes, stored: Picture) -> bytes:
         del tiff[start:]
     elif start > link:
         tiff[start : start + length] = bytes(len(tiff[start : start + length]))
-    small, file = Image.fromarray(stored), io.BytesIO()
+    small, file = Image.fromarray(stored()), io.BytesIO()
     small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     small.save(file, "JPEG")
     if length and max(places) + 4 <= len(tiff) <= _LONGEST_EXIF - len(_EXIF_MARK) - file.tell():
@@ -49,7 +50,7 @@ def with_thumbnail(exif: bytes, stored: Picture) -> bytes:
 
 def fresh_xmp(xmp: bytes, extended: bool) -> bytes:
     """`extended` is whether the file will hold the XMP's second part."""
-    names = _STALE_XMP + rb"|xmpNote:HasExtendedXMP" * (not extended)
+    names = _STALE_XMP if extended else _STALE_XMP + rb"|xmpNote:HasExtendedXMP"
     return re.sub(
         rb"""\s(?:%b)=(["']).*?\1|<(%b)\b[^>]*?(?:/>|>.*?</\2>)""" % (names, names), b"", xmp, flags=re.DOTALL
     )

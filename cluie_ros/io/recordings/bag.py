@@ -5,6 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from cluie_ros.base.errors import CluieError, FrameError
@@ -15,8 +16,10 @@ from cluie_ros.io.bags.storage import Record
 from cluie_ros.io.dive_folder import describe_files, strays_in_bag
 from cluie_ros.io.messages import IMAGE_TYPES, Message, VideoPacket, from_ros, is_depth
 from cluie_ros.io.messages.decoder import spelling_of
-from cluie_ros.io.recordings.base import Recording, Timed, Window
+from cluie_ros.io.recordings.base import Recording, Sample, Timed, Window
 from cluie_ros.io.recordings.timeline import LONGEST_DROPOUT, SECOND, Timeline, heard_until, usual_interval
+from cluie_ros.io.telemetry import Series
+from cluie_ros.io.telemetry.topics import read_topics
 
 KEY_FRAME_SEARCH = 30.0  # seconds before a window in which a video's key frame is sought
 PROBED_MESSAGES = 5
@@ -24,6 +27,10 @@ NAMED_JUMPS = 5
 # A depth image's own name, or its namespace's: not a camera that is called depth_camera.
 DEPTH_TOPIC = re.compile(r"(^|/)((aligned_)?depth(_registered|_to_\w+)?/\w+|\w*depth\w*)$", re.IGNORECASE)
 ROUNDING = 1e-6  # seconds
+
+
+def _date(seconds: float) -> datetime:
+    return datetime.fromtimestamp(0, timezone.utc) + timedelta(seconds=seconds)
 
 
 class BagRecording(Recording):
@@ -86,8 +93,14 @@ class BagRecording(Recording):
         self.notes += [note for note in notes if note not in self.notes]
         return chosen
 
+    def topics(self) -> dict[str, str]:
+        return {topic: kind for topic, (kind, _) in self.bag.topics().items()}
+
+    def telemetry(self) -> list[Series]:
+        return read_topics(self.bag)
+
     def empty_tracks(self) -> list[str]:
-        listed = self.bag.listed | {topic: kind for topic, (kind, _) in self.bag.topics().items()}
+        listed = self.bag.listed | self.topics()
         heard = set(map(base_topic, self._counts))
         cameras = (topic for topic, kind in listed.items() if kind in IMAGE_TYPES and "/enhanced/" not in topic)
         return sorted({base_topic(topic) for topic in cameras if not DEPTH_TOPIC.search(base_topic(topic))} - heard)
@@ -101,6 +114,15 @@ class BagRecording(Recording):
 
     def extent(self, track: str) -> tuple[int, float]:
         return self._counts[track], self._timeline.length
+
+    def taken_at(self, sample: Sample) -> datetime:
+        is_stamped = sample.carried or sample.header.nanoseconds
+        return _date(sample.stamp if is_stamped else self.recorded(sample.time) / SECOND)
+
+    def dates(self) -> list[tuple[datetime, datetime]]:
+        firsts = (first.header.seconds for first in self._firsts.values() if first)
+        starts = (first or self.recorded(0) / SECOND for first in firsts)
+        return [(_date(start), _date(start + self._timeline.length)) for start in starts]
 
     def bounds(self) -> tuple[float, float]:
         first, last = self._recorded

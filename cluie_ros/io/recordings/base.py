@@ -5,15 +5,19 @@ import contextlib
 import math
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import AnyFrame
+from cluie_ros.base.wording import counted
 from cluie_ros.io.messages import Decoded, Decoder, FrameMeta, Header, Message, VideoPacket
 from cluie_ros.io.messages.samples import filled_bits
+from cluie_ros.io.telemetry import Series
 
 MAX_FAULT_KINDS = 20
 
@@ -48,11 +52,17 @@ class Sample(NamedTuple):
         return self.carried or self.header.seconds or self.time
 
 
+RangeOf = Callable[[Sample], float | Array | None]
+
+
 class Playback:
     """Decodes one track's messages as the node does, keeping those in the window and counting the bad."""
 
-    def __init__(self, window: Window, bit_depth: int = 0, planar: bool = False) -> None:
+    def __init__(
+        self, window: Window, bit_depth: int = 0, planar: bool = False, range_of: RangeOf | None = None
+    ) -> None:
         self.frames = 0
+        self._range_of = range_of
         self.faults: Counter[str] = Counter()  # by cause
         self.window, self.bit_depth, self._decoder = window, bit_depth, Decoder(bit_depth, planar)
         self._examples: dict[str, str] = {}
@@ -93,6 +103,8 @@ class Playback:
                     samples.append(Sample(time, meta, frame(), self._seen - 1, carried))
                 except FrameError as error:
                     self._count(error)
+        if self._range_of:
+            samples = [each._replace(meta=replace(each.meta, range=self._range_of(each))) for each in samples]
         self.frames += len(samples)
         return samples
 
@@ -101,7 +113,7 @@ class Playback:
         self.faults[self._examples.setdefault(kind, str(error) if kind else "other causes")] += 1
 
     def complaints(self) -> list[str]:
-        return [f"{count} bad frame{'s' * (count > 1)} skipped: {cause}" for cause, count in self.faults.items()]
+        return [f"{counted(count, 'bad frame')} skipped: {cause}" for cause, count in self.faults.items()]
 
 
 class Recording(abc.ABC):
@@ -128,9 +140,25 @@ class Recording(abc.ABC):
     def messages(self, track: str, window: Window) -> Iterator[Timed]:
         """Up to the window's end; video packets start early enough to include a key frame."""
 
+    @abc.abstractmethod
+    def taken_at(self, sample: Sample) -> datetime | None:
+        """By the camera's clock."""
+
+    @abc.abstractmethod
+    def dates(self) -> list[tuple[datetime, datetime]]:
+        """The stretches of that clock that it covers."""
+
     def bounds(self) -> tuple[float, float] | None:
         """When the whole recording starts and ends, where it holds more than its cameras."""
         return None
+
+    def topics(self) -> dict[str, str]:
+        """A bag's, each with its type."""
+        return {}
+
+    def telemetry(self) -> list[Series]:
+        """That it holds itself."""
+        return []
 
     def empty_tracks(self) -> list[str]:
         """The cameras that it should hold, and has no frame of."""

@@ -1,7 +1,9 @@
 """Videos and picture folders as recordings."""
 
 import contextlib
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,13 @@ from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.io.dive_folder import describe_files, walk
 from cluie_ros.io.messages import DecodedImage, Header, RawImage
 from cluie_ros.io.messages.samples import BitDepth
-from cluie_ros.io.picture_files.curves import in_srgb_curve
+from cluie_ros.io.picture_files.depths import common_bit_depth
+from cluie_ros.io.picture_files.exif import read_exif, taken_at
 from cluie_ros.io.picture_files.pairs import subfolders
 from cluie_ros.io.picture_files.photographs import read_pages
 from cluie_ros.io.picture_files.pictures import SUFFIXES, list_pictures
-from cluie_ros.io.recordings.base import Recording, Timed, Window
+from cluie_ros.io.picture_files.spaces import in_working_space
+from cluie_ros.io.recordings.base import Recording, Sample, Timed, Window
 from cluie_ros.io.video_files.reader import VideoReader
 
 
@@ -31,11 +35,13 @@ class VideoRecording(_OneTrack):
     def __init__(self, path: Path, rate: float | None = None, srgb: bool = False) -> None:
         super().__init__(path)
         self._srgb = srgb
-        with contextlib.closing(VideoReader(path, rate)) as video:
+        with contextlib.closing(VideoReader(path, rate, srgb)) as video:
             self._count, self._rate, self._given = video.count, video.rate, rate
             self.timed = video.timed
             self.aspect = video.aspect
             self.created = video.created
+            self.is_converted = video.is_converted
+            self.other_tracks = video.other_tracks
             self.advice += video.advice
 
     def extent(self, track: str) -> tuple[int, float]:
@@ -43,6 +49,12 @@ class VideoRecording(_OneTrack):
 
     def rate(self, track: str) -> float:
         return self._rate
+
+    def taken_at(self, sample: Sample) -> datetime | None:
+        return self.created and self.created + timedelta(seconds=sample.time)
+
+    def dates(self) -> list[tuple[datetime, datetime]]:
+        return [(self.created, self.created + timedelta(seconds=self._count / self._rate))] if self.created else []
 
     def bit_depth(self, track: str) -> int:
         return 0  # a video states its own
@@ -53,6 +65,10 @@ class VideoRecording(_OneTrack):
                 yield time, frame if isinstance(frame, FrameError) else DecodedImage(Header.at(time), frame)
             self.losses += [loss for loss in video.losses if loss not in self.losses]
             self.notes += [note for note in video.notes if note not in self.notes]
+
+
+def dates_of(files: Iterable[Path]) -> list[tuple[datetime, datetime]]:
+    return [(when, when) for file in files if (when := taken_at(read_exif(file)))]
 
 
 def eye_folders(folder: Path) -> dict[str, list[Path]]:
@@ -94,16 +110,31 @@ class FolderRecording(_OneTrack):
     def rate(self, track: str) -> float:
         return self._rate
 
+    def bit_depth(self, track: str) -> int:
+        return common_bit_depth(self._eyes.get(track, self.files))
+
+    def file_of(self, sample: Sample) -> Path:
+        return self.path / sample.header.frame_id if self.path.is_dir() else self.path
+
+    def taken_at(self, sample: Sample) -> datetime | None:
+        return taken_at(read_exif(self.file_of(sample)))
+
+    def dates(self) -> list[tuple[datetime, datetime]]:
+        return dates_of(self.files)
+
     def messages(self, track: str, window: Window) -> Iterator[Timed]:
         for number, file in enumerate(self._eyes.get(track, self.files)):
             if window.start <= (time := number / self._rate) < window.end:
                 name = file.relative_to(self.path).as_posix() if self.path.is_dir() else file.name
+                if (number - math.ceil(window.start * self._rate - 1e-9)) % window.stride:
+                    yield time, RawImage(Header.at(time, name), "mono8", 1, 1, 1, b"\0")  # only counted, so not read
+                    continue
                 try:
                     page = read_pages(file, name)[0]
                 except FrameError as error:
                     yield time, error
                     continue
-                page = in_srgb_curve(page)
+                page = in_working_space(page)
                 samples = BitDepth(page.declared_bits).to_8_bits(page.samples) if page.declared_bits else page.samples
                 height, width, channels = samples.shape
                 encoding = f"{'mono' if channels == 1 else 'rgb'}{8 * samples.itemsize}"

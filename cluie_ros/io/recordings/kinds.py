@@ -6,7 +6,7 @@ from typing import Literal
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import is_enhanced, name_source
-from cluie_ros.io.bags.files import METADATA, ROS2_SUFFIXES, bag_files
+from cluie_ros.io.bags.files import BAG_SUFFIXES, METADATA, bag_files
 from cluie_ros.io.dive_folder import is_bag_folder
 from cluie_ros.io.picture_files import pictures
 from cluie_ros.io.recordings.base import Recording
@@ -29,7 +29,7 @@ def kind_of(path: Path) -> Literal["bag", "folder", "picture", "video"]:
         return "picture"
     if path.suffix.lower() in videos.READABLE:
         return "video"
-    known = ", ".join([*pictures.SUFFIXES, *videos.READABLE, *ROS2_SUFFIXES, ".bag"])
+    known = ", ".join([*pictures.SUFFIXES, *videos.READABLE, *BAG_SUFFIXES])
     raise CluieError(f"can't tell what {path} is; expected a folder, or a name that ends in one of {known}")
 
 

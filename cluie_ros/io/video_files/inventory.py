@@ -1,5 +1,6 @@
 """Lists what a video file holds beside its pictures and tracks, so that an output can be compared with its input."""
 
+import json
 import re
 import struct
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ _STALE_TAGS = re.compile(r"(?i)encoder|duration|bps|number_of_|_statistics_|(maj
 
 _PLUMBING = re.compile(r"(?i)handler_name|vendor_id|software|variant_bitrate")
 _IN_TAGS = re.compile(rb"\xa9...|meta|loci|chpl|name|titl|auth|perf|gnre|dscp|albm|cprt|yrrc", re.DOTALL)
+_LONGEST_SERVICE_NAME = 255  # bytes, which is all that MPEG-TS has room for
 _BOXES = (
     b"ftyp",
     b"mdat",
@@ -41,6 +43,9 @@ def is_stale(key: str, value: str) -> bool:
 def add_record(output: Any, record: str) -> None:
     """To a container that is about to be written. MP4, AVI and MPEG-TS have a fixed list of tags."""
     form = output.format.name
+    for field in ("source", "settings") if form == "mpegts" else ():
+        if len(record) > _LONGEST_SERVICE_NAME:
+            record = json.dumps(json.loads(record) | {field: None})
     output.metadata[{"mp4": "encoding_tool", "avi": "encoded_by", "mpegts": "service_name"}.get(form, FIELD)] = record
     if form == "mov":
         output.container_options["movflags"] = output.container_options.get("movflags", "") + "+use_metadata_tags"
@@ -53,7 +58,8 @@ def _boxes(file: BinaryIO, start: int, end: int, inside: bytes = b"") -> Iterato
         size, kind, large = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
         head, size = (16, large) if size == 1 else (8, size or end - start)
         if size < head or not re.fullmatch(rb"[ -~\xa9]{4}", kind) or (start + size > end and kind not in _BOXES):
-            yield "data after the video" * any(file.read(64) + kind)
+            if any(file.read(64) + kind):
+                yield "data after the video"
             return
         if (inside, kind) in ((b"", b"moov"), (b"moov", b"udta")):
             yield from _boxes(file, start + head, start + size, kind)

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from cluie_ros.base.arrays import Picture
+from cluie_ros.base.colour_space import WHITE, ColourSpace
 from cluie_ros.base.errors import CluieError, FrameError
-from cluie_ros.base.frame import AnyFrame, Frame
+from cluie_ros.base.frame import BT709, AnyFrame, Frame, yuv_matrix
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
+from cluie_ros.base.wording import counted
 from cluie_ros.io.video_files.pyav import from_av, load_av, open_input, thread_by_slices
-from cluie_ros.io.video_files.to_srgb import CURVES, ToSrgb
 
 REORDERING = 64  # packets, within which a packet's frame has come out if it ever will
 FRUITLESS_READS = 100  # errors in a row, after which the file counts as ended
@@ -23,6 +24,7 @@ LONGEST_DROPOUT = 3600.0  # seconds; a longer gap is a step of the recorder's cl
 NAMED_PLACES = 5
 _BARE = ("h264", "hevc")  # formats that give no frame a time
 _JOIN = 8  # pictures that may come between the last packet of one part and the first picture of the next
+_LATE_RUN = 4  # frames in a row that may come out past their turn
 _STEADY = 4  # equal gaps in a row that are the camera's rate, whatever the file states
 ATTACHED_PICTURE = 0x400  # AV_DISPOSITION_ATTACHED_PIC
 
@@ -85,6 +87,13 @@ def turned(frame: AnyFrame, quarters: int) -> AnyFrame:
     return dataclasses.replace(frame, planes=turned_planes, interlaced=False)
 
 
+def _in_working_space(frame: AnyFrame, space: ColourSpace) -> AnyFrame:
+    """YUV keeps its layout and its depth, and takes BT.709's matrix."""
+    if isinstance(frame, Frame):
+        return Frame((space.to_working(frame.rgb(), 255) >> 8).astype(np.uint8), "rgb", frame.mono)
+    return frame.recoloured(lambda rgb: space.to_working(rgb, WHITE), yuv_matrix(BT709, False, frame.peak.bit_length()))
+
+
 def quarter_turns(picture: Any) -> int:
     return round(getattr(picture, "rotation", 0) / 90) % 4
 
@@ -111,8 +120,8 @@ class _Places:
 
     def say(self, what: str) -> list[str]:
         places = ", ".join(f"{time:.2f} s" for time in sorted(self._times[:NAMED_PLACES]))
-        more = " and later" * (len(self._times) > NAMED_PLACES)
-        return [f"{self.count} frame{'s' * (self.count > 1)} {what}, at {places}{more}"] if self.count else []
+        more = " and later" if len(self._times) > NAMED_PLACES else ""
+        return [f"{counted(self.count, 'frame')} {what}, at {places}{more}"] if self.count else []
 
 
 class VideoReader:
@@ -121,7 +130,7 @@ class VideoReader:
     def __init__(self, path: Path, rate: float | None = None, srgb: bool = False) -> None:
         """`rate` is for a bare stream; `timed` says whether the file has times of its own.
 
-        With `srgb`, HDR and linear video is converted to that.
+        With `srgb`, HDR, linear and wide-gamut video is converted to that; `is_converted` says whether this is.
         """
         self.advice: list[str] = []
         self.losses: list[str] = []
@@ -139,9 +148,15 @@ class VideoReader:
                 if stated_rate(probed) != self.rate:
                     self._note(f"it states no frame rate, so {self.rate:g} a second is a guess")
                     self.advice.append("--fps sets the frame rate.")
-        self._to_srgb = ToSrgb(self._codec.color_trc) if srgb and self._codec.color_trc in CURVES else None
+        self._space = ColourSpace.coded(self._codec.color_primaries, self._codec.color_trc) if srgb else None
+        self.is_converted = self._space is not None
         self.created = _creation_time(container)
+        videos = (each for each in container.streams.video if not each.disposition.value & ATTACHED_PICTURE)
+        self.other_tracks = [
+            f"{each.index} ({each.width}x{each.height})" for each in videos if each is not stream and each.codec_context
+        ]
         self._origin = float((stream.start_time or 0) * stream.time_base)
+        self._shift = -self._origin  # from the file's clock to ours, in which its steps are closed up
         self._promised_end = self._promise()
         seconds = self._promised_end - self._origin if self._promised_end else (container.duration or 0) / 1e6
         self.count = max(0, round(seconds * self.rate))
@@ -163,12 +178,13 @@ class VideoReader:
         av, stream, base = load_av(), self._stream, float(self._stream.time_base)
         # Elsewhere a packet need not be a frame, so only errors count.
         exact = self._codec.name in ("h264", "hevc") and self._container.format.name != "avi"
-        awaited: dict[int, bool] = {}  # by pts: whether the decoder refused it
+        awaited: dict[int, tuple[bool, float]] = {}  # by pts: whether the decoder refused it, and its place
         reached, place, timed_by_all = self._origin, 0.0, "matroska" in self._container.format.name
 
         def give_up(pts: int) -> None:
-            if awaited.pop(pts) or exact:
-                self._lost.add(pts * base - self._origin)
+            is_refused, its_place = awaited.pop(pts)
+            if is_refused or exact:
+                self._lost.add(its_place)
 
         for packet in packets_of(self._container, list(self._container.streams) if timed_by_all else [stream]):
             if packet is None:
@@ -178,16 +194,16 @@ class VideoReader:
                 reached = max(reached, float((moment + (packet.duration or 0)) * packet.time_base))
             if packet.stream_index != stream.index:
                 continue
-            place = place + 1 / self.rate if moment is None else moment * base - self._origin
+            place = place + 1 / self.rate if moment is None else moment * base + self._shift
             if tracked := packet.pts is not None and not packet.is_discard:
-                awaited[packet.pts] = False
+                awaited[packet.pts] = False, place
             try:
                 pictures = self._codec.decode(packet)
                 if packet.is_corrupt:
                     self._suspects.append((place, self._shown))
             except av.FFmpegError:
                 pictures = []
-                awaited.update({packet.pts: True}) if tracked else self._lost.add(place)
+                awaited.update({packet.pts: (True, place)}) if tracked else self._lost.add(place)
             for picture in pictures:
                 exact = exact and not picture.interlaced_frame  # each field may be a packet
                 awaited.pop(picture.pts, None)
@@ -204,9 +220,28 @@ class VideoReader:
             ends = (f"{end - self._origin:.2f} s" for end in (self._promised_end, reached))
             self.losses.append("{} promises {}, and ends at {}".format(self._name, *ends))
 
+    def _in_time(self, pictures: Iterator[Any]) -> Iterator[Any]:
+        """After damage a decoder may give a frame past its turn. A clock has stepped back only if it stays back."""
+        if not self.timed or self._container.format.name == "avi":
+            yield from pictures
+            return
+        base, latest, late = float(self._stream.time_base), -math.inf, list[Any]()
+        for picture in pictures:
+            if picture.pts is not None and picture.pts < latest and len(late) < _LATE_RUN:
+                late.append(picture)
+                continue
+            if picture.pts is not None and picture.pts >= latest:
+                for number, each in enumerate(late, 1):
+                    self._spoilt.add(each.pts * base + self._shift)
+                    each.pts = latest + number * (picture.pts - latest) // (len(late) + 1)
+            yield from late
+            latest, late = latest if picture.pts is None else picture.pts, []
+            yield picture
+        yield from late
+
     def pictures(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, AnyFrame | FrameError]]:
         """Upright, as a player shows them."""
-        interval, shift = 1 / self.rate, -self._origin
+        interval = 1 / self.rate
         time, shape, usual, gaps = -interval, None, interval, list[tuple[float, float]]()
 
         def count_missing() -> None:
@@ -214,14 +249,14 @@ class VideoReader:
                 self._missing.add(since + usual, round(gap / usual) - 1)
             gaps.clear()
 
-        for picture in self._decoded():
+        for picture in self._in_time(self._decoded()):
             self._shown += 1
             untimed = picture.pts is None or not self.timed
-            stated = time + interval if untimed else float(picture.pts * self._stream.time_base) + shift
+            stated = time + interval if untimed else float(picture.pts * self._stream.time_base) + self._shift
             if clock_jumps(stated - time, self.rate, self._container.format.name):
                 self._note(f"its clock jumps at {max(time, 0):.2f} s, which was closed up")
                 self._suspects = [each for each in self._suspects if each[1] < self._shown - _JOIN]
-                shift, stated = shift + time + interval - stated, time + interval
+                self._shift, stated = self._shift + time + interval - stated, time + interval
             if (gap := stated - time) < 1.5 * usual or (gaps and abs(gap / gaps[-1][1] - 1) > 0.2):
                 count_missing()
                 usual = max(interval, min(usual, gap))
@@ -239,8 +274,8 @@ class VideoReader:
             if shape not in (None, shape := (picture.width, picture.height)):
                 self._note(f"its size changes at {time:.2f} s")
             try:
-                shown = self._to_srgb(picture) if self._to_srgb else picture
-                yield max(time, start), turned(from_av(shown), quarter_turns(picture))
+                frame = _in_working_space(from_av(picture), self._space) if self._space else from_av(picture)
+                yield max(time, start), turned(frame, quarter_turns(picture))
             except FrameError as error:
                 yield time, error
         count_missing()

@@ -27,12 +27,17 @@ class OutgrownError(CluieError):
 
 @contextlib.contextmanager
 def writing_video(
-    target: Path, rate: float, source: Original | None = None, record: str = "", shape: Shape | None = None
+    target: Path,
+    rate: float,
+    source: Original | None = None,
+    record: str = "",
+    shape: Shape | None = None,
+    replace: bool = True,
 ) -> Iterator[Write]:
     """The first frame sets time zero, and the size unless `shape` does. The tracks and tags of `source` are copied."""
     if target.suffix.lower() not in WRITABLE:
         raise CluieError(f"can't write a video named {target.name}; end its name in one of {', '.join(WRITABLE)}")
-    load_av()
+    av = load_av()
     encoder: VideoWriter | None = None
     origin, shown = 0.0, -1 / rate
 
@@ -51,8 +56,11 @@ def writing_video(
         shown = time - origin if time - origin > shown else shown + 1 / rate / (1 if time == origin else 2)
         encoder.write(frame, shown)
 
-    with atomic.staged(target) as draft, contextlib.ExitStack() as cleanup:
-        yield write
-        if not encoder:
-            raise CluieError(f"there was no frame to write to {target}")
-        encoder.finish()
+    with atomic.staged(target, replace) as draft, contextlib.ExitStack() as cleanup:
+        try:
+            yield write
+            if not encoder:
+                raise CluieError(f"there was no frame to write to {target}")
+            encoder.finish()
+        except av.FFmpegError as error:
+            raise CluieError(f"can't write {target}: {error.strerror}") from error

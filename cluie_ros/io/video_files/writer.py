@@ -10,9 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cluie_ros.base.colour_space import SRGB_CURVE_CODE, SRGB_PRIMARIES_CODE
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.io.video_files.inventory import add_record, inventory
-from cluie_ros.io.video_files.pyav import FULL, LIMITED, SPACES, format_of, load_av, matrix_of, to_av, usual_space
+from cluie_ros.io.video_files.pyav import (
+    FULL,
+    LIMITED,
+    SPACE_709,
+    SPACES,
+    format_of,
+    load_av,
+    matrix_of,
+    to_av,
+    usual_space,
+)
 from cluie_ros.io.video_files.reader import open_video, packets_of, quarter_turns, turned
 from cluie_ros.io.video_files.tracks import Tracks
 
@@ -26,6 +37,7 @@ ENCODERS = {
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "7", "row-mt": "1", "crf": "20", "b": "0"},
     "mpeg4": {"qmax": "3"},
 }
+_LONGEST_DELAY_S = 86_400  # between decoding a frame and showing it
 HDR_METADATA = ("MASTERING", "CONTENT_LIGHT", "DYNAMIC_HDR", "DOVI")
 
 Shape = tuple[int, int]  # height, width
@@ -37,6 +49,7 @@ class Original(NamedTuple):
     path: Path
     end: float = math.inf  # seconds, at which its other tracks are cut
     same_layout: bool = True  # whether the pictures still have its shape, so that its aspect and rotation hold
+    is_converted: bool = False  # to sRGB, so that its colour tags don't
 
 
 def _first_picture(path: Path) -> tuple[Any, Any, tuple[int, int], list[str]]:
@@ -120,6 +133,10 @@ class VideoWriter:
         self._shape = (shape[1], shape[0]) if self._turns % 2 else shape
         codec.height, codec.width = (side + side % 2 if "420" in codec.pix_fmt else side for side in self._shape)
         self._tag(first, model)
+        if source and source.is_converted:
+            codec.color_primaries, codec.color_trc = SRGB_PRIMARIES_CODE, SRGB_CURVE_CODE
+            if isinstance(first, Planes):
+                codec.colorspace, codec.color_range = SPACE_709, LIMITED
         if aspect and source:
             codec.sample_aspect_ratio = 1 / aspect if quarter_turns(model) % 2 > self._turns % 2 else aspect
         if source and source.same_layout and model.interlaced_frame:
@@ -213,6 +230,8 @@ class VideoWriter:
 
     def _mux(self, packets: list[Any]) -> None:
         for packet in packets:
+            if not packet.pts - _LONGEST_DELAY_S / packet.time_base < packet.dts <= packet.pts:
+                packet.dts = packet.pts  # x265 leaves it unset where there are fewer than three frames
             if self._tracks:
                 self._tracks.copy_until(float(packet.dts * packet.time_base))
             self._output.mux(packet)
