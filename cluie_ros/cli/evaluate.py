@@ -23,7 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reference", metavar="TOPIC_OR_FOLDER", help="what the frames should look like, for PSNR and SSIM")
     add("--paced-seconds", type=ranged(float, 0, 3600), default=20.0, help="to time; 0 skips it (default: 20)")
     add("--live", action="store_true", help="time the real node over DDS, at a subscriber; needs ROS")
+    add("--all", action="store_true", help="measure every frame, and not stretches from all through a long recording")
     add_overwrite(parser)
+    options.add_telemetry(parser)
     options.add_recording(parser)
     options.add_enhancer(parser, "auto", "auto, the default, is as in the node")
 
@@ -32,11 +34,13 @@ def run(arguments: argparse.Namespace) -> None:
     from cluie_ros.report.report import FILES, write_report
 
     protect_input(arguments.input, arguments.output, folder_too=kind_of(arguments.input) == "bag")
-    for module in ["rclpy"] * arguments.live + ["skimage"] * bool(arguments.reference):
-        importlib.import_module(module)  # better missed now than after the long pass
+    for module, is_needed in {"rclpy": arguments.live, "skimage": arguments.reference}.items():
+        if is_needed:
+            importlib.import_module(module)  # better missed now than after the long pass
     options.warn_of_ignored(options.parameters(arguments))
     keep_freed_memory(256)
-    with contextlib.closing(open_recording(arguments.input, arguments.fps, arguments.stereo)) as recording:
+    opened = open_recording(arguments.input, arguments.fps, arguments.stereo, srgb=bool(arguments.map))
+    with contextlib.closing(opened) as recording:
         if arguments.topic:
             recording.tracks(arguments.topic)
         atomic.prepare_outputs([arguments.output / name for name in FILES], arguments.overwrite)
@@ -52,9 +56,11 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.paced_seconds,
             arguments.live,
             arguments.stereo,
+            arguments.all,
+            options.telemetry(arguments),
         )
         report = evaluate(recording, enhancer, request)
-    write_report(report, arguments.output)
+    write_report(report, arguments.output, arguments.overwrite)
     for note in (*report["notes"], *report["advice"]):
         log.info("%s", note)
     for loss in report["losses"]:

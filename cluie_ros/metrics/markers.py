@@ -1,6 +1,6 @@
 """Fiducial markers: read in a dive, and laid into pictures to be found."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +15,8 @@ FAMILIES = (
     *("APRILTAG_36h11", "APRILTAG_36h10", "7X7_1000", "6X6_1000"),
     *("APRILTAG_25h9", "5X5_1000", "ARUCO_ORIGINAL", "APRILTAG_16h5", "4X4_1000"),
 )
+SIZES = 50, 100, 250, 1000  # of ArUco's dictionaries
+CONVINCING = 1000  # bits
 LAID_FAMILY = FAMILIES[0]
 TRANSMISSIONS = np.geomspace(0.5, 0.045, 6)
 SIDE, QUIET_ZONE = 64, 8  # pixels
@@ -60,28 +62,59 @@ def lay_markers(rgb: Picture, seed: int) -> tuple[Picture, set[Marker]]:
     return np.rint(seen).clip(0, 255).astype(np.uint8), {(LAID_FAMILY, number) for number in range(len(TRANSMISSIONS))}
 
 
-def read_markers(rgb: Picture) -> list[Marker]:
-    """One for each marker in view, of any family."""
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    kept: list[tuple[Marker, Array]] = []
-    for family in FAMILIES if aruco else ():
-        cells = _dictionary(family).markerSize + 2
-        for number, corners in _detect(grey, family):
-            # Seabed and text spell a short code by chance, but in specks and slivers with under a pixel to a cell.
-            is_readable = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1).min() >= cells
-            middle = tuple(map(float, corners.mean(axis=0)))
-            if is_readable and all(cv2.pointPolygonTest(other, middle, False) < 0 for _, other in kept):
-                kept.append(((family, number), corners))
-    return [marker for marker, _ in kept]
+def _readable(grey: Array, family: str) -> list[int]:
+    """Seabed and text spell a short code by chance, but in specks and slivers with under a pixel to a cell."""
+    cells = _dictionary(family).markerSize + 2
+    sides = (
+        (number, np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1))
+        for number, corners in _detect(grey, family)
+    )
+    return [number for number, lengths in sides if lengths.min() >= cells]
+
+
+def _sizes_of(family: str) -> list[str]:
+    """A smaller dictionary holds the first codes of a larger one, and can mend more of their bits."""
+    return [family.replace("1000", str(size)) for size in SIZES] if family.endswith("_1000") else [family]
 
 
 class MarkerCount:
-    def __init__(self) -> None:
-        self.different: dict[str, set[Marker]] = defaultdict(set)  # by method
+    """Counts with the one dictionary that the recording uses. All are tried until that is clear."""
 
-    def count(self, pictures: Mapping[str, Picture]) -> dict[str, int]:
-        """In one frame, as each method shows it."""
-        found = {method: read_markers(picture) for method, picture in pictures.items()}
-        for method, each in found.items():
-            self.different[method].update(each)
-        return {method: len(each) for method, each in found.items()}
+    def __init__(self) -> None:
+        self._candidates = list(FAMILIES) if aruco else []
+        self._sightings: dict[str, Counter[int]] = defaultdict(Counter)  # of each number, by the largest dictionary
+        self._different: dict[tuple[str, str], set[int]] = defaultdict(set)  # by family and method
+
+    def _fitting(self, family: str) -> str:
+        """The smallest dictionary of that family which holds the markers that were seen."""
+        seen = self._sightings[family]
+        highest = max((number for number, count in seen.items() if count > 1), default=max(seen, default=0))
+        return next(
+            name for name, size in zip(_sizes_of(family), SIZES, strict=False) if size > highest or name == family
+        )
+
+    def count(self, pictures: Mapping[str, Picture]) -> dict[str, dict[str, int]]:
+        """In one frame, by method and then by family."""
+        greys = {method: cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for method, picture in pictures.items()}
+        counts: dict[str, dict[str, int]] = {method: {} for method in pictures}
+        for family in self._candidates:
+            found = {method: _readable(grey, family) for method, grey in greys.items()}
+            self._sightings[family].update(number for numbers in found.values() for number in numbers)
+            if self._sightings[family] and (fitting := self._fitting(family)) != family:
+                found = {method: _readable(grey, fitting) for method, grey in greys.items()}
+            for method, numbers in found.items():
+                counts[method][family] = len(numbers)
+                self._different[family, method].update(numbers)
+        if (family_in_use := self.family()) and self._evidence(family_in_use) >= CONVINCING:
+            self._candidates = [family_in_use]
+        return counts
+
+    def _evidence(self, family: str) -> int:
+        """The bits that were read. A short code is spelt by chance far more often."""
+        return int(self._sightings[family].total() * _dictionary(family).markerSize ** 2)
+
+    def family(self) -> str | None:
+        return max((family for family in self._candidates if self._sightings[family]), key=self._evidence, default=None)
+
+    def different(self, method: str) -> int:
+        return len(self._different[self.family() or "", method])

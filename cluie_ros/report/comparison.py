@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import Counter
 from typing import Any
 
 from cluie_ros.base.arrays import Picture
@@ -14,7 +15,7 @@ from cluie_ros.metrics.features import Tracker
 from cluie_ros.metrics.markers import MarkerCount
 from cluie_ros.metrics.quality import compare, uciqe, uiqm
 from cluie_ros.report.references import Lookup
-from cluie_ros.report.series import Gaps, Series, Spread, Worst, snapshot
+from cluie_ros.report.series import Series, Spread, Worst, snapshot
 from cluie_ros.report.uncertainty import difference
 from cluie_ros.report.verdict import MEASURES, RIVALS
 from cluie_ros.stream.replay import Replay
@@ -37,27 +38,36 @@ class Comparison:
         """`uncleaned` is `replay` with snow and noise left in, if that takes any out."""
         self.unreferenced = self.misfitting = 0  # frames with no usable reference; those whose own is another size
         self._uncleaned, self._uncleaned_tracker, self._uncleaned_series = uncleaned, Tracker(), Series()
-        self._gaps = Gaps()
         self._replay, self._references, self._stills = replay, references, stills
         self._series = {method: Series() for method in METHODS}
         self._trackers = {method: Tracker() for method in METHODS}
         self._before: dict[str, Picture] = {}
+        self._restarts: Counter[str] = Counter()
+        self.frames = 0  # that were measured
         self._spread, self._poorest, self._shakiest = Spread(), Worst(), Worst()
         self._markers, self._searched_at = MarkerCount(), -math.inf
 
+    def lead_in(self, sample: Sample) -> None:
+        """A frame just before a measured stretch, by which the correction settles."""
+        self._before = {}
+        for replay in filter(None, (self._replay, self._uncleaned)):
+            replay.result(sample)
+        self._replay.restarts = self._restarts.copy()  # the jump to this stretch is ours, and not the recording's
+
     def add(self, sample: Sample) -> None:
+        self.frames += 1
         restarts = self._replay.restarts.total()
         frames = sample.frame.packed(), self._replay.play(sample).packed()
+        self._restarts = self._replay.restarts.copy()
         pictures = _by_method(frames, WIDTH)
         raw, cluie = pictures["raw"], pictures["cluie"]
         scores = {method: {"uciqe": uciqe(picture), "uiqm": uiqm(picture)} for method, picture in pictures.items()}
         self._add_fidelity(sample, frames, scores)
-        self._gaps.add(sample.time)
         if self._stills or not 0 <= sample.time - self._searched_at < MARKER_INTERVAL:
             self._searched_at = sample.time
             searched = pictures if frames[0].shape[1] <= WIDTH else _by_method(frames, MARKER_WIDTH)
-            for method, count in self._markers.count(searched).items():
-                scores[method]["markers"] = count
+            for method, counts in self._markers.count(searched).items():
+                scores[method] |= {f"markers {family}": count for family, count in counts.items()}
         if not self._stills:
             cut = restarts != self._replay.restarts.total()
             continues = bool(self._before) and not cut and self._before["raw"].shape == raw.shape
@@ -107,18 +117,19 @@ class Comparison:
                 scores[method] |= {"inliers": survivors, "new_tracks": self._trackers[method].new_tracks}
         self._before = pictures
 
-    def figures(self, bounds: tuple[float, float] | None) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
+        family = self._markers.family()
+        for series_of_method in self._series.values():
+            series_of_method.keep_one("markers", family)
         methods = {method: self._series[method].means() for method in METHODS}
         for method, means in methods.items():
             if "inliers" in means:
                 means["track_length"] = self._trackers[method].mean_length()
         series = {method: self._series[method].points() for method in METHODS}
-        markers = {method: len(self._markers.different[method]) for method in METHODS}
+        markers = {method: self._markers.different(method) for method in METHODS}
         tables: list[dict[str, Any]] = [*methods.values(), *series.values()]
         for figures in tables:
             figures.pop("new_tracks", None)
-            if not any(markers.values()):
-                figures.pop("markers", None)
         differences = {
             rival: {
                 name: difference(self._series["cluie"], self._series[rival], name, self._stills)
@@ -135,10 +146,6 @@ class Comparison:
             },
             "differences": differences,
             "restarts": dict(self._replay.restarts),
-        }
-        found |= {
-            "seconds": None if self._stills else self._gaps.seconds(),
-            "dropouts": [] if self._stills else self._gaps.dropouts(bounds),
         }
         if uncleaned := self._uncleaned_series.means():
             found["without_cleaning"] = uncleaned | {"track_length": self._uncleaned_tracker.mean_length()}

@@ -47,7 +47,7 @@ def _plot(
     return {"start": start, "end": end, "low": low, "high": high, "lines": drawn}
 
 
-def write_report(report: dict[str, Any], folder: Path) -> None:
+def write_report(report: dict[str, Any], folder: Path, replace: bool = True) -> None:
     """Both files are written in full before either takes its name."""
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
@@ -58,6 +58,6 @@ def write_report(report: dict[str, Any], folder: Path) -> None:
         report=report, measures=MEASURES, names=names, plot=_plot, width=PLOT_WIDTH, height=PLOT_HEIGHT, rules=rules
     )
     topics = {name: {k: v for k, v in camera.items() if k != "snapshots"} for name, camera in report["topics"].items()}
-    with atomic.staged(folder / FILES[0]) as data, atomic.staged(folder / FILES[1]) as html:
+    with atomic.staged(folder / FILES[0], replace) as data, atomic.staged(folder / FILES[1], replace) as html:
         html.write_text(page, "utf-8", errors="replace")
         data.write_text(json.dumps(report | {"topics": topics}, indent=1, allow_nan=False) + "\n")

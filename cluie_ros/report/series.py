@@ -2,7 +2,6 @@
 
 import base64
 import heapq
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,8 +12,6 @@ from cluie_ros.base.arrays import Array, Picture
 from cluie_ros.io.messages.compressed import encode_jpeg
 
 MAX_POINTS = 400
-_SHORTEST_DROPOUT = 0.25  # seconds
-_START_UP = 1.0  # seconds by which a recorder may subscribe to one topic later than to another
 SHOWN = 3  # pictures of each kind
 
 
@@ -50,6 +47,14 @@ class Series:
         self._bins[-1].add({"time": time, **values})
         self._all.add(values)
 
+    def keep_one(self, name: str, variant: str | None) -> None:
+        """Of the values that are called NAME VARIANT, one is kept as NAME."""
+        for table in (table for each in (self._all, *self._bins) for table in (each.sums, each.counts)):
+            for key in [key for key in table if key.startswith(f"{name} ")]:
+                value: Any = table.pop(key)
+                if key == f"{name} {variant}":
+                    table[name] = value
+
     def means(self) -> dict[str, float]:
         return {name: self._all.sums[name] / count for name, count in self._all.counts.items()}
 
@@ -68,37 +73,6 @@ class Series:
         return {
             name: [None if value is None else round(value, 4) for value in values] for name, values in means.items()
         }
-
-
-class Gaps:
-    """The times between frames: the usual one, and the longest."""
-
-    def __init__(self) -> None:
-        self._first = self._last = math.nan
-        self._usual: Counter[float] = Counter()
-        self._longest: list[tuple[float, float]] = []  # each with its start
-
-    def add(self, time: float) -> None:
-        if (gap := time - self._last) > 0:
-            self._usual[float(f"{gap:.3g}")] += 1
-            (heapq.heappush if len(self._longest) < MAX_POINTS else heapq.heappushpop)(self._longest, (gap, self._last))
-        self._first, self._last = (time, time) if math.isnan(self._first) else (self._first, max(time, self._last))
-
-    def _interval(self) -> float:
-        gaps = sorted(self._usual)
-        counts = np.cumsum([self._usual[gap] for gap in gaps])
-        return gaps[int(np.searchsorted(counts, counts[-1] / 2))] if gaps else 0.0
-
-    def seconds(self) -> float:
-        """From the first frame to the end of the last."""
-        return self._last - self._first + self._interval()
-
-    def dropouts(self, bounds: tuple[float, float] | None) -> list[tuple[float, float]]:
-        """The times of the frames on each side, or of the recording's `bounds` if the camera came late or died."""
-        least = max(_SHORTEST_DROPOUT, 2.5 * self._interval())
-        between = [(start, start + gap) for gap, start in self._longest if gap > least]
-        ends = [(bounds[0], self._first), (self._last, bounds[1])] if bounds else []
-        return sorted(between + [(start, end) for start, end in ends if end - start > least + _START_UP])
 
 
 def snapshot(

@@ -88,7 +88,7 @@ def _figure(key: str, methods: dict[str, dict[str, float]], differences: Differe
             low, high = measure.widened(interval)
             slight = low * high > 0 and not measure.matters(ours, methods[rival][key])
             sure = f", a difference of {low + 0:+.{measure.digits}f} to {high + 0:+.{measure.digits}f}"
-            sure += ", too small to matter" * slight
+            sure += ", too small to matter" if slight else ""
         parts.append(f"{rival} {measure.show(methods[rival][key])}{sure}")
     return f"{measure.title} {measure.show(ours)} ({'; '.join(parts)})"
 
@@ -125,13 +125,13 @@ def _time_line(timing: dict[str, Any], name: str) -> dict[str, Any]:
         text = "No frame came through the paced pass."
         return {"about": "Time", "good": False, "rating": "worse", "text": text, "figures": ""}
     together, cameras = timing.get("cameras_timed", 1), timing.get("cameras", 1)
-    where = "on this machine" + f", with all {together} cameras at once" * (together > 1)
+    where = f"on this machine, with all {together} cameras at once" if together > 1 else "on this machine"
     count = f"{dropped} of {sent} frames were dropped"
     if dropped > (1 - KEEPS_UP) * sent:
         rating, text = "worse", f"{_capital(name)} does not keep up {where}: {count}."
-    elif not age:
+    elif not age and not timing.get("held"):
         rating, text = "unknown", f"No correction arrived while it was timed, so the pace can't be judged; {count}."
-    elif age["p50"] > _OLDEST_CORRECTION:
+    elif not timing.get("held") and age["p50"] > _OLDEST_CORRECTION:
         rating, text = "worse", f"The frames came through {where}, but their corrections came too late."
     elif timing["frames_read_late"] > 0.1 * sent:
         rating, text = (
@@ -145,7 +145,7 @@ def _time_line(timing: dict[str, Any], name: str) -> dict[str, Any]:
     figures = (
         f"latency {latency['p50']:.1f} ms, and {latency['p99']:.1f} ms at the 99th percentile, {timing['measured']}"
     )
-    figures += f"; correction {age['p50']:.0f} ms old" if age else ""
+    figures += f"; correction {age['p50']:.0f} ms old" if age and not timing.get("held") else ""
     return {"about": "Time", "good": rating == "better", "rating": rating, "text": text, "figures": figures}
 
 

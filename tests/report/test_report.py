@@ -138,7 +138,11 @@ def test_a_difference_is_clear_only_if_the_stretches_agree():
 def test_a_plain_gain_is_as_steady_as_raw_at_equal_contrast_and_markers_are_counted(evaluate, tmp_path):
     marked = lay_markers(dive(640, 360).frame(0), 0)[0]
     report = evaluate(
-        bags.write(tmp_path / "dive", bags.dive([noisy(marked, 2, n) for n in range(6)])), "--mode", "levels"
+        bags.write(tmp_path / "dive", bags.dive([noisy(marked, 2, n) for n in range(6)])),
+        "--mode",
+        "levels",
+        "--contrast",
+        0,
     )
     camera = report["topics"][CAMERA]
     raw, ours = camera["methods"]["raw"], camera["methods"]["cluie"]

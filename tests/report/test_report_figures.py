@@ -69,8 +69,8 @@ def test_references_follow_start_and_each_lack_has_its_reason(evaluate, tmp_path
     pictures = [noisy(scene(96, 64), 20, number) for number in range(12)]
     video = draw(tmp_path / "in.mov", "-c:v", "png", pictures=pictures)
     for number, picture in enumerate(pictures[:10]):
-        write_picture(tmp_path / f"clear/{number}.png", picture[:32] if number == 7 else picture)
-    (tmp_path / "clear/8.png").write_bytes(b"damaged")
+        write_picture(tmp_path / f"clear/in_00-00-{number / 30:06.3f}.png", picture[:32] if number == 7 else picture)
+    (tmp_path / "clear/in_00-00-00.267.png").write_bytes(b"damaged")
     (camera,) = evaluate(video, "--reference", tmp_path / "clear", "--start", 0.1)["topics"].values()
     assert camera["methods"]["raw"]["psnr"] == 100
     assert [note.replace(" of 9 frames had", "") for note in camera["notes"]] == [
@@ -78,6 +78,13 @@ def test_references_follow_start_and_each_lack_has_its_reason(evaluate, tmp_path
         "1 a reference of another size.",
         "1 a reference that can't be read.",
     ]
+
+
+def read_markers(*images):
+    """The dictionary that is found, and the count in each image."""
+    counter = markers.MarkerCount()
+    counts = [counter.count({"raw": image})["raw"] for image in images]
+    return counter.family(), [each.get(counter.family(), 0) for each in counts]
 
 
 def marked(size, tags, side):
@@ -99,9 +106,21 @@ def test_every_clear_marker_counts_once(evaluate, tmp_path):
         )
     (camera,) = evaluate(tmp_path / "in")["topics"].values()
     assert (camera["methods"]["raw"]["markers"], camera["different_markers"]["raw"]) == (2, 12)
-    tags = [(family, 3) for family in markers.FAMILIES]
-    assert sorted(markers.read_markers(marked((3840, 2160), tags, 63))) == sorted(tags)
-    assert [markers.read_markers(noisy(dive(640, 360).clear(time), 9)) for time in range(4)] == [[]] * 4
+    for family in markers.FAMILIES:
+        assert read_markers(marked((640, 360), [(family, 3), (family, 9)], 63)) == (family, [2])
+    assert read_markers(*(noisy(dive(640, 360).clear(time), 9) for time in range(4))) == (None, [0] * 4)
+
+
+@needs_aruco
+def test_small_tags_are_counted_by_their_own_dictionary():
+    tags = marked((1280, 200), [("6X6_50", number) for number in range(24)], 20)
+    images = [noisy(cv2.GaussianBlur(tags, (0, 0), blur), 6) for blur in (0.3, 0.8, 0.9, 1.0, 1.1)]
+    own, largest = (
+        [len(markers._detect(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), name)) for each in images]
+        for name in ("6X6_50", "6X6_1000")
+    )
+    assert read_markers(*images) == ("6X6_1000", own)
+    assert sum(own) > sum(largest)
 
 
 def test_every_camera_and_every_loss_is_at_the_top_and_a_dropout_is_a_gap(evaluate, tmp_path):
@@ -188,13 +207,13 @@ def test_small_soft_markers_count_as_opencv_finds_them():
     soft = noisy(cv2.GaussianBlur(marked((640, 360), tags, 24), (0, 0), 1.1), 3)
     found = markers.find_laid_markers(soft)
     assert len(found) >= 4
-    assert set(markers.read_markers(soft)) == found
+    assert read_markers(soft) == ("APRILTAG_36h11", [len(found)])
 
 
 @needs_aruco
 def test_real_seabed_and_overlays_give_no_marker():
     files = list_pictures(tools.data("vehicle/overlay"))[::3]
-    assert [marker for file in files for marker in markers.read_markers(read_picture(file))] == []
+    assert read_markers(*map(read_picture, files))[0] is None
 
 
 @pytest.mark.parametrize(
@@ -209,7 +228,7 @@ def test_real_seabed_and_overlays_give_no_marker():
 )
 def test_a_dropout_is_judged_against_the_whole_recording(present, outage, evaluate, tmp_path, monkeypatch):
     monkeypatch.setattr(bags, "RATE", 1)
-    ticks = bags.with_company(bags.dive([scene(32, 24)] * 120))
+    ticks = bags.with_company(bags.dive(bags.frames(120, 32, 24)))
     ticks = [[each for each in tick if each[0] != CAMERA or n in present] for n, tick in enumerate(ticks)]
     report = evaluate(bags.write(tmp_path / "dive", ticks), "--mode", "levels")
     assert (report["topics"][CAMERA]["outage"], "clock" in " ".join(report["notes"])) == (outage, False)
@@ -232,19 +251,76 @@ def test_an_empty_colour_camera_is_named_whatever_it_is_called(evaluate, tmp_pat
     assert sorted(evaluate(bag)["unread_cameras"]) == colour
 
 
-@pytest.mark.parametrize(("references", "paired"), [("all", 14), ("kept", 14), ("too few", 5)])
-def test_references_stay_with_their_frames_after_a_loss(references, paired, evaluate, tmp_path):
-    pictures, kept = [noisy(scene(96, 64), 20, number) for number in range(17)], [*range(5), *range(8, 17)]
-    lose = "-vf", "select='not(between(n,5,7))'", "-fps_mode", "passthrough"
-    video = draw(tmp_path / "in.mov", *lose, "-c:v", "png", pictures=pictures)
-    for number in {"all": range(17), "kept": kept, "too few": range(10)}[references]:
-        write_picture(tmp_path / f"clear/{number}.png", pictures[number])
-    report = evaluate(video, "--reference", tmp_path / "clear")
-    (camera,) = report["topics"].values()
-    assert (camera["methods"]["raw"]["psnr"], camera["frames_measured"]["psnr"]) == (100, paired)
-    assert camera["frames_measured"]["uiqm"] == 14
-    assert ("none after the first loss" in " ".join(report["notes"])) == (references == "too few")
-    assert f'<td class="count">{paired}</td>' in page_of(tmp_path)
+@pytest.mark.parametrize(
+    ("lost", "references", "names", "paired"),
+    [
+        ((), range(17), "{0}", 17),
+        ((), range(1, 17), "{0}", 0),
+        ((5, 6, 7), range(17), "{0}", 0),
+        ((5, 6, 7), range(14), "{0}", 0),
+        ((0, 5, 6), [*range(9), *range(10, 17)], "{1}", 13),
+    ],
+    ids=["whole", "one missing", "frames lost", "frames lost and as many references", "by stamp"],
+)
+def test_references_pair_by_stamp_or_where_nothing_can_have_slipped(
+    lost, references, names, paired, evaluate, tmp_path
+):
+    pictures = [noisy(scene(96, 64), 20, number) for number in range(17)]
+    ticks = [[] if number in lost else tick for number, tick in enumerate(bags.dive(pictures))]
+    (tmp_path / "clear").mkdir()
+    for number in references:  # as 12 bits in 16
+        name = names.format(number, f"{bags.START + number // 10}.{number % 10}00000000")
+        cv2.imwrite(
+            str(tmp_path / f"clear/{name}.png"), np.rint(pictures[number][..., ::-1] * (4095 / 255)).astype(np.uint16)
+        )
+    report = evaluate(bags.write(tmp_path / "dive", ticks), "--reference", tmp_path / "clear")
+    camera = report["topics"][CAMERA]
+    assert (camera["frames_measured"].get("psnr", 0), camera["methods"]["raw"].get("psnr", 100)) == (paired, 100)
+    assert ("can't be paired in order" in " ".join(report["notes"])) == (not paired)
+
+
+@pytest.mark.parametrize(
+    ("fault", "outage"),
+    [
+        ("frozen", "The image is frozen from 1.0 to 2.9 s."),
+        ("black", "The image is black from 1.0 to 2.9 s."),
+        ("gaps", "13 frames, 32% of all, are lost in short gaps."),
+    ],
+)
+def test_a_camera_that_freezes_goes_black_or_stutters(fault, outage, evaluate, tmp_path):
+    pictures = bags.frames(40)
+    pictures[10:30] = {"frozen": [pictures[10]] * 20, "black": [0 * pictures[10]] * 20}.get(fault, pictures[10:30])
+    ticks = [[] if fault == "gaps" and n % 3 == 2 else tick for n, tick in enumerate(bags.dive(pictures))]
+    assert evaluate(bags.write(tmp_path / "dive", ticks), "--mode", "levels")["topics"][CAMERA]["outage"] == outage
+
+
+def test_a_long_dive_is_measured_in_stretches_and_searched_for_losses_in_full(evaluate, tmp_path, monkeypatch):
+    monkeypatch.setattr("cluie_ros.report.evaluate.STRETCHES", 5)
+    monkeypatch.setattr("cluie_ros.report.evaluate.STRETCH_FRAMES", 4)
+    pictures = bags.frames(150)
+    pictures[20:40] = [pictures[20]] * 20
+    bag = bags.write(tmp_path / "dive", bags.dive(pictures))
+    some, whole = (
+        evaluate(bag, "--mode", "levels", "--overwrite", *options)["topics"][CAMERA] for options in ((), ["--all"])
+    )
+    assert [(each["frames"], each["frames_measured"]["uiqm"], each["stretches"]) for each in (some, whole)] == [
+        (150, 20, 5),
+        (150, 150, None),
+    ]
+    assert some["outage"] == whole["outage"] == "The image is frozen from 2.0 to 3.9 s."
+    assert some["methods"]["cluie"]["uiqm"] == pytest.approx(whole["methods"]["cluie"]["uiqm"], rel=0.05)
+    assert some["restarts"] == whole["restarts"]
+
+
+def test_a_saved_map_keeps_up_and_shows_the_terms_of_its_weights(evaluate, tmp_path):
+    (enhancer := Enhancer(weights="research", size=32)).hold([scene()])
+    enhancer.save_map(tmp_path / "a.yaml")
+    report = evaluate(
+        bags.write(tmp_path / "dive", bags.dive(bags.frames(4))), "--map", tmp_path / "a.yaml", "--paced-seconds", 1
+    )
+    assert "non-commercial" in report["weights"]
+    timing = report["topics"][CAMERA]["timing"] | {"frames_dropped": 0, "frames_read_late": 0}
+    assert verdict({"cluie": {}}, timing)[-1]["rating"] == "better"
 
 
 def test_a_loss_is_printed_whatever_its_file_is_called(evaluate, tmp_path):
