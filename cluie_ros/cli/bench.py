@@ -29,19 +29,19 @@ from cluie_ros.tools.bench.transcode import measure_transcode
 from cluie_ros.weights import load_weights
 from cluie_ros.weights.file import weights_label
 
-PARTS = ("network", "frame", "node", "soak", "stream", "stream-soak", "kernels", "enhance")
+PARTS = ("network", "frame", "node", "soak", "stream", "stream-soak", "kernels", "enhance", "files")
 USUAL = ("network", "frame", "node", "stream", "enhance")
 RIVALS = (*(name for name in BACKENDS if name != "cpu"), *PEERS)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--only", nargs="+", choices=PARTS, help="(default: all but the soaks; with --kernels, that alone)")
+    add("--only", nargs="+", choices=PARTS, help="(default: all but the soaks and files; with --kernels, that alone)")
     add("--sizes", nargs="+", type=ranged(int, MIN_SIZE, MAX_SIZE), default=[128, 256, 512])
     add("--against", nargs="*", choices=RIVALS, default=RIVALS, help="timed beside cpu (default: all that run here)")
     add("--rounds", type=ranged(int, 1, 1000), default=7, help="(default: 7)")
     add("--seconds", type=ranged(float, 1, 3600), default=30.0, help="for the node and the stream (default: 30)")
-    add("--minutes", type=ranged(float, 0.1, 1440), default=20.0, help="for a soak (default: 20)")
+    add("--minutes", type=ranged(float, 0.01, 1440), help="for a soak (default: 20), or of the files' dive (3)")
     add("--backend", choices=CHOICES, default="auto", help="the node's and the stream's")
     add("--frame", choices=SHAPES, default="1080p", help="the node's, the stream's and the file's (default: 1080p)")
     add(
@@ -78,13 +78,13 @@ def run(arguments: argparse.Namespace) -> None:
     if "soak" in parts:
         from cluie_ros.tools.bench.soak import soak
 
-        report["soak"] = soak(parameters, arguments.minutes)
+        report["soak"] = soak(parameters, arguments.minutes or 20)
         tables.show_soak(report["soak"])
     if "stream" in parts:
         report["stream"] = measure_stream(parameters, arguments.seconds, arguments.frame)
         tables.show_stream(report["stream"], arguments.frame)
     if "stream-soak" in parts:
-        report["stream_soak"] = soak_stream(parameters, arguments.minutes)
+        report["stream_soak"] = soak_stream(parameters, arguments.minutes or 20)
         tables.show_stream_soak(report["stream_soak"])
     if other:
         sets = {weights_label(arguments.weights): weights}
@@ -96,6 +96,11 @@ def run(arguments: argparse.Namespace) -> None:
     if "enhance" in parts:
         report["enhance"] = measure_transcode(parameters, min(arguments.rounds, 3), arguments.frame)
         tables.show_transcode(report["enhance"], arguments.frame)
+    if "files" in parts:
+        from cluie_ros.tools.bench.files import measure_files
+
+        report["files"] = [cost._asdict() for cost in measure_files(arguments.minutes or 3)]
+        tables.show_files(report["files"])
     if "network" in parts:
         report["network"] = measure_network(weights, sorted(set(arguments.sizes)), arguments.against, arguments.rounds)
         tables.show_network(report["network"])

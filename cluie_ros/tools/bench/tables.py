@@ -1,7 +1,7 @@
 """The benchmark's figures as tables, each with its ratio."""
 
 import itertools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.timing import Timing
@@ -63,6 +63,15 @@ def show_frames(figures: dict[str, dict[str, Timing]]) -> None:
 
 def show_transcode(figures: dict[str, Timing], frame: str) -> None:
     _beside("a video file", {frame: figures}, next(iter(figures)))
+
+
+def show_files(costs: list[dict[str, Any]]) -> None:
+    rows = [
+        [cost["job"], f"{cost['seconds']:.1f}", cost["floor"], f"{cost['seconds'] / cost['floor_seconds']:.2f}"]
+        for cost in costs
+    ]
+    print()
+    print_table(["files", "processor seconds", "floor", "/ floor"], rows)
 
 
 def show_builds(gains: dict[str, Gain]) -> None:

@@ -13,11 +13,12 @@ from cluie_ros.io.recordings import Playback, Window
 from cluie_ros.io.recordings.files import VideoRecording
 from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.io.video_files.videos import writing_video
+from cluie_ros.stream.controls import Controls
 from cluie_ros.stream.replay import Replay
 from cluie_ros.tools.bench.frames import SHAPES
 from cluie_ros.tools.bench.video_ends import film
 
-BARE, OURS = "a bare transcode", "cluie enhance"
+BARE, OURS, PLAIN = "a bare transcode", "cluie enhance", "with --contrast 0"
 _FRAMES = 90
 
 
@@ -36,8 +37,8 @@ def measure_transcode(options: Mapping[str, str], rounds: int, frame: str = "108
                     if not isinstance(picture, FrameError):
                         write(picture, time)
 
-        def ours() -> None:
-            playback = Playback(Window(), planar=True)
-            enhance_to_video(VideoRecording(source, 30), "", playback, Replay(enhancer), target, False, "", None)
+        def ours(contrast: float | None) -> None:
+            playback, replay = Playback(Window(), planar=True), Replay(enhancer, controls=Controls(contrast=contrast))
+            enhance_to_video(VideoRecording(source, 30), "", playback, replay, target, False, "", None)
 
-        return interleave({BARE: bare, OURS: ours}, rounds)
+        return interleave({BARE: bare, OURS: lambda: ours(None), PLAIN: lambda: ours(0)}, rounds)
