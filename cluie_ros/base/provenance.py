@@ -23,11 +23,11 @@ def make_record(method: Mapping[str, str], settings: Mapping[str, object], sourc
 
 
 def read_record(path: Path) -> dict[str, Any] | None:
-    """No container is parsed. It is near the start or the end of a file, or after any amount of an image's XMP."""
+    """No container is parsed. It is near the start or the end of a file, or after any amount of a JPEG's XMP."""
     try:
         with path.open("rb") as file:
             searched = file.read(BLOCK_BYTES)
-            if not searched.startswith((_JPEG, _PNG, b"II*")):
+            if not searched.startswith((_JPEG, _PNG)):
                 file.seek(max(len(searched), file.seek(0, os.SEEK_END) - BLOCK_BYTES))
             while (start := searched.find(OPENING.encode())) < 0 and (block := file.read(BLOCK_BYTES)):
                 searched = searched[-len(OPENING) :] + block

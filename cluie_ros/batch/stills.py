@@ -89,6 +89,6 @@ class StillEnhancer:
         if self._compare:
             both = side_by_side(frame.packed().rgb(), result.packed().rgb())
             return Page(both, profile=b"" if frame.mono else page.profile)
-        samples = np.dstack(result.planes) if isinstance(result, Planes) else result.pixels
+        samples = cv2.merge(result.planes) if isinstance(result, Planes) else result.pixels
         peak = result.peak if isinstance(result, Planes) else 255
         return page.showing(samples[..., : page.samples.shape[2]], peak)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import sys
 from collections.abc import Sequence
 
 import cluie_ros
@@ -22,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser = argparse.ArgumentParser(prog="cluie", description="Underwater image enhancement with CLUIE.")
         parser.add_argument("--version", action="version", version=cluie_ros.__version__)
         commands = parser.add_subparsers(metavar="COMMAND", required=True)
-        for name in COMMANDS:
+        first = (sys.argv[1:] if argv is None else argv)[:1]
+        for name in first if first and first[0] in COMMANDS else COMMANDS:  # importing them all would slow each
             _configure(commands.add_parser(name, help=importlib.import_module(f"cluie_ros.cli.{name}").__doc__), name)
         return _run(parser, argv)
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import cv2
 import pytest
 
 from cluie_ros.kernels.native.library import FOLDER, instruction_sets
@@ -58,8 +59,16 @@ def test_the_stream_and_its_soak(small_weights, tmp_path, monkeypatch):
     (lap,), (relay_lap,) = report["stream_soak"]["laps"], report["stream_soak"]["relay_laps"]
     for each in (*report["stream"].values(), lap, relay_lap):
         assert 0 < each["shown"] <= each["sent"]
-    assert report["enhance"].keys() == {"a bare transcode", "cluie enhance"}
+    assert report["enhance"].keys() == {"a bare transcode", "cluie enhance", "with --contrast 0"}
     assert (report["stream_soak"]["status"], report["stream_soak"]["recorded"] > 150) == (0, True)
+
+
+def test_the_commands_on_files(tmp_path):
+    pytest.importorskip("rosbags")
+    if not hasattr(cv2, "mcc"):
+        pytest.skip("this OpenCV has no chart detector")
+    costs = bench(tmp_path, "--only", "files", "--minutes", 0.01)[1]["files"]
+    assert [cost["seconds"] > 0 and cost["floor_seconds"] > 0 for cost in costs] == [True] * 8
 
 
 def test_the_node_and_the_soak(small_weights, tmp_path):

@@ -14,6 +14,7 @@ from cluie_ros.io.messages.samples import BitDepth, filled_bits, to_frame, used_
 from cluie_ros.io.picture_files.mosaic import is_mosaic, overview
 from cluie_ros.io.picture_files.photographs import has_deep_samples, read_pages
 from cluie_ros.io.picture_files.spaces import in_working_space
+from cluie_ros.io.picture_files.tiff import fills_16_bits
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ def common_bit_depth(files: Sequence[Path]) -> int:
     """For the 16-bit files that declare none, from all of them. 0 if there is no such file."""
     used = None
     for file in progress(list(filter(has_deep_samples, files)), "judging the bit depth", unit="picture"):
+        if (used or 0) >> 14 or fills_16_bits(file):
+            return 16
         with contextlib.suppress(FrameError):  # it is named when its turn comes
             for page in [overview(file)] if is_mosaic(file) else read_pages(file):
                 if page.samples.dtype == np.uint16 and not page.declared_bits:

@@ -65,6 +65,20 @@ def is_whole(tiff: Any) -> bool:
     return bool(len(tiff.pages) and max(ends) <= tiff.filehandle.size)
 
 
+def fills_16_bits(path: Path) -> bool:
+    """Whether one strip from its middle already shows so, which spares reading all of it."""
+    with contextlib.suppress(FrameError, OSError), opened(path) as tiff:
+        first = tiff.pages[0]
+        if (
+            first.dtype == np.uint16
+            and len(first.dataoffsets) > 1
+            and not (first.extrasamples or _MAX_SAMPLE in first.tags or ICC in first.tags)
+        ):
+            tiff.filehandle.seek(first.dataoffsets[middle := len(first.dataoffsets) // 2])
+            return bool(first.decode(tiff.filehandle.read(first.databytecounts[middle]), middle)[0].max() >> 14)
+    return False
+
+
 def _colours(directory: Any) -> int:
     return 1 if directory.photometric in (_INVERTED, _GREY, _PALETTE) else 4 if directory.photometric == _CMYK else 3
 
@@ -222,7 +236,8 @@ def writing(file: BinaryIO, tags: list[dict[int, Any]]) -> Iterator[Any]:
     link = FIRST_LINK
     try:
         for each in tags:
-            link = add_tags(file, link, each)
+            add_tags(file, link, each)
+            link = add_tags(file, link, {TIFF_TAG: each[TIFF_TAG]} if TIFF_TAG in each else {})  # near the file's end
     except struct.error as error:
         raise ValueError("a TIFF holds 4 GiB at most") from error
 

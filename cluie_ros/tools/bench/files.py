@@ -1,6 +1,7 @@
 """The commands that work on files, each in a process of its own, by processor time beside a floor."""
 
 import hashlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -112,10 +113,19 @@ def _recode(files: list[Path]) -> None:
         cv2.imwrite(str(file.parent.with_name(file.name)), np.asarray(cv2.imread(str(file), cv2.IMREAD_UNCHANGED)))
 
 
-def _small_jpegs(folder: Path, scale: float) -> Cost:
+def _small_jpegs(folder: Path, scale: float, mode: str = "levels") -> Cost:
     files = _stills(folder, ".jpg", 640, 480, max(2, round(3000 * scale)))
-    spent = _cluie("enhance", folder / "in", "-o", folder / "out")
-    return Cost(f"{len(files):,} JPEGs of 640x480", "OpenCV's read and write", spent, _timed(lambda: _recode(files)))
+    spent = _cluie("enhance", folder / "in", "-o", folder / "out", "--mode", mode)
+    return Cost(
+        f"{len(files):,} JPEGs of 640x480, mode {mode}",
+        "OpenCV's read and write",
+        spent,
+        _timed(lambda: _recode(files)),
+    )
+
+
+def _small_jpegs_by_the_network(folder: Path, scale: float) -> Cost:
+    return _small_jpegs(folder, scale / 10, "cluie")
 
 
 def _large_tiff(folder: Path, scale: float) -> Cost:
@@ -135,9 +145,13 @@ def _resume(folder: Path, scale: float) -> Cost:
 
 def _survey(folder: Path, scale: float) -> Cost:
     files = _stills(folder, ".jpg", 4000, 3000, max(6, round(100 * scale)))
+    distinct = len(files)
+    for number in range(len(files), round(1000 * scale)):
+        files.append(folder / f"in/{number}.jpg")
+        os.link(files[number % distinct], files[-1])  # which spares the disk
     spent = _cluie("calibrate", folder / "in", "--survey", "-o", folder / "dive.yaml")
     reading = _timed(lambda: [cv2.imread(str(file)) is None for file in files])
-    return Cost(f"a survey map from {len(files)} 12-megapixel JPEGs", "reading them", spent, reading)
+    return Cost(f"a survey map from {len(files):,} 12-megapixel JPEGs", "reading them", spent, reading)
 
 
 def _bag(folder: Path, scale: float) -> Cost:
@@ -179,6 +193,6 @@ def _bag(folder: Path, scale: float) -> Cost:
 def measure_files(minutes: float) -> Iterator[Cost]:
     """`minutes` is the length of the evaluated dive. Under 3, the other inputs shrink with it."""
     scale = min(1, minutes / 3)
-    for job in (_evaluate, _resume, _small_jpegs, _large_tiff, _bag, _calibrate, _survey):
+    for job in (_evaluate, _resume, _small_jpegs, _small_jpegs_by_the_network, _large_tiff, _bag, _calibrate, _survey):
         with tempfile.TemporaryDirectory(prefix="cluie-bench-") as folder:
             yield job(Path(folder), minutes if job is _evaluate else scale)
