@@ -1,4 +1,4 @@
-"""Enhances still pictures."""
+"""Enhances still images."""
 
 import numbers
 import os
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from cluie_ros.backends import Backend, Size, open_backend
-from cluie_ros.base.arrays import Picture, to_floats, to_picture
+from cluie_ros.base.arrays import Pixels, to_floats, to_pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, masked
-from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE, check_picture
+from cluie_ros.base.limits import MAX_SIZE, MIN_SIZE, check_image
 from cluie_ros.base.mask import Mask
 from cluie_ros.base.provenance import digest, make_record
 from cluie_ros.base.schema import expect
@@ -40,26 +40,26 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-HELD_PICTURES = 25  # from which one map for a whole survey is made
+HELD_IMAGES = 25  # from which one map for a whole survey is made
 MODES = ("cluie", "levels")
 AUTO_LEVELS = {"correction": "auto-levels"}
 
 
-def spread(items: Sequence[T], count: int = HELD_PICTURES) -> list[T]:
+def spread(items: Sequence[T], count: int = HELD_IMAGES) -> list[T]:
     """At most `count` of them, from the first to the last."""
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
 
 
 class Enhancer:
-    """Runs the network on a picture shrunk to `size` x `size`, and carries the result to the full picture.
+    """Runs the network on an image shrunk to `size` x `size`, and carries the result to the full image.
 
     `weights` is "open", the default, for any use; "research" or "photo", for non-commercial use; or a file.
-    `size=None` runs the network on the picture itself, and `size="auto"` takes what suits the back end for
+    `size=None` runs the network on the image itself, and `size="auto"` takes what suits the back end for
     video. `strength` goes from 0, the input, to 1. `mode="levels"` is a plain stretch that reads no weights.
     `contrast` raises faint detail, from 0 to 1. By default it is 0.5, or 0 with a held map or `size=None`.
-    `mask` is what isn't the scene: a picture or an array that is white
+    `mask` is what isn't the scene: an image or an array that is white
     on the scene, or rectangles to leave out as (x, y, width, height) in shares of the frame.
-    `map` is a file from `save_map`. Every picture gets that colour map, and no network is loaded.
+    `map` is a file from `save_map`. Every image gets that map, and no network is loaded.
     Raises CluieError, with the remedy in its message.
     """
 
@@ -77,7 +77,7 @@ class Enhancer:
         map: PathLike | None = None,
     ) -> None:
         sized = size in (None, "auto") or (isinstance(size, numbers.Integral) and MIN_SIZE <= int(size) <= MAX_SIZE)
-        expect(sized, "size", size, f"a whole number from {MIN_SIZE} to {MAX_SIZE}, or None for the picture's own")
+        expect(sized, "size", size, f"a whole number from {MIN_SIZE} to {MAX_SIZE}, or None for the image's own")
         for name, share in (("strength", strength), ("contrast", 0 if contrast is None else contrast)):
             expect(isinstance(share, numbers.Real) and 0 <= float(share) <= 1, name, share, "0 to 1")
         expect(mode in MODES, "mode", mode, " or ".join(MODES))
@@ -94,7 +94,7 @@ class Enhancer:
         self._unopened = (backend, weights, size, threads) if mode == "cluie" else None
         if map:
             self.load_map(map)
-            self.summary = f"the colour map {os.path.basename(map)}, with no network"
+            self.summary = f"the map {os.path.basename(map)}, with no network"
         else:
             self._open()
 
@@ -108,8 +108,8 @@ class Enhancer:
             self.backend, self.size, self.summary = opened.backend, opened.size, opened.summary()
 
     @property
-    def whole_pictures(self) -> bool:
-        """Whether the network runs on each picture itself, with no correction in between."""
+    def whole_images(self) -> bool:
+        """Whether the network runs on each image itself, with no correction in between."""
         return self.size is None and self.held is None
 
     @property
@@ -137,16 +137,16 @@ class Enhancer:
         mask = self.mask.digest() if self.mask else None
         return make_record(self.method, {**own, "mask": mask, **settings}, source)
 
-    def enhance(self, rgb: Picture, range: Range = None) -> Picture:
+    def enhance(self, rgb: Pixels, range: Range = None) -> Pixels:
         """HxWx3 uint8 RGB, in and out. `range` is for a survey map: metres, or a depth image in metres."""
-        check_picture(rgb)
+        check_image(rgb)
         is_image = isinstance(range, np.ndarray) and range.ndim == 2 and range.size
         expect(range is None or is_image or isinstance(range, numbers.Real), "range", range, "metres, or an HxW array")
         return self.still(masked(Frame(rgb), self.mask), range).packed().pixels
 
     def still(self, frame: AnyFrame, distance: Range = None) -> AnyFrame:
         """A frame of the same kind. It carries its own mask."""
-        if self.backend and self.whole_pictures and isinstance(frame, Frame):
+        if self.backend and self.whole_images and isinstance(frame, Frame):
             enhanced = self._at_native_size(self.backend, frame.rgb(), frame.mask)
             return Frame(frame.from_rgb(enhanced), frame.order, frame.mono)
         held, detail = self.held, self.detail(frame, self.strength)
@@ -159,16 +159,16 @@ class Enhancer:
         contrast = contrast_in_effect(self.contrast, self.is_bare)
         return Detail(contrast, strength, judge_noise(frame)) if contrast else None
 
-    def _at_native_size(self, backend: Backend, rgb: Picture, mask: Mask | None) -> Picture:
+    def _at_native_size(self, backend: Backend, rgb: Pixels, mask: Mask | None) -> Pixels:
         scene = np.array(rgb, order="C")
         if mask:
             mask.fill(scene, rgb.shape[:2])
         enhanced = grey_if_it_was(scene, backend.run(scene))
         if self.contrast:
-            result = Frame(to_picture(enhanced))
+            result = Frame(to_pixels(enhanced))
             enhanced = to_floats(rendered(result, IDENTITY, self.detail(result, 1.0)).packed().pixels)
         raw = to_floats(rgb)
-        blended = to_picture(raw + self.strength * (enhanced - raw))
+        blended = to_pixels(raw + self.strength * (enhanced - raw))
         return np.where(mask.hidden(rgb.shape[:2])[..., None], rgb, blended) if mask else blended
 
     def correction(self, frame: AnyFrame) -> Correction:
@@ -177,32 +177,32 @@ class Enhancer:
         return fit(small, self.backend.run(small)) if self.backend else levels_correction(small)
 
     def one_map(self, frames: Sequence[AnyFrame]) -> Correction:
-        """The single colour map that suits all of these best, at full strength."""
+        """The single colour matrix that suits all of these best, at full strength."""
         smalls = [shrink(frame, self.size or LEVELS_SIZE) for frame in spread(frames)]
         if self.backend:
             return fit_one(smalls, [self.backend.run(small) for small in smalls])
         return fit_one(smalls, [to_floats(apply(Frame(small), levels_correction(small))) for small in smalls])
 
-    def hold(self, pictures: Sequence[Picture] | None) -> None:
-        """Gives every picture from now on one colour map, made from these: a survey, or both eyes. None lets go."""
+    def hold(self, pictures: Sequence[Pixels] | None) -> None:
+        """Gives every image from now on one colour matrix, made from these: a survey, or both cameras. None lets go."""
         self._open()
         self._held_method = {}
         if pictures is None:
             self.held = None
             return
-        expect(len(pictures), "the number of pictures to hold", len(pictures), "at least one")
-        for picture in (chosen := spread(pictures)):
-            check_picture(picture)
-        self.held = ColourMap(self.one_map([Frame(picture, mask=self.mask) for picture in chosen]))
+        expect(len(pictures), "the number of images to hold", len(pictures), "at least one")
+        for image in (chosen := spread(pictures)):
+            check_image(image)
+        self.held = ColourMap(self.one_map([Frame(image, mask=self.mask) for image in chosen]))
         self._held_source = f"{len(chosen)} images {digest(b''.join(each[::8].tobytes() for each in chosen))}"
 
-    def calibrate(self, rgb: Picture, reference: Picture | None = None) -> "Errors":
+    def calibrate(self, rgb: Pixels, reference: Pixels | None = None) -> "Errors":
         """Holds the map that fits the 24-patch chart in `rgb`, or else that takes `rgb` to `reference`."""
         from cluie_ros.calibration import calibrate_image
 
-        for picture in (rgb, reference):
-            if picture is not None:
-                check_picture(picture)
+        for image in (rgb, reference):
+            if image is not None:
+                check_image(image)
         calibration = calibrate_image(rgb, reference)
         self.held = calibration.colour_map.as_saved()
         self._held_method = calibration.method
@@ -212,12 +212,12 @@ class Enhancer:
     def save_map(self, path: PathLike) -> None:
         """Writes the held map. From then on it is applied exactly as whoever loads the file will apply it."""
         if self.held is None:
-            raise CluieError("no colour map is held; call hold() with some pictures first")
+            raise CluieError("no map is held; call hold() with some images first")
         maps.save_map(path, self.held, self.record(self._held_source, bit_depth=self.bit_depth))
         self.held = self.held.as_saved()
 
     def load_map(self, path: PathLike) -> None:
-        """Gives every picture from now on the colour map in that file."""
+        """Gives every image from now on the map in that file."""
         self.held = maps.load_map(path)
         self._held_method = maps.map_record(path, self.held)
 

@@ -1,13 +1,13 @@
-"""What every back end offers: a picture in, a picture out."""
+"""What every back end offers: an image in, an image out."""
 
 import abc
 from typing import ClassVar
 
 import numpy as np
 
-from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.base.arrays import Floats, Pixels
 from cluie_ros.base.errors import CluieError, FrameError
-from cluie_ros.base.limits import MAX_NETWORK_PIXELS, check_picture
+from cluie_ros.base.limits import MAX_NETWORK_PIXELS, check_image
 from cluie_ros.weights import Weights
 
 
@@ -19,17 +19,17 @@ class Backend(abc.ABC):
 
     @abc.abstractmethod
     def __init__(self, weights: Weights, size: int | None, threads: int) -> None:
-        """`size` is the side of the pictures to come, or None for any. Raises UnavailableError."""
+        """`size` is the side of the images to come, or None for any. Raises UnavailableError."""
 
     @abc.abstractmethod
-    def _run(self, rgb: Picture) -> Floats: ...
+    def _run(self, rgb: Pixels) -> Floats: ...
 
-    def run(self, rgb: Picture) -> Floats:
+    def run(self, rgb: Pixels) -> Floats:
         """(H, W, 3) 8-bit RGB to the network's output, alike but float32 in 0..1. Safe from any thread."""
-        check_picture(rgb)
+        check_image(rgb)
         if rgb.shape[0] * rgb.shape[1] > MAX_NETWORK_PIXELS:
             raise FrameError(
-                f"the picture is {rgb.shape[1]}x{rgb.shape[0]}, past the limit of {MAX_NETWORK_PIXELS:,} pixels "
+                f"the image is {rgb.shape[1]}x{rgb.shape[0]}, past the limit of {MAX_NETWORK_PIXELS:,} pixels "
                 "for the network itself; use a size such as 256 in place of native"
             )
         enhanced = self._run(rgb)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cluie_ros.backends.base import Backend
-from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.base.arrays import Floats, Pixels
 from cluie_ros.base.errors import UnavailableError, require_module
 from cluie_ros.base.orders import Trace
 from cluie_ros.kernels.gpu.driver import find_gpu
@@ -69,7 +69,7 @@ class CudaBackend(Backend):
                 self._output = self._step()
         self._graph = graph
 
-    def _run(self, rgb: Picture) -> Floats:
+    def _run(self, rgb: Pixels) -> Floats:
         with self._lock, self._torch.no_grad(), self._torch.cuda.device(self._device):
             if self._graph is None or self._staged_input.shape != rgb.shape:
                 self._capture(rgb.shape)
@@ -82,7 +82,7 @@ class CudaBackend(Backend):
             enhanced: Floats = self._staged_output.numpy().copy()
         return enhanced
 
-    def trace(self, rgb: Picture) -> Trace:
+    def trace(self, rgb: Pixels) -> Trace:
         with self._lock:
             return Trace(self._run(rgb), [order[0].cpu().numpy() for order in self._orders])
 

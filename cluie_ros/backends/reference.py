@@ -1,7 +1,7 @@
 """The equations in plain torch."""
 
 from cluie_ros.backends.base import Backend
-from cluie_ros.base.arrays import Floats, Picture, to_floats
+from cluie_ros.base.arrays import Floats, Pixels, to_floats
 from cluie_ros.base.errors import require_module
 from cluie_ros.base.orders import Orders
 from cluie_ros.weights import Weights
@@ -22,7 +22,7 @@ class ReferenceBackend(Backend):
         self._network = Cluie.from_weights(weights).to(self._device)
         self.detail = f"torch {torch.__version__} on {self._device}"
 
-    def _run(self, rgb: Picture) -> Floats:
+    def _run(self, rgb: Pixels) -> Floats:
         import torch
 
         from cluie_ros.model import ops
@@ -32,7 +32,7 @@ class ReferenceBackend(Backend):
             enhanced: Floats = self._network(image)[0].permute(1, 2, 0).contiguous().cpu().numpy()
         return enhanced
 
-    def follow(self, rgb: Picture, orders: Orders) -> Floats:
+    def follow(self, rgb: Pixels, orders: Orders) -> Floats:
         import torch
 
         from cluie_ros.model import ops

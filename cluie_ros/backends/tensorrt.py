@@ -3,7 +3,7 @@
 import os
 
 from cluie_ros.backends.base import Backend
-from cluie_ros.base.arrays import Floats, Picture
+from cluie_ros.base.arrays import Floats, Pixels
 from cluie_ros.base.errors import UnavailableError
 from cluie_ros.kernels.gpu.build import SEPARATE_LAUNCHES
 from cluie_ros.kernels.gpu.driver import find_gpu
@@ -32,7 +32,7 @@ class TensorRtBackend(Backend):
         self._runner = Runner(engine.plan, engine.library)
         self.detail = f"{engine.key.precision.upper()}, TensorRT {version} on {gpu}, {self._runner.launch_mode}"
 
-    def _run(self, rgb: Picture) -> Floats:
+    def _run(self, rgb: Pixels) -> Floats:
         return self._runner.enhance(rgb)
 
     def close(self) -> None:

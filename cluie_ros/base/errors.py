@@ -28,7 +28,7 @@ class UnavailableError(CluieError):
 
 
 class FrameError(CluieError, ValueError):
-    """One picture is unusable; the next may be fine."""
+    """One image is unusable; the next may be fine."""
 
 
 def pyav_advice(upgrade: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""A decoded picture: pixels of three bytes, or the planes that a video decoder gives."""
+"""A decoded image: pixels of three bytes, or the planes that a video decoder gives."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Picture
+from cluie_ros.base.arrays import LUMA, Array, Pixels
 from cluie_ros.base.mask import Mask, Shape
 from cluie_ros.base.pixels import resize, resize_area
 
@@ -19,7 +19,7 @@ BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)  # red
 class Frame:
     """Left in the camera's channel order, so that it needs no copy."""
 
-    pixels: Array  # a Picture; OpenCV's annotations keep no dtype
+    pixels: Array  # as Pixels, but OpenCV's annotations keep no dtype
     order: Literal["rgb", "bgr"] = "rgb"
     mono: bool = False  # the three channels are one
     mask: Mask | None = None
@@ -28,16 +28,16 @@ class Frame:
     def shape(self) -> Shape:
         return self.pixels.shape[0], self.pixels.shape[1]
 
-    def rgb(self) -> Picture:
+    def rgb(self) -> Pixels:
         return self.pixels if self.order == "rgb" else _swapped(self.pixels)
 
-    def bgr(self) -> Picture:
+    def bgr(self) -> Pixels:
         return self.pixels if self.order == "bgr" else _swapped(self.pixels)
 
-    def from_rgb(self, rgb: Picture) -> Picture:
+    def from_rgb(self, rgb: Pixels) -> Pixels:
         """`rgb` in this frame's channel order, and grey if this frame is."""
         if self.mono:
-            grey: Picture = np.rint(rgb @ LUMA).astype(np.uint8)[..., None].repeat(3, axis=2)
+            grey: Pixels = np.rint(rgb @ LUMA).astype(np.uint8)[..., None].repeat(3, axis=2)
             return grey
         return Frame(rgb, self.order).rgb()
 
@@ -49,7 +49,7 @@ class Frame:
         return self
 
 
-def _swapped(pixels: Picture) -> Picture:
+def _swapped(pixels: Pixels) -> Pixels:
     return np.stack([pixels[..., 2], pixels[..., 1], pixels[..., 0]], axis=-1)  # quicker than a reversed copy
 
 
@@ -94,7 +94,7 @@ class Planes:
         """A view of one row in `step`, fit only to be shrunk."""
         return dataclasses.replace(self, planes=tuple(plane[::step] for plane in self.planes))
 
-    def pixels_of(self, planes: list[Array], order: Literal["rgb", "bgr"]) -> Picture:
+    def pixels_of(self, planes: list[Array], order: Literal["rgb", "bgr"]) -> Pixels:
         """From planes that are stored like these, and are all of one size."""
         samples = cv2.merge(planes)
         rows = 255 * np.linalg.inv(self.matrix)[[0, 1, 2] if order == "rgb" else [2, 1, 0]]

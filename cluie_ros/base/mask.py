@@ -5,7 +5,7 @@ import functools
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.base.provenance import digest
 
@@ -13,7 +13,7 @@ Shape = tuple[int, int]  # height and width
 
 
 class Mask:
-    """`scene` is a picture of booleans of any size, and `boxes` are (x, y, width, height) to leave out, in shares."""
+    """`scene` is an image of booleans of any size, and `boxes` are (x, y, width, height) to leave out, in shares."""
 
     def __init__(self, scene: Array | None = None, boxes: Array | None = None) -> None:
         self._scene, self._boxes = scene, np.zeros((0, 4)) if boxes is None else boxes
@@ -73,7 +73,7 @@ class Mask:
         places, sources = (np.divmod(each, blocks[1]) for each in self._stand_ins(shape, blocks))
         return np.column_stack([*places, *sources]).astype(np.int32)
 
-    def fill(self, small: Picture, shape: Shape) -> None:
+    def fill(self, small: Pixels, shape: Shape) -> None:
         """Paints scene over whatever the mask touches in `small`, a dense copy of a frame of that shape."""
         places, sources = self._stand_ins(shape, small.shape[:2])
         pixels = small.view("V3").reshape(-1)

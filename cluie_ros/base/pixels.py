@@ -2,24 +2,22 @@
 
 import cv2
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 
 
-def swap_red_blue(picture: Array) -> Picture:
+def swap_red_blue(image: Array) -> Pixels:
     # OpenCV 4.5 misreads the strides of one colour pixel.
-    swapped: Array = (
-        picture[..., 2::-1].copy() if picture.shape[:2] == (1, 1) else cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
-    )
+    swapped: Array = image[..., 2::-1].copy() if image.shape[:2] == (1, 1) else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
     return swapped
 
 
-def resize(picture: Array, width: int, height: int, interpolation: int) -> Array:
-    if picture.shape[:2] == (height, width):
-        return picture
-    if picture.shape[:2] == (1, 1):  # as above
-        return picture.repeat(height, axis=0).repeat(width, axis=1)
-    return cv2.resize(picture, (width, height), interpolation=interpolation)
+def resize(image: Array, width: int, height: int, interpolation: int) -> Array:
+    if image.shape[:2] == (height, width):
+        return image
+    if image.shape[:2] == (1, 1):  # as above
+        return image.repeat(height, axis=0).repeat(width, axis=1)
+    return cv2.resize(image, (width, height), interpolation=interpolation)
 
 
-def resize_area(picture: Array, width: int, height: int) -> Array:
-    return resize(picture, width, height, cv2.INTER_AREA)
+def resize_area(image: Array, width: int, height: int) -> Array:
+    return resize(image, width, height, cv2.INTER_AREA)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.topic_names import base_topic, sibling
-from cluie_ros.io.bags.messages import IMAGE, INFO, picture_channel, serialize
+from cluie_ros.io.bags.messages import IMAGE, INFO, image_channel, serialize
 from cluie_ros.io.bags.overlap import read_ahead, write_behind
 from cluie_ros.io.bags.storage import Channel, Record
 from cluie_ros.io.bags.writer import writing
@@ -32,22 +32,22 @@ class _Camera:
 
 
 def _added_channels(channels: list[Channel], tracks: list[str]) -> tuple[dict[str, Channel], dict[str, Channel]]:
-    """For the pictures and for their CameraInfo, each by the topic that it comes from."""
+    """For the images and for their CameraInfo, each by the topic that it comes from."""
     by_topic = {channel.topic: channel for channel in channels}
-    pictures: dict[str, Channel] = {}
+    images: dict[str, Channel] = {}
     infos: dict[str, Channel] = {}
     for track in tracks:
         source = by_topic[track]
         alone = [sibling(other, "") for other in tracks].count(sibling(track, "")) == 1
         name = "image" if alone else base_topic(track).rpartition("/")[2]
         topic = sibling(track, f"enhanced/{name}") + ("" if source.type_name == IMAGE else "/compressed")
-        if topic in by_topic or topic in (channel.topic for channel in pictures.values()):
+        if topic in by_topic or topic in (channel.topic for channel in images.values()):
             raise CluieError(f"the bag would get {topic} twice; enhance the original bag, or choose with --topic")
-        pictures[track] = picture_channel(source, topic)
+        images[track] = image_channel(source, topic)
         info, enhanced_info = by_topic.get(sibling(track, "camera_info")), sibling(track, "enhanced/camera_info")
         if info and info.type_name == INFO and enhanced_info not in by_topic:
             infos[info.topic] = dataclasses.replace(info, topic=enhanced_info)
-    return pictures, infos
+    return images, infos
 
 
 def enhance_to_bag(
@@ -61,8 +61,8 @@ def enhance_to_bag(
 ) -> list[str]:
     """Gives the topics added. A window trims the copy, but latched messages from before it move to its start."""
     bag, channels = recording.bag, list(recording.bag.survey.counts)
-    pictures, infos = _added_channels(channels, list(playbacks))
-    cameras = {track: _Camera(playback, replays[track], pictures[track]) for track, playback in playbacks.items()}
+    images, infos = _added_channels(channels, list(playbacks))
+    cameras = {track: _Camera(playback, replays[track], images[track]) for track, playback in playbacks.items()}
     start, end = recording.span(list(cameras), window)
     latched = {channel.topic for channel in channels if channel.latched}
     total = sum(filter(None, (recording.expected(track, window) for track in cameras)))
@@ -94,10 +94,10 @@ def enhance_to_bag(
 
     with (
         tqdm(total=total, unit="frame", leave=False, disable=None) as bar,
-        writing(target, bag, [*channels, *pictures.values(), *infos.values()], made_by, replace) as write,
+        writing(target, bag, [*channels, *images.values(), *infos.values()], made_by, replace) as write,
         read_ahead(originals()) as records,
     ):
         write_behind(outputs(records), write)
         if not any(playback.frames for playback in playbacks.values()):
             raise recording.nothing_read(*next(iter(playbacks.items())))
-    return [channel.topic for channel in pictures.values()]
+    return [channel.topic for channel in images.values()]

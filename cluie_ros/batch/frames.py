@@ -10,16 +10,16 @@ from pathlib import Path
 
 import cv2
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.batch.placing import StillsTable
 from cluie_ros.batch.plan import EnhanceRequest, Stretch
 from cluie_ros.batch.resume import Outputs, is_finished
+from cluie_ros.io.image_files.stills import write_still
+from cluie_ros.io.image_files.views import side_by_side
 from cluie_ros.io.messages import Header
-from cluie_ros.io.picture_files.stills import write_still
-from cluie_ros.io.picture_files.views import side_by_side
 from cluie_ros.io.recordings import Playback, Recording, Sample
 from cluie_ros.io.recordings.files import VideoRecording
 from cluie_ros.io.telemetry import Reading, Telemetry
@@ -101,7 +101,7 @@ class StillTaker:
         stretches = every and _Stretches(every, playback.window.start, self._reading)
         # Every frame goes through the stages, so that a still is the same however it is chosen.
         playback.window = dataclasses.replace(playback.window, stride=1)
-        best: tuple[float, Path, Sample, Picture | None] | None = None
+        best: tuple[float, Path, Sample, Pixels | None] | None = None
         current, before = None, len(self.taken)
         for sample, name in named_samples(self.recording, track, playback, stride, str(self.request.pictures)):
             result = replay.result(sample)
@@ -122,7 +122,7 @@ class StillTaker:
         if stretches and stretches.unlocated:
             log.warning("%d frames gave no still, as the telemetry has no track for them", stretches.unlocated)
 
-    def _write(self, file: Path, sample: Sample, enhanced: Picture | None) -> None:
+    def _write(self, file: Path, sample: Sample, enhanced: Pixels | None) -> None:
         when, reading = self.recording.taken_at(sample), self._reading(sample)
         date = when if when and Header.at(max(when.timestamp(), 0)).is_date else None
         if enhanced is not None:

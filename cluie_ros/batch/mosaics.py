@@ -12,10 +12,10 @@ from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.colour_map import toned, weakened
 from cluie_ros.correction.grid import IDENTITY, Correction, blend, corrected
 from cluie_ros.enhancer import Enhancer
-from cluie_ros.io.picture_files import tiff
-from cluie_ros.io.picture_files.mosaic import BAND_ROWS, Mosaic, joined, overview, part
-from cluie_ros.io.picture_files.page import Page
-from cluie_ros.io.picture_files.pictures import named_in_errors
+from cluie_ros.io.image_files import tiff
+from cluie_ros.io.image_files.images import named_in_errors
+from cluie_ros.io.image_files.mosaic import BAND_ROWS, Mosaic, joined, overview, part
+from cluie_ros.io.image_files.page import Page
 
 PIECE_WIDTH, PIECE_CELLS = 4 * BAND_ROWS, 32
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cluie_ros.base import atomic, spreadsheets
 from cluie_ros.base.errors import CluieError
-from cluie_ros.io.picture_files.pictures import natural_key
+from cluie_ros.io.image_files.images import natural_key
 from cluie_ros.io.telemetry import Reading
 from cluie_ros.io.telemetry.series import LONGEST_GAP_S
 

@@ -13,7 +13,7 @@ from cluie_ros.base.errors import CluieError
 from cluie_ros.base.file_set import FileSet
 from cluie_ros.io.bags.files import METADATA, storage_name
 from cluie_ros.io.dive_folder import describe_files, walk
-from cluie_ros.io.picture_files.pictures import SUFFIXES, check_suffix, list_files
+from cluie_ros.io.image_files.images import SUFFIXES, check_suffix, list_files
 from cluie_ros.io.recordings import Window, kind_of
 from cluie_ros.io.sidecars import find_sidecars, sidecar_name
 from cluie_ros.io.video_files.videos import WRITABLE
@@ -89,15 +89,15 @@ def make_plan(request: EnhanceRequest) -> Plan:
         plan = _plan_folder(request)
     else:
         plan = Plan()
-        if kind == "picture":
+        if kind == "image":
             plan.images[source] = target / source.name if target.is_dir() else target
             check_suffix(plan.images[source])
         else:
             plan.recordings[source] = target
-        if kind in ("picture", "video"):
+        if kind in ("image", "video"):
             _add_sidecars(plan, find_sidecars([source], list_files(source.parent)), request)
-    if not plan.recordings and (request.topics or (request.fps and kind == "picture")):
-        raise CluieError("pictures are enhanced one by one; --topic is for bags, and --fps for a folder of frames")
+    if not plan.recordings and (request.topics or (request.fps and kind == "image")):
+        raise CluieError("images are enhanced one by one; --topic is for bags, and --fps for a folder of frames")
     if not plan.recordings and request.pictures:
         raise CluieError(f"--pictures takes stills from a video or a bag, and {source} is neither")
     _protect_inputs(plan, request)
@@ -121,7 +121,7 @@ def _plan_folder(request: EnhanceRequest) -> Plan:
     if not (plan.images or plan.recordings):
         notes = describe_files(source, contents.unused_by_a_reader() | plan.ignored)
         raise CluieError(
-            " ".join([f"{source} holds no pictures to enhance ({', '.join(SUFFIXES)}), and no video or bag.", *notes])
+            " ".join([f"{source} holds no images to enhance ({', '.join(SUFFIXES)}), and no video or bag.", *notes])
         )
     if request.side_by_side:
         plan.ignored |= dict.fromkeys(contents.annotations, "ignored, as they don't fit a side-by-side image")

@@ -31,12 +31,12 @@ from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.light_field import Range
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.dive_folder import describe_files
+from cluie_ros.io.image_files import tiff
+from cluie_ros.io.image_files.depths import common_bit_depth
+from cluie_ros.io.image_files.exif import own_position, read_exif, taken_at
+from cluie_ros.io.image_files.mosaic import is_mosaic
+from cluie_ros.io.image_files.photographs import write_pages
 from cluie_ros.io.messages import FrameMeta, Header
-from cluie_ros.io.picture_files import tiff
-from cluie_ros.io.picture_files.depths import common_bit_depth
-from cluie_ros.io.picture_files.exif import own_position, read_exif, taken_at
-from cluie_ros.io.picture_files.mosaic import is_mosaic
-from cluie_ros.io.picture_files.photographs import write_pages
 from cluie_ros.io.recordings import Sample, open_recording
 from cluie_ros.io.recordings.files import dates_of, eye_folders
 from cluie_ros.io.recordings.kinds import name_input
@@ -54,7 +54,7 @@ STILL_SIZE = 256
 class Batch:
     def __init__(self, request: EnhanceRequest, open_enhancer: Callable[[Size], Enhancer]) -> None:
         if request.stereo and request.fps and not is_video_name(request.target):
-            raise CluieError("--stereo gives a pair of folders one colour map a pair, with no --fps; leave out one")
+            raise CluieError("--stereo gives a pair of folders one colour matrix a pair, with no --fps; leave out one")
         self._request = request
         self._root = request.source if request.source.is_dir() else request.source.parent
         self._plan = plan = make_plan(request)
@@ -202,7 +202,7 @@ class Batch:
         if path and held is not None:
             if path not in self._outputs.finished:
                 maps.save_map(path, held, self._map_record, self._outputs.may_replace(path))
-                log.info("saved the colour map to %s", path)
+                log.info("saved the map to %s", path)
             self._for_images.held = self._for_video.held = held.as_saved()  # as whoever loads it will apply it
 
     def _retimed(self, file: Path) -> bytes | None:
@@ -301,7 +301,7 @@ class Batch:
     def _enhance_images(self) -> None:
         images, play = self._plan.images, self._player()
         left_out, readings = list[list[str]](), {file: self._place(file) for file in images}
-        for file in progress(self._unfinished_images(), total=len(images), unit="picture"):
+        for file in progress(self._unfinished_images(), total=len(images), unit="image"):
             with self._file_attempt(file):
                 if lacking := self._enhance_image(file, play, readings[file][1]):
                     left_out.append(lacking)
@@ -309,9 +309,9 @@ class Batch:
             self._table.add(images[file], *readings[file])
         if left_out:
             what = ", ".join(dict.fromkeys(itertools.chain(*left_out)))
-            log.warning("left out of %d of the pictures, which can't keep it: %s", len(left_out), what)
+            log.warning("left out of %d of the images, which can't keep it: %s", len(left_out), what)
         if failed := len(self._failed & images.keys()):
-            self._failures.append(f"{failed} of {len(images)} pictures could not be enhanced")
+            self._failures.append(f"{failed} of {len(images)} images could not be enhanced")
 
     def _enhance_recordings(self) -> None:
         for job in list(self._jobs):

@@ -18,11 +18,11 @@ from cluie_ros.base.mask import Mask
 from cluie_ros.correction.grid import LEVELS_SIZE, shrink
 from cluie_ros.correction.light_field import Range
 from cluie_ros.enhancer import Enhancer, spread
-from cluie_ros.io.picture_files.mosaic import is_mosaic, overview
-from cluie_ros.io.picture_files.page import Page
-from cluie_ros.io.picture_files.photographs import read_pages
-from cluie_ros.io.picture_files.spaces import in_own_space, in_working_space
-from cluie_ros.io.picture_files.views import side_by_side
+from cluie_ros.io.image_files.mosaic import is_mosaic, overview
+from cluie_ros.io.image_files.page import Page
+from cluie_ros.io.image_files.photographs import read_pages
+from cluie_ros.io.image_files.spaces import in_own_space, in_working_space
+from cluie_ros.io.image_files.views import side_by_side
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from cluie_ros.base.console.progress import progress
-from cluie_ros.io.picture_files.views import side_by_side
+from cluie_ros.io.image_files.views import side_by_side
 from cluie_ros.io.recordings import Playback, Recording
 from cluie_ros.io.recordings.files import VideoRecording
 from cluie_ros.io.video_files.videos import writing_video

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
+from cluie_ros.base.arrays import Array, Pixels, to_floats, to_pixels
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.views import fit_width
+from cluie_ros.io.image_files.views import fit_width
 
 WIDTH = 640  # at which they are aligned
 CELL = 8  # pixels that are averaged, which forgives a small shift and another sharpness
@@ -23,7 +23,7 @@ class Overlay(NamedTuple):
     likeness: float
 
 
-def _detail(rgb: Picture) -> Array:
+def _detail(rgb: Pixels) -> Array:
     """What no grading changes much."""
     grey = to_floats(rgb).mean(axis=2)
     detail = cv2.GaussianBlur(grey, (0, 0), 1.5) - cv2.GaussianBlur(grey, (0, 0), 12)
@@ -31,12 +31,12 @@ def _detail(rgb: Picture) -> Array:
     return even
 
 
-def _homography(raw: Picture, reference: Picture) -> Array | None:
+def _homography(raw: Pixels, reference: Pixels) -> Array | None:
     """From the reference's pixels to the raw image's."""
     opencv: Any = cv2
     sift = opencv.SIFT_create(2000)
     (ours, our_codes), (theirs, their_codes) = (
-        sift.detectAndCompute(to_picture(0.5 + 0.2 * _detail(each)), None) for each in (raw, reference)
+        sift.detectAndCompute(to_pixels(0.5 + 0.2 * _detail(each)), None) for each in (raw, reference)
     )
     if min(len(ours), len(theirs)) < LEAST_MATCHES:
         return None
@@ -49,7 +49,7 @@ def _homography(raw: Picture, reference: Picture) -> Array | None:
     return homography if homography is not None and inliers.sum() >= LEAST_MATCHES else None
 
 
-def _overlay(raw: Picture, reference: Picture, homography: Array) -> Overlay:
+def _overlay(raw: Pixels, reference: Pixels, homography: Array) -> Overlay:
     height, width = raw.shape[:2]
     warped: Array = cv2.warpPerspective(reference, homography, (width, height), borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.warpPerspective(np.ones(reference.shape[:2], np.float32), homography, (width, height))
@@ -61,7 +61,7 @@ def _overlay(raw: Picture, reference: Picture, homography: Array) -> Overlay:
     return Overlay(small_raw, small_reference, resize_area(inside, *cells) > 0.99, float(likeness))
 
 
-def align(raw: Picture, reference: Picture) -> Overlay | None:
+def align(raw: Pixels, reference: Pixels) -> Overlay | None:
     """None if they don't show the same place."""
     raw = fit_width(raw, WIDTH)
     overlays = [_overlay(raw, resize_area(reference, raw.shape[1], raw.shape[0]), np.eye(3))]  # a graded copy

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Picture
+from cluie_ros.base.arrays import LUMA, Array, Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.calibration.alignment import Overlay, align
 from cluie_ros.calibration.detection import ChartFinder
@@ -102,7 +102,7 @@ def _expect_every_channel(seen: Array, true: Array) -> None:
         )
 
 
-def from_charts(sightings: Sequence[Sighting], rgb: Picture | None) -> Calibration:
+def from_charts(sightings: Sequence[Sighting], rgb: Pixels | None) -> Calibration:
     """The sightings agree with one another, and `rgb` is the image of one of them. Without it there are no curves."""
     chart, shown = sightings[0].chart, np.array([each.shown for each in sightings])
     patches = np.flatnonzero(shown.any(axis=0))
@@ -171,7 +171,7 @@ def from_overlays(overlays: Sequence[Overlay]) -> Calibration:
     return Calibration(_fit_robustly(raw, wanted), errors, {"correction": "calibrated on a reference"})
 
 
-def calibrate_image(rgb: Picture, reference: Picture | None) -> Calibration:
+def calibrate_image(rgb: Pixels, reference: Pixels | None) -> Calibration:
     if reference is None:
         finder = ChartFinder()
         if not (sighting := finder.find(rgb)):

@@ -7,40 +7,40 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture, to_floats, to_picture
+from cluie_ros.base.arrays import Array, Pixels, to_floats, to_pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.calibration.charts import CHARTS, COLORCHECKER, NAMES, Chart
 from cluie_ros.calibration.sighting import Sighting, sight
-from cluie_ros.io.picture_files.views import fit_width
+from cluie_ros.io.image_files.views import fit_width
 
 SEARCH_WIDTH = 1280
 GOOD = 0.97  # the share that a sighting explains, from which no better one is sought
 MOVED = 0.02  # the rise in what it leaves unexplained, from which a chart is no longer at its last corners
 DETECTED_SHAPE = 4, 6
 
-Search = Callable[[Picture], list[Array]]
+Search = Callable[[Pixels], list[Array]]
 
 
-def _without_veil(rgb: Picture, share: float) -> Picture:
+def _without_haze(rgb: Pixels, share: float) -> Pixels:
     """Each channel less its surroundings' mean, over their spread. The detector needs that in murky water."""
     image, side = to_floats(rgb), (round(share * rgb.shape[1]) | 1,) * 2
     detail = image - cv2.blur(cv2.blur(image, side), side)
     spread = np.sqrt(cv2.blur(cv2.blur(np.square(detail), side), side).clip(0))
-    return to_picture(0.5 + 0.22 * detail / (spread + 0.004))
+    return to_pixels(0.5 + 0.22 * detail / (spread + 0.004))
 
 
-def _boxes(rgb: Picture, veil_share: float = 0) -> list[Array]:
+def _boxes(rgb: Pixels, haze_share: float = 0) -> list[Array]:
     if not hasattr(cv2, "mcc"):
         raise CluieError(f"OpenCV {cv2.__version__} has no chart detector; install OpenCV 5, or give --corners")
     mcc: Any = cv2.mcc
     detector = mcc.CCheckerDetector_create()
-    bgr = np.ascontiguousarray((_without_veil(rgb, veil_share) if veil_share else rgb)[..., ::-1])
+    bgr = np.ascontiguousarray((_without_haze(rgb, haze_share) if haze_share else rgb)[..., ::-1])
     # OpenCV 4's contrib module takes the kind of chart here.
     found = detector.process(bgr) if hasattr(detector, "setColorChartType") else detector.process(bgr, mcc.MCC24)
     return [np.array(chart.getBox()).reshape(4, 2) for chart in (detector.getListColorChecker() if found else ())]
 
 
-def _boxes_in_halves(rgb: Picture) -> list[Array]:
+def _boxes_in_halves(rgb: Pixels) -> list[Array]:
     """The detector takes two charts that lie close together for one."""
     height, width = (length // 2 for length in rgb.shape[:2])
     halves = {(0, 0): rgb[:height], (0, height): rgb[height:]}
@@ -67,11 +67,11 @@ class ChartFinder:
         self._corners = corners
         self._last: Sighting | None = None
         shares = (0.2, 0) if quick else (0.2, 0, 0.1, 0.4)
-        self._searches: list[Search] = [functools.partial(_boxes, veil_share=share) for share in shares]
+        self._searches: list[Search] = [functools.partial(_boxes, haze_share=share) for share in shares]
         if not quick:
             self._searches.append(_boxes_in_halves)
 
-    def find(self, rgb: Picture) -> Sighting | None:
+    def find(self, rgb: Pixels) -> Sighting | None:
         if self._corners is not None:
             return self._judged(rgb, in_order(self._corners))
         last = self._last
@@ -91,7 +91,7 @@ class ChartFinder:
             cause = f"no {self._chart.name} was found; shoot it closer, or say where it is with --corners"
         return f"{cause}. --chart takes {NAMES}"
 
-    def _search(self, rgb: Picture) -> Sighting | None:
+    def _search(self, rgb: Pixels) -> Sighting | None:
         small, best = fit_width(rgb, SEARCH_WIDTH), None
         for place, search in enumerate(self._searches):
             for sighting in (self._judged(rgb, box * (rgb.shape[1] / small.shape[1])) for box in search(small)):
@@ -102,7 +102,7 @@ class ChartFinder:
                 break
         return best
 
-    def _judged(self, rgb: Picture, box: Array) -> Sighting | None:
+    def _judged(self, rgb: Pixels, box: Array) -> Sighting | None:
         """The box must suit this chart better than any other that is known."""
         sightings = filter(None, (sight(rgb, box, chart) for chart in dict.fromkeys([self._chart, *CHARTS.values()])))
         best = max(sightings, key=lambda each: each.likeness, default=None)

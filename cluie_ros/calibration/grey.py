@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Picture
+from cluie_ros.base.arrays import LUMA, Array, Pixels
 from cluie_ros.calibration.detection import in_order
 from cluie_ros.calibration.sighting import pixels_at
 from cluie_ros.correction.colour_map import ColourMap
@@ -22,7 +22,7 @@ class GreyFit(NamedTuple):
     borrowed: Array  # (3,), true for a channel that is mostly made from the strongest
 
 
-def read_greys(rgb: Picture, corners: Array) -> Array | None:
+def read_greys(rgb: Pixels, corners: Array) -> Array | None:
     """(SAMPLES, SAMPLES, 3). None if the corners lie outside the image."""
     steps = np.linspace(MARGIN, 1 - MARGIN, SAMPLES)
     return pixels_at(rgb, in_order(corners), np.stack(np.meshgrid(steps, steps), axis=-1))

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.calibration.detection import SEARCH_WIDTH, ChartFinder
 from cluie_ros.calibration.sighting import Sighting
-from cluie_ros.io.picture_files.views import fit_width
+from cluie_ros.io.image_files.views import fit_width
 from cluie_ros.io.recordings import Sample
 
 AGREEMENT = 0.06  # the median distance between two sightings' patches, in colours from 0 to 1
-ENOUGH = 3  # sightings, after each so many of which one more frame is passed over between searches
+ENOUGH = 3  # sightings, after each so many of which one more frame is ignored between searches
 
 
 class Found(NamedTuple):
@@ -27,12 +27,12 @@ class Found(NamedTuple):
 class _Group:
     """Sightings that agree with the first of them, whose image is kept."""
 
-    image: Picture
+    image: Pixels
     found: list[Found]
 
 
 class Search(NamedTuple):
-    image: Picture  # of the first sighting, whose corners are in its pixels
+    image: Pixels  # of the first sighting, whose corners are in its pixels
     agreed: list[Found]
     others: list[Found]
     searched: int

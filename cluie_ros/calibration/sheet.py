@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture, to_picture
+from cluie_ros.base.arrays import Array, Pixels, to_pixels
 from cluie_ros.base.frame import Frame
 from cluie_ros.base.pixels import resize, resize_area
 from cluie_ros.calibration.alignment import Overlay
 from cluie_ros.calibration.sighting import Sighting, on_image
 from cluie_ros.correction.colour_map import ColourMap, toned
 from cluie_ros.correction.grid import corrected
-from cluie_ros.io.picture_files.views import labelled
+from cluie_ros.io.image_files.views import labelled
 
 WIDTH = 600  # of each of two images
 PATCH_HEIGHT, GAP, TITLE = 70, 7, 36
@@ -19,12 +19,12 @@ INKS = (255, 80, 80), (80, 220, 80), (90, 140, 255)
 USED, LEFT_OUT = (0, 255, 0), (255, 0, 0)
 
 
-def _scaled(picture: Picture, width: int) -> Picture:
-    height = max(1, round(len(picture) * width / picture.shape[1]))
-    return np.array(resize(picture, width, height, cv2.INTER_AREA))
+def _scaled(image: Pixels, width: int) -> Pixels:
+    height = max(1, round(len(image) * width / image.shape[1]))
+    return np.array(resize(image, width, height, cv2.INTER_AREA))
 
 
-def before_and_after(rgb: Picture, corners: Array, colour_map: ColourMap, sighting: Sighting | None = None) -> Picture:
+def before_and_after(rgb: Pixels, corners: Array, colour_map: ColourMap, sighting: Sighting | None = None) -> Pixels:
     """With an outline round the corners, and a ring on each patch of the sighting."""
     found, corners = _scaled(rgb, WIDTH), corners * (WIDTH / rgb.shape[1])
     after = corrected(toned(Frame(found), colour_map.curves), colour_map.matrix).packed().pixels
@@ -36,12 +36,12 @@ def before_and_after(rgb: Picture, corners: Array, colour_map: ColourMap, sighti
     return np.hstack([labelled(found, title), labelled(after, "calibrated")])
 
 
-def chart_sheet(rgb: Picture, sighting: Sighting, colour_map: ColourMap) -> Picture:
+def chart_sheet(rgb: Pixels, sighting: Sighting, colour_map: ColourMap) -> Pixels:
     """The chart as found and as corrected, and below those each patch before, after and true."""
     chart = sighting.chart
     rows, columns = chart.shape
     table, step = np.zeros((TITLE + rows * (PATCH_HEIGHT + 2 * GAP), 2 * WIDTH, 3), np.uint8), 2 * WIDTH // columns
-    stripes = to_picture(np.stack([sighting.colours, colour_map.of_colours(sighting.colours), chart.true], axis=1))
+    stripes = to_pixels(np.stack([sighting.colours, colour_map.of_colours(sighting.colours), chart.true], axis=1))
     for (row, column), three in zip(chart.cells, stripes, strict=True):
         patch = resize(three[None], max(1, step - 2 * GAP), PATCH_HEIGHT, cv2.INTER_NEAREST)
         top, left = TITLE + GAP + row * (PATCH_HEIGHT + 2 * GAP), column * step
@@ -50,14 +50,14 @@ def chart_sheet(rgb: Picture, sighting: Sighting, colour_map: ColourMap) -> Pict
     return np.vstack([above, labelled(table, "each patch: before, after, true")])
 
 
-def reference_sheet(overlay: Overlay, colour_map: ColourMap) -> Picture:
+def reference_sheet(overlay: Overlay, colour_map: ColourMap) -> Pixels:
     """What was compared: before, after and the reference."""
     views = {"before": overlay.raw, "after": colour_map.of_colours(overlay.raw), "reference": overlay.reference}
     covered = overlay.covered[..., None]
-    return np.hstack([labelled(_scaled(to_picture(view * covered), WIDTH), name) for name, view in views.items()])
+    return np.hstack([labelled(_scaled(to_pixels(view * covered), WIDTH), name) for name, view in views.items()])
 
 
-def _plot(ranges: Array, colours: Array, title: str, top: float) -> Picture:
+def _plot(ranges: Array, colours: Array, title: str, top: float) -> Pixels:
     """A dot for each channel of each colour."""
     plot, span = np.full((PLOT_HEIGHT, WIDTH, 3), 24, np.uint8), np.ptp(ranges) + 1e-6
     for distance, colour in zip(ranges, colours, strict=True):
@@ -67,14 +67,14 @@ def _plot(ranges: Array, colours: Array, title: str, top: float) -> Picture:
     return labelled(plot, title)
 
 
-def survey_sheet(before: Array, after: Array, logs: Array | None, aspect: float) -> Picture:
+def survey_sheet(before: Array, after: Array, logs: Array | None, aspect: float) -> Pixels:
     """The mean image, which shows the lamps' pattern, and the mean colour against range or else in order.
 
     `before` and `after` are (images, rows, columns, 3) in 0..1, and `logs` holds the range of each of their cells.
     """
     stages, rows = {"before": before, "after": after}, []
     means = {
-        name: resize(to_picture(each.mean(axis=0)), WIDTH, round(WIDTH / aspect), cv2.INTER_LINEAR)
+        name: resize(to_pixels(each.mean(axis=0)), WIDTH, round(WIDTH / aspect), cv2.INTER_LINEAR)
         for name, each in stages.items()
     }
     rows.append([labelled(image, f"the mean of all images, {name}") for name, image in means.items()])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Picture
+from cluie_ros.base.arrays import LUMA, Array, Pixels
 from cluie_ros.calibration.charts import Chart
 
 SAMPLES = 9  # across the part of a patch that is read
@@ -42,7 +42,7 @@ def on_image(corners: Array, places: Array) -> Array:
     return cv2.perspectiveTransform(places.reshape(1, -1, 2).astype(np.float32), transform).reshape(places.shape)
 
 
-def pixels_at(rgb: Picture, corners: Array, places: Array) -> Array | None:
+def pixels_at(rgb: Pixels, corners: Array, places: Array) -> Array | None:
     """In 0..1. None if one lies outside the image."""
     x, y = np.moveaxis(np.rint(on_image(corners, places)), -1, 0)
     if not (x.min() >= 0 and y.min() >= 0 and x.max() < rgb.shape[1] and y.max() < rgb.shape[0]):
@@ -51,7 +51,7 @@ def pixels_at(rgb: Picture, corners: Array, places: Array) -> Array | None:
     return pixels
 
 
-def _read(rgb: Picture, corners: Array, chart: Chart) -> Array | None:
+def _read(rgb: Pixels, corners: Array, chart: Chart) -> Array | None:
     """Each patch's median."""
     square = np.indices((SAMPLES, SAMPLES)).reshape(2, -1).T / (SAMPLES - 1) - 0.5
     pixels = pixels_at(rgb, corners, chart.places[:, None] + square * READ_SHARE / chart.shape[::-1])
@@ -59,7 +59,7 @@ def _read(rgb: Picture, corners: Array, chart: Chart) -> Array | None:
 
 
 def _model(chart: Chart, colours: Array, inliers: Array) -> tuple[Array, Array]:
-    """What each patch should look like, and the part of that which is a slope of the light or of the veil.
+    """What each patch should look like, and the part of that which is a slope of the light or of the haze.
 
     It goes from the true colours to those seen, and so holds where a channel is dead. `inliers` is (tries, patches).
     """
@@ -100,7 +100,7 @@ def _orientations(box: Array) -> Iterator[Array]:
         yield from (np.roll(way, turn, axis=0) for turn in range(4))
 
 
-def sight(rgb: Picture, box: Array, chart: Chart) -> Sighting | None:
+def sight(rgb: Pixels, box: Array, chart: Chart) -> Sighting | None:
     """`box` is four corners, in their order round it. None if it doesn't hold that chart."""
     readings = [(turned, read) for turned in _orientations(box) if (read := _read(rgb, turned, chart)) is not None]
     if not readings:

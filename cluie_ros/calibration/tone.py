@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Picture, to_floats
+from cluie_ros.base.arrays import LUMA, Array, Pixels, to_floats
 from cluie_ros.base.pixels import resize
 from cluie_ros.correction.colour_map import ColourMap, through_curves
 
@@ -20,7 +20,7 @@ UNCHARTED = 2.5  # deviations from the patches' mean, from which the chart says 
 _OPPONENT = np.array([LUMA, [1, -1, 0], [0.4, 0.4, -0.8]])
 
 
-def uncharted_water(rgb: Picture, patches: Array) -> Array:
+def uncharted_water(rgb: Pixels, patches: Array) -> Array:
     """Shades of the image's smooth parts that are short of red, and unlike any patch. Open water is among them."""
     small = to_floats(resize(rgb, 96, 96, cv2.INTER_NEAREST))
     steps = (np.abs(np.diff(small, axis=0)[:, 1:]) + np.abs(np.diff(small, axis=1)[1:])).sum(axis=2)

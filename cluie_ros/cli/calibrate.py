@@ -1,4 +1,4 @@
-"""Fit a saved colour map to a chart or a slate in the footage, to finished images of it, or to a survey's own."""
+"""Fit a saved map to a chart or a slate in the footage, to finished images of it, or to a survey's own."""
 
 import argparse
 import contextlib
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cluie_ros.base import atomic
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.console.arguments import add_overwrite, protect_input, ranged
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import make_record
@@ -26,9 +26,9 @@ from cluie_ros.cli import options
 from cluie_ros.cli.calibrate_survey import on_survey
 from cluie_ros.correction.maps import NO_SURVEY_LUT, is_lut, save_map
 from cluie_ros.enhancer import spread
-from cluie_ros.io.picture_files.depths import read_rgb
-from cluie_ros.io.picture_files.pictures import list_pictures, write_picture
-from cluie_ros.io.picture_files.views import fit_width
+from cluie_ros.io.image_files.depths import read_rgb
+from cluie_ros.io.image_files.images import list_images, write_image
+from cluie_ros.io.image_files.views import fit_width
 from cluie_ros.io.recordings import Window, kind_of, open_recording
 from cluie_ros.io.recordings.kinds import name_input
 
@@ -65,7 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--bit-depth", type=ranged(int, 8, 16), default=0, help="bits that 16-bit data fills (default: judged)")
 
 
-def _on_charts(footage: Footage, chart: charts.Chart, corners: Array | None) -> tuple[Calibration, Picture]:
+def _on_charts(footage: Footage, chart: charts.Chart, corners: Array | None) -> tuple[Calibration, Pixels]:
     found = search(footage.samples(), ChartFinder(chart, corners, quick=not footage.recording.stills))
     sightings = [each.sighting for each in found.agreed]
     print(f"The chart was found in {len(sightings) + len(found.others)} of {found.searched} images.")
@@ -80,7 +80,7 @@ def _on_charts(footage: Footage, chart: charts.Chart, corners: Array | None) -> 
     return calibration, sheet.chart_sheet(found.image, sightings[0], calibration.colour_map)
 
 
-def _on_greys(footage: Footage, corners: Array | None) -> tuple[Calibration, Picture]:
+def _on_greys(footage: Footage, corners: Array | None) -> tuple[Calibration, Pixels]:
     if corners is None:
         raise CluieError("--chart grey needs --corners, round a slate, a card or a chart's row of greys")
     readings = []
@@ -94,8 +94,8 @@ def _on_greys(footage: Footage, corners: Array | None) -> tuple[Calibration, Pic
     return calibration, sheet.before_and_after(rgb, in_order(corners), calibration.colour_map)
 
 
-def _on_references(footage: Footage, given: Path) -> tuple[Calibration, Picture]:
-    files = list_pictures(given, recursive=True) if given.is_dir() else [given]
+def _on_references(footage: Footage, given: Path) -> tuple[Calibration, Pixels]:
+    files = list_images(given, recursive=True) if given.is_dir() else [given]
     if not files:
         raise CluieError(f"the reference folder {given} holds no images")
     by_stem = {file.stem: file for file in files}
@@ -113,7 +113,7 @@ def _on_references(footage: Footage, given: Path) -> tuple[Calibration, Picture]
     return calibration, sheet.reference_sheet(best, calibration.colour_map)
 
 
-def _fitted(footage: Footage, arguments: argparse.Namespace) -> tuple[Calibration, Picture]:
+def _fitted(footage: Footage, arguments: argparse.Namespace) -> tuple[Calibration, Pixels]:
     if arguments.survey:
         return on_survey(footage, arguments)
     if arguments.reference:
@@ -158,7 +158,7 @@ def run(arguments: argparse.Namespace) -> None:
     }
     settings |= options.telemetry(arguments).settings()
     record = make_record(calibration.method, settings, name_input(arguments.input))
-    write_picture(check_image, image, record=record)
+    write_image(check_image, image, record=record)
     save_map(target, calibration.colour_map, record, arguments.overwrite)
     measure = "between the regions of images" if arguments.survey else "on colours"
     print(f"CIEDE2000 {measure} that were left out of the fit: {before:.1f} before, and {after:.1f} after.")

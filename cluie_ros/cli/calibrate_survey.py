@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import Frame, masked
 from cluie_ros.calibration import calibrate, charts, sheet, survey
@@ -22,8 +22,8 @@ from cluie_ros.cli import options
 from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.grid import IDENTITY, apply, shrink
 from cluie_ros.correction.light_field import LightField
-from cluie_ros.enhancer import HELD_PICTURES, Enhancer
-from cluie_ros.io.picture_files.views import fit_width
+from cluie_ros.enhancer import HELD_IMAGES, Enhancer
+from cluie_ros.io.image_files.views import fit_width
 from cluie_ros.io.whereabouts import Whereabouts
 
 SIZE = 256  # at which the network sees the images
@@ -31,11 +31,11 @@ FIRST_SEARCHED, MOST_CHARTS = 5, 8  # a chart is most often shown first
 
 
 class _Kept(NamedTuple):
-    image: Picture
+    image: Pixels
     logs: Array | None
     sighting: Sighting | None = None
 
-    def evened(self, light: LightField) -> Picture:
+    def evened(self, light: LightField) -> Pixels:
         return apply(Frame(self.image), light.at_logs(light.grids(IDENTITY), self.logs))
 
 
@@ -65,7 +65,7 @@ def _gather(
         found.glimpses.append(glimpse)
         if number % every == 0:
             found.smalls.append(_Kept(shrink(frame, SIZE), glimpse.logs))
-        if len(found.smalls) > HELD_PICTURES:
+        if len(found.smalls) > HELD_IMAGES:
             found.smalls, every = found.smalls[::2], 2 * every
     return found
 
@@ -85,7 +85,7 @@ def _by_chart(with_charts: list[_Kept], light: LightField) -> Calibration | None
     return calibration
 
 
-def on_survey(footage: Footage, arguments: argparse.Namespace) -> tuple[Calibration, Picture]:
+def on_survey(footage: Footage, arguments: argparse.Namespace) -> tuple[Calibration, Pixels]:
     chart = charts.open_chart(arguments.chart or charts.COLORCHECKER.name)
     finder = ChartFinder(chart, quick=True) if arguments.chart or hasattr(cv2, "mcc") else None
     with contextlib.closing(Enhancer(weights=arguments.weights, size=SIZE, mask=options.mask(arguments))) as enhancer:

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--side-by-side", action="store_true", help="raw beside enhanced, as a bag's video always is")
     add("--pictures", choices=("jpg", "png"), help="write a video's or a bag's frames into a folder; see --every")
     add("--every", type=_stretch, metavar="2s|0.5m", help="with --pictures, the sharpest frame of each such stretch")
-    add("--save-map", type=Path, metavar="FILE", help="hold one colour map, as --hold does, and keep it for --map")
+    add("--save-map", type=Path, metavar="FILE", help="hold one colour matrix, as --hold does, and keep it for --map")
 
 
 def run(arguments: argparse.Namespace) -> None:

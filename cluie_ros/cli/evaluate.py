@@ -1,4 +1,4 @@
-"""Report on a bag, a video or a folder: is the picture better, is it steady, does it help SLAM, does it keep up?"""
+"""Report on a bag, a video or a folder: is the image better, is it steady, does it help SLAM, does it keep up?"""
 
 import argparse
 import contextlib

@@ -86,7 +86,7 @@ def add_weights(parser: argparse.ArgumentParser) -> None:
 
 def add_enhancer(parser: argparse.ArgumentParser, default_size: str, size_help: str) -> None:
     help = f"Side of the square that the network sees, or native; {size_help}."
-    add_controls(parser, "picture", size={"type": size, "default": default_size, "help": help})
+    add_controls(parser, "image", size={"type": size, "default": default_size, "help": help})
 
 
 def open_enhancer(arguments: argparse.Namespace, side: Size) -> Enhancer:
@@ -128,8 +128,12 @@ def add_recording(parser: argparse.ArgumentParser) -> None:
     add("--start", type=ranged(float, 0), default=0.0, help="seconds to skip")
     add("--duration", type=ranged(float, 0.001), default=math.inf, help="seconds to take")
     add("--stride", type=ranged(int, 1), default=1, help="take every Nth frame")
-    add("--fps", type=ranged(float, 0.01, 1000), help="treat a folder's pictures as one camera's frames, at this rate")
-    add("--stereo", action="store_true", help="one colour map for both eyes: two topics, two folders, or one picture")
+    add("--fps", type=ranged(float, 0.01, 1000), help="treat a folder's images as one camera's frames, at this rate")
+    add(
+        "--stereo",
+        action="store_true",
+        help="one colour matrix for both cameras: two topics, two folders, or one image",
+    )
     add_controls(parser, "video")
 
 

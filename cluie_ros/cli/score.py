@@ -1,4 +1,4 @@
-"""Score the weights on folders of pictures, beside the raw pictures and a plain stretch."""
+"""Score the weights on folders of images, beside the raw images and a plain stretch."""
 
 import argparse
 from pathlib import Path
@@ -10,7 +10,7 @@ from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import make_record
 from cluie_ros.cli import options, score_charts, score_compare, score_labelled, score_paper, score_vehicle
 from cluie_ros.enhancer import Enhancer, spread
-from cluie_ros.io.picture_files.pictures import check_suffix, list_files
+from cluie_ros.io.image_files.images import check_suffix, list_files
 from cluie_ros.io.video_files.videos import READABLE
 from cluie_ros.metrics import classical, labelled, learned, quality
 from cluie_ros.metrics.real_charts import LABELS, read_labels
@@ -39,11 +39,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"of images, of pairs (input/ and reference/), or of such folders; of charts, with a {LABELS}; and for "
         "--vehicle, videos and labelled images",
     )
-    add("--reference", type=Path, help="references of the same names, for one folder of pictures")
-    add("--resize", type=options.size, default=256, help="side to resize pictures to first, or native (default: 256)")
+    add("--reference", type=Path, help="references of the same names, for one folder of images")
+    add("--resize", type=options.size, default=256, help="side to resize images to first, or native (default: 256)")
     add("--methods", nargs="+", choices=METHODS, help="(default: raw, stretch and, with no --compare, cluie)")
     add("--compare", nargs="+", action="extend", metavar="NAME=WEIGHTS_OR_FOLDER", help="several weights, or results")
-    add("--csv", type=Path, help="write a row for each picture here")
+    add("--csv", type=Path, help="write a row for each image here")
     add("--sheet", type=Path, help="write a contact sheet here, as .jpg or .png")
     add("--paper", action="store_true", help="the paper's Tables I and II, for whichever of its sets are there")
     add("--vehicle", action="store_true", help="measure what matters on a vehicle: fittings, lamps, water, markers")
@@ -87,7 +87,7 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _find(arguments: argparse.Namespace) -> tuple[dict[str, Items], list[Path]]:
-    """The sets of pictures, and the videos."""
+    """The sets of images, and the videos."""
     sets: dict[str, Items] = {}
     videos: list[Path] = []
     for path in arguments.folders:
@@ -96,7 +96,7 @@ def _find(arguments: argparse.Namespace) -> tuple[dict[str, Items], list[Path]]:
         files = (list_files(path, recursive=True) if path.is_dir() else [path]) if arguments.vehicle else []
         videos += (clips := [file for file in files if file.suffix.lower() in READABLE and file.is_file()])
         if not (found := {} if clips and path.is_file() else find_sets(path, arguments.reference)) and not clips:
-            raise CluieError(f"{path} holds no pictures")
+            raise CluieError(f"{path} holds no images")
         sets |= {f"{path}: {name}" if name in sets else name: items for name, items in found.items()}
     if arguments.paper and not (sets := {name: items for name, items in sets.items() if score_paper.paper_name(name)}):
         raise CluieError("no folder is named for a set of the paper's: UIEB, LSUI, EUVP, C60, Seathru or UCCS")
@@ -127,7 +127,7 @@ class _Contenders:
                 self.methods[name] = PEERS[name]
             elif name in self.compared and given.lower() not in BUNDLED and Path(given).expanduser().is_dir():
                 if arguments.vehicle:
-                    raise CluieError(f"--vehicle draws on each picture, so it can't score the finished ones in {given}")
+                    raise CluieError(f"--vehicle draws on each image, so it can't score the finished ones in {given}")
                 self.methods[name], self.sources[name] = Results(Path(given).expanduser(), sets), f"the folder {given}"
             else:
                 enhancer = options.open_enhancer(argparse.Namespace(**vars(arguments) | {"weights": given}), size)
@@ -197,7 +197,7 @@ def _score(
     for name, items in sets.items():
         shown = spread(range(len(items)), score_compare.SHEET_ROWS) if arguments.sheet else []
         rows[name] = [
-            each._replace(pictures=score_compare.tiles(each.pictures) if number in shown else {})
+            each._replace(images=score_compare.tiles(each.images) if number in shown else {})
             for number, each in enumerate(score_each(name, items, contenders.methods, side, models))
         ]
     scores = {name: means([each.scores for each in scored]) for name, scored in rows.items()}
@@ -233,8 +233,8 @@ def _print_scores(sets: dict[str, Items], scores: score_vehicle.Scores, side: in
         for name, by_method in scores.items()
         for method, each in by_method.items()
     ]
-    print_table(["set", "method", "pictures", *map(str.upper, variants)], rows, text_columns=2)
-    print(f"\nPictures {f'resized to {side}x{side} by area' if side else 'at their own size'}.")
+    print_table(["set", "method", "images", *map(str.upper, variants)], rows, text_columns=2)
+    print(f"\nImages {f'resized to {side}x{side} by area' if side else 'at their own size'}.")
     for name, text in variants.items():
         print(f"{name.upper()}: {text}")
     return variants

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.errors import CluieError
-from cluie_ros.io.picture_files.pictures import read_picture
+from cluie_ros.io.image_files.images import read_image
 from cluie_ros.metrics.real_charts import LABELS, ChartLabel, chart_scores
 from cluie_ros.metrics.scoring import Method, Results, means
 
@@ -24,7 +24,7 @@ def has_labels(folder: Path) -> bool:
 
 
 def _score_image(file: Path, label: ChartLabel, methods: Mapping[str, Method | Results]) -> ByMethod:
-    raw = read_picture(file)
+    raw = read_image(file)
     scores = {}
     for name, method in methods.items():
         result = method.of(file, raw) if isinstance(method, Results) else method(raw)

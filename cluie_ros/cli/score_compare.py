@@ -1,4 +1,4 @@
-"""`cluie score --compare`: paired differences, a row for each picture, and a contact sheet."""
+"""`cluie score --compare`: paired differences, a row for each image, and a contact sheet."""
 
 import csv
 import io
@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from cluie_ros.base import atomic, spreadsheets
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.pictures import write_picture
-from cluie_ros.io.picture_files.views import labelled
-from cluie_ros.metrics.scoring import FEWEST_PICTURES, Scored, paired_interval
+from cluie_ros.io.image_files.images import write_image
+from cluie_ros.io.image_files.views import labelled
+from cluie_ros.metrics.scoring import FEWEST_IMAGES, Scored, paired_interval
 
-_MOST, _TILE = 16, (256, 192)  # entries; a picture's place on the sheet
+_MOST, _TILE = 16, (256, 192)  # entries; an image's place on the sheet
 SHEET_ROWS = 8  # of each set
 
 Rows = Mapping[str, Sequence[Scored]]  # by set
@@ -60,7 +60,7 @@ def differences(rows: Rows, compared: Sequence[str]) -> list[dict[str, object]]:
                         "interval": interval,
                     }
                 )
-                shown = "{:+.3f} to {:+.3f}".format(*interval) if interval else f"under {FEWEST_PICTURES} pictures"
+                shown = "{:+.3f} to {:+.3f}".format(*interval) if interval else f"under {FEWEST_IMAGES} images"
                 lines.append([name, f"{method} - {other}", measure.upper(), f"{mean:+.3f}", shown])
     print()
     print_table(["set", "difference", "measure", "mean", "paired 95% interval"], lines, text_columns=3)
@@ -68,7 +68,7 @@ def differences(rows: Rows, compared: Sequence[str]) -> list[dict[str, object]]:
 
 
 def write_csv(path: Path, rows: Rows, sources: Mapping[str, str]) -> None:
-    """A row for each picture, with a column for each method's each measure."""
+    """A row for each image, with a column for each method's each measure."""
     columns = list(
         dict.fromkeys((m, k) for scored in rows.values() for m, scores in scored[0].scores.items() for k in scores)
     )
@@ -93,16 +93,16 @@ def write_csv(path: Path, rows: Rows, sources: Mapping[str, str]) -> None:
     atomic.write_bytes(path, file.getvalue().encode(errors="backslashreplace"))
 
 
-def tiles(pictures: Mapping[str, Picture]) -> dict[str, Picture]:
+def tiles(images: Mapping[str, Pixels]) -> dict[str, Pixels]:
     return {
-        name: labelled(resize_area(picture, *_TILE), name.encode("ascii", "replace").decode())
-        for name, picture in pictures.items()
+        name: labelled(resize_area(image, *_TILE), name.encode("ascii", "replace").decode())
+        for name, image in images.items()
     }
 
 
 def write_sheet(path: Path, rows: Rows, record: str) -> None:
     """Of the rows that have kept their `tiles`."""
-    shown = [each.pictures for scored in rows.values() for each in scored if each.pictures]
+    shown = [each.images for scored in rows.values() for each in scored if each.images]
     names, blank = max(shown, key=len), np.zeros((*_TILE[::-1], 3), np.uint8)
     sheet = np.vstack([np.hstack([each.get(name, blank) for name in names]) for each in shown])
-    write_picture(path, sheet, record=record)
+    write_image(path, sheet, record=record)

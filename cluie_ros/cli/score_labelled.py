@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cluie_ros.base.console.table import print_table
-from cluie_ros.io.picture_files.pictures import read_picture
+from cluie_ros.io.image_files.images import read_image
 from cluie_ros.metrics import blocks, labelled
 from cluie_ros.metrics.scoring import Method
 
@@ -33,7 +33,7 @@ def score_labelled(paths: Sequence[Path], panned: Path | None, methods: Mapping[
             for row, scores in scorer(path, method).items():
                 table.setdefault(row, {})[name] = scores
     if panned:
-        coded = blocks.through_h264(read_picture(panned))
+        coded = blocks.through_h264(read_image(panned))
         table[panned.name] = {name: {"blocks": blocks.score_blocks(coded, each)} for name, each in methods.items()}
     taken = {measure for by_method in table.values() for scores in by_method.values() for measure in scores}
     columns = {measure: column for measure, column in COLUMNS.items() if measure in taken}

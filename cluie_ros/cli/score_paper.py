@@ -13,11 +13,11 @@ from cluie_ros.enhancer import Enhancer
 from cluie_ros.kernels.native.machine import describe_machine
 from cluie_ros.metrics.scoring import Items
 from cluie_ros.tools.bench.floor import flop_a_pixel
-from cluie_ros.water.dive import drawn_pictures
+from cluie_ros.water.dive import drawn_images
 from cluie_ros.weights import Weights
 
 SIDE = 256
-# By title: its measures with their digits; and by set, the pictures where it gives their number, and CLUIE's figures.
+# By title: its measures with their digits; and by set, the images where it gives their number, and CLUIE's figures.
 _TABLES: dict[str, tuple[dict[str, int], dict[str, tuple[Any, ...]]]] = {
     "Table I": (
         {"psnr": 2, "ssim": 3, "mse": 2},
@@ -64,12 +64,12 @@ def print_tables(
                     rows.append([name, method, str(len(sets[name])), *cells])
         if rows:
             print(f"\n{title}")
-            print_table(["set", "method", "pictures", *map(str.upper, measures)], rows, text_columns=2)
-    picture, paired = (
-        drawn_pictures(SIDE, SIDE)[0],
+            print_table(["set", "method", "images", *map(str.upper, measures)], rows, text_columns=2)
+    image, paired = (
+        drawn_images(SIDE, SIDE)[0],
         [each for each in scores.values() if "psnr" in next(iter(each.values()))],
     )
-    times = interleave({name: functools.partial(each.enhance, picture) for name, (each, _) in networks.items()}, 5)
+    times = interleave({name: functools.partial(each.enhance, image) for name, (each, _) in networks.items()}, 5)
     costs = {
         name: {
             "parameters": sum(each.size for each in weights.tensors.values()),

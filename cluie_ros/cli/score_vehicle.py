@@ -1,4 +1,4 @@
-"""`cluie score --vehicle`: the measures of what a vehicle sees, on anyone's pictures."""
+"""`cluie score --vehicle`: the measures of what a vehicle sees, on anyone's images."""
 
 import contextlib
 import itertools
@@ -10,8 +10,8 @@ from tqdm import tqdm
 from cluie_ros.base.console.table import print_table
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.pairs import Pair
-from cluie_ros.io.picture_files.pictures import read_picture
+from cluie_ros.io.image_files.images import read_image
+from cluie_ros.io.image_files.pairs import Pair
 from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.metrics import cleanliness
 from cluie_ros.metrics.scoring import Items, Method
@@ -23,25 +23,25 @@ COLUMNS = {  # title: (format, meaning)
         "{intrusion:.1f} ({intrusion_90:.1f})",
         "levels by which text, bars, an arm, jaws or a buoy move the rest; the worst one's median (90th percentile)",
     ),
-    "burnt": ("{burnt:.2f}%", "pixels that burn out, at the 90th percentile; meant for lamp-lit pictures"),
+    "burnt": ("{burnt:.2f}%", "pixels that burn out, at the 90th percentile; meant for lamp-lit images"),
     "fall-off": ("{fall_off:.2f}", "the light's unevenness against raw; under 1 is more even; meant for the same"),
     "water": (
         "{water_light:.2f} ({water_red:+.0f})",
         "the least share of its light that drawn empty water keeps (its red less its green, at most)",
     ),
     "invented": (
-        "{invented:.2f} in {invented_pictures}",
+        "{invented:.2f} in {invented_images}",
         "levels of structure added to empty water; the mean over the images that show any",
     ),
     "synthetic": ("{invented_synthetic:.2f}", "the same in synthetic, faintly mottled water"),
-    "chart": ("{chart:.1f}", "CIEDE2000 of a colour chart that is laid into each picture"),
-    "markers": ("{markers} of {markers_laid}", "AprilTags found, of those laid into the pictures"),
-    "rusty": ("{rusty:.0f}% of {rusty_pictures}", "of the pictures that hold nothing red, those that gain a red patch"),
+    "chart": ("{chart:.1f}", "CIEDE2000 of a colour chart that is laid into each image"),
+    "markers": ("{markers} of {markers_laid}", "AprilTags found, of those laid into the images"),
+    "rusty": ("{rusty:.0f}% of {rusty_images}", "of the images that hold nothing red, those that gain a red patch"),
     "split": (
         "{split:.1f}",
         "a* of the darkest parts less the lighter half's, the median where the camera's red is dead",
     ),
-    "cast": ("{cast:.1f} of {cast_pictures}", "the size of the mean a*, the median over the same pictures"),
+    "cast": ("{cast:.1f} of {cast_images}", "the size of the mean a*, the median over the same images"),
 }
 CLIP_COLUMNS = {
     "snow left": ("{snow_left:.2f}", "the share of the light of drawn, drifting specks that remains"),
@@ -56,16 +56,16 @@ Scores = dict[str, dict[str, dict[str, float]]]  # by set, method and measure
 
 def score_sets(sets: Mapping[str, Items], methods: Mapping[str, Method]) -> Scores:
     def score(name: str, method: str) -> dict[str, float]:
-        items = tqdm(sets[name], f"{name}, {method}", unit="picture", leave=False, disable=None)
+        items = tqdm(sets[name], f"{name}, {method}", unit="image", leave=False, disable=None)
         paths = (item.raw if isinstance(item, Pair) else item for item in items)
-        pictures = (resize_area(read_picture(path), WIDTH, HEIGHT) for path in paths)
-        return score_vehicle(pictures, methods[method])
+        images = (resize_area(read_image(path), WIDTH, HEIGHT) for path in paths)
+        return score_vehicle(images, methods[method])
 
     return {name: {method: score(name, method) for method in methods} for name in sets}
 
 
 def _cell(shape: str, scores: Mapping[str, float]) -> str:
-    """Empty where no picture suited the measure."""
+    """Empty where no image suited the measure."""
     try:
         return shape.format(**scores)
     except KeyError:
@@ -97,7 +97,7 @@ def print_scores(sets: Mapping[str, Items], scores: Scores) -> None:
         for name, by_method in scores.items()
         for method, each in by_method.items()
     ]
-    print_table(["set", "method", "pictures", *COLUMNS], rows, text_columns=2)
-    print(f"\nPictures resized to {WIDTH}x{HEIGHT} by area.")
+    print_table(["set", "method", "images", *COLUMNS], rows, text_columns=2)
+    print(f"\nImages resized to {WIDTH}x{HEIGHT} by area.")
     for title, (_, meaning) in COLUMNS.items():
         print(f"{title}: {meaning}")

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", help="udp://ADDRESS:PORT (RTP or MPEG-TS), rtsp://..., /dev/videoN or a recording")
     add("--record", type=Path, metavar="FILE", help="keep the camera's own packets in a new .mkv, .ts, .mp4 or .mov")
-    add("--save-map", type=Path, metavar="FILE", help="keep the colour map when it is held, or else at the end")
+    add("--save-map", type=Path, metavar="FILE", help="keep the map when it is held, or else at the end")
     options.add_controls(parser, "stream")
     options.add_enhancer(parser, "auto", "auto, the default, suits the back end")
     options.add_controls(parser, "video")
@@ -31,9 +31,9 @@ def run(arguments: argparse.Namespace) -> None:
     from cluie_ros.pilot.session import Session
 
     if not (arguments.to or arguments.view or arguments.record or arguments.save or arguments.save_map):
-        raise CluieError("the picture would go nowhere; give --to udp://127.0.0.1:5601, --view 8090 or --save FOLDER")
+        raise CluieError("the image would go nowhere; give --to udp://127.0.0.1:5601, --view 8090 or --save FOLDER")
     if arguments.size is None:
-        raise CluieError("a live picture can't be enhanced at native size; give a size such as 128, or leave it out")
+        raise CluieError("a live image can't be enhanced at native size; give a size such as 128, or leave it out")
     parameters = options.parameters(arguments, source=arguments.source or "''")
     keep_freed_memory(256)
     cv2.setNumThreads(1)  # a helper that has to wait for a core would hold up the frame

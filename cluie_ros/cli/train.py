@@ -27,18 +27,18 @@ log = logging.getLogger(__name__)
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="*", type=Path, help="folders of pairs, laid out as UIEB, LSUI or EUVP, or input/ and reference/")
-    add("--scenes", action="append", type=Path, default=[], help="a folder of pictures taken in air, to simulate from")
+    add("--scenes", action="append", type=Path, default=[], help="a folder of images taken in air, to simulate from")
     add("-o", "--output", type=Path, required=True, help="the run's folder; a checkpoint there is resumed")
     add("--recipe", help="a YAML file or a name (default: finetune with --init, open with --scenes alone, or shipped)")
     add("--set", action="append", metavar="NAME=VALUE", help="change the recipe, as in network.order=raster")
     add("--init", metavar="WEIGHTS", help="start from open, research, photo or a weights file")
-    add("--terms", default="", help="what your own pictures allow; the weights record it, beside any that they inherit")
+    add("--terms", default="", help="what your own images allow; the weights record it, beside any that they inherit")
     add("--val", action="append", type=Path, default=[], help="validation pairs (default: DATA/val, or 5%% held out)")
     add("--minutes", type=ranged(float, 0.001), help="shorten the schedule to fit this time")
     add("--checkpoint-seconds", type=ranged(float, 0), default=60, help="time between checkpoints (default: 60)")
     add("--skip-bad", action="store_true", help="name unusable pairs, and train without them")
     add("--device", choices=("auto", "cpu", "cuda"), default="auto")
-    add("--workers", type=ranged(int, 0), help="processes that make the pictures (default: one a spare core on a GPU)")
+    add("--workers", type=ranged(int, 0), help="processes that make the images (default: one a spare core on a GPU)")
     add_threads(parser)
 
 
@@ -63,11 +63,11 @@ def run(arguments: argparse.Namespace) -> int:
     saved = checkpoint_in(arguments.output)
     recipe = _recipe(arguments, saved)
     if arguments.data and recipe.simulated == 1:
-        raise CluieError("this recipe trains on simulated pairs alone; give pictures taken in air with --scenes")
+        raise CluieError("this recipe trains on simulated pairs alone; give images taken in air with --scenes")
     if arguments.data and arguments.scenes and not recipe.simulated:
         raise CluieError("this recipe draws nothing from --scenes; give it a share, as in --set simulated=0.3")
     if not (arguments.data or arguments.scenes or recipe.simulated == 1):
-        raise CluieError("there is nothing to train on; give folders of pairs, or pictures taken in air with --scenes")
+        raise CluieError("there is nothing to train on; give folders of pairs, or images taken in air with --scenes")
     start = load_weights(arguments.init) if arguments.init else None
     if start and dataclasses.replace(recipe.network, levels=None) not in (
         dataclasses.replace(start.settings, levels=None),
@@ -94,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
         for purpose, sets in (("training", data.train), ("validation", data.validation)):
             counts = ", ".join(f"{name} {len(pairs)}" for name, pairs in sets.items())
-            log.info("%s pairs: %s", purpose, counts or f"simulated, from {len(data.scenes)} pictures")
+            log.info("%s pairs: %s", purpose, counts or f"simulated, from {len(data.scenes)} images")
         trainer = Trainer(recipe, data, arguments.output, context, start, arguments.terms, saved)
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,1 +1,1 @@
-"""The correction, a grid of affine colour maps: how one is made, and how it is applied to a frame."""
+"""The correction, a grid of affine maps: how one is made, and how it is applied to a frame."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Floats, Picture, to_floats
+from cluie_ros.base.arrays import LUMA, Array, Floats, Pixels, to_floats
 from cluie_ros.kernels.native.library import call
 
 Correction = Floats
@@ -15,7 +15,7 @@ MIXING_RIDGE = 1e-2
 GREY_TOLERANCE = 2  # levels by which a codec sets a grey camera's channels apart
 
 
-def grey_if_it_was(raw: Picture, enhanced: Floats) -> Floats:
+def grey_if_it_was(raw: Pixels, enhanced: Floats) -> Floats:
     """A camera that recorded no colour is given none, whatever its frames are encoded as."""
     green = raw[..., 1].astype(np.int16)
     if any(np.abs(raw[..., channel] - green).max() > GREY_TOLERANCE for channel in (0, 2)):
@@ -24,7 +24,7 @@ def grey_if_it_was(raw: Picture, enhanced: Floats) -> Floats:
     return grey
 
 
-def fit(small: Picture, enhanced: Floats, local: bool = True) -> Correction:
+def fit(small: Pixels, enhanced: Floats, local: bool = True) -> Correction:
     """The correction that takes the square `small` closest to `enhanced`; one map for all of it unless `local`."""
     if small.shape != enhanced.shape or small.shape != (len(small), len(small), 3):
         raise ValueError(f"fit got shapes {small.shape} and {enhanced.shape}; expected two equal RGB squares")

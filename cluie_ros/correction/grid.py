@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Floats, Picture, to_floats
+from cluie_ros.base.arrays import LUMA, Array, Floats, Pixels, to_floats
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.base.pixels import resize_area, swap_red_blue
 from cluie_ros.base.system import available_cores
@@ -32,7 +32,7 @@ def _shrink_plane(plane: Array, side: int) -> Array:
     return small
 
 
-def shrink(frame: AnyFrame, side: int) -> Picture:
+def shrink(frame: AnyFrame, side: int) -> Pixels:
     """The frame as an RGB square, by area, with scene in the place of whatever its mask hides."""
     if isinstance(frame, Planes):
         small = frame.pixels_of([_shrink_plane(plane, side) for plane in frame.planes], "rgb")
@@ -46,22 +46,22 @@ def shrink(frame: AnyFrame, side: int) -> Picture:
     return small
 
 
-def fit_one(smalls: Sequence[Picture], enhanced: Sequence[Floats]) -> Correction:
-    """One map for all of these pictures."""
+def fit_one(smalls: Sequence[Pixels], enhanced: Sequence[Floats]) -> Correction:
+    """One map for all of these images."""
     across = math.ceil(math.sqrt(len(smalls)))
     tiles = np.linspace(0, len(smalls) - 1, across**2).round().astype(int).reshape(across, across)
     raw, wanted = (np.vstack([np.hstack([each[n] for n in row]) for row in tiles]) for each in (smalls, enhanced))
     return fit(raw, wanted, local=False)
 
 
-def flatten(correction: Correction, small: Picture) -> Correction:
-    """The one map that comes closest to a grid, on this picture."""
+def flatten(correction: Correction, small: Pixels) -> Correction:
+    """The one map that comes closest to a grid, on this image."""
     if len(correction) == 1:
         return correction
     return fit(small, to_floats(apply(Frame(small), correction)), local=False)
 
 
-def levels_correction(small: Picture) -> Correction:
+def levels_correction(small: Pixels) -> Correction:
     """The stretch that the network starts from, as one map. It needs no weights."""
     reading = np.empty(7, np.float32)
     call("cluie_meter", np.ascontiguousarray(small, np.uint8), *small.shape[:2], reading)
@@ -95,7 +95,7 @@ def canvas_for(frame: Frame, out: Array | None) -> Array:
     return out
 
 
-def apply(frame: Frame, correction: Correction, out: Picture | None = None) -> Picture:
+def apply(frame: Frame, correction: Correction, out: Pixels | None = None) -> Pixels:
     """The corrected frame, in its own channel order; or its luma, if `out` has no channels."""
     pixels, out = dense_rows(frame.pixels), canvas_for(frame, out)
     is_grey = out.ndim == 2

@@ -1,4 +1,4 @@
-"""A colour map as a small YAML file, or as a 3D LUT."""
+"""A map as a small YAML file, or as a 3D LUT."""
 
 import itertools
 import os
@@ -185,9 +185,9 @@ def load_map(path: str | os.PathLike[str]) -> ColourMap:
         terms = np.array([[[getattr(stored, name) for name in _CHANNELS]]])
         return ColourMap(terms, stored.tone_curves(), stored.light_field(), _recorded_depth(record), licence).as_saved()
     except OSError as error:
-        raise CluieError(f"can't read the colour map {path}: {error.strerror}") from error
+        raise CluieError(f"can't read the map {path}: {error.strerror}") from error
     except (CluieError, yaml.YAMLError, RecursionError, ValueError) as error:
-        raise CluieError(f"can't use the colour map {path}: {' '.join(str(error).split())}") from error
+        raise CluieError(f"can't use the map {path}: {' '.join(str(error).split())}") from error
 
 
 def map_record(path: str | os.PathLike[str], colour_map: ColourMap) -> dict[str, str]:

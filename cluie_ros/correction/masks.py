@@ -1,4 +1,4 @@
-"""Reads a mask as users give it: a picture that is white on the scene, or rectangles to leave out."""
+"""Reads a mask as users give it: an image that is white on the scene, or rectangles to leave out."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.limits import check_frame_size
 from cluie_ros.base.mask import Mask
 from cluie_ros.base.pixels import resize
-from cluie_ros.io.picture_files.pictures import SUFFIXES, read_alpha, read_picture
+from cluie_ros.io.image_files.images import SUFFIXES, read_alpha, read_image
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ MaskLike = Mask | str | os.PathLike[str] | Array | Sequence[float] | Sequence[Se
 
 MAX_BOXES = 256
 LEAST_SCENE = 0.01  # of the frame
-FORMS = "expected a picture that is white on the scene, or rectangles as X,Y,W,H in shares of the frame"
+FORMS = "expected an image that is white on the scene, or rectangles as X,Y,W,H in shares of the frame"
 SEPARATORS = r"[\s,;()\[\]]+"
 
 
@@ -46,7 +46,7 @@ def open_mask(given: MaskLike | None) -> Mask | None:
 
 
 def _parts(text: str) -> tuple[list[str], str]:
-    """The pictures and the rectangles, which may be given together. A file's name may hold spaces."""
+    """The images and the rectangles, which may be given together. A file's name may hold spaces."""
     if os.path.exists(os.path.expanduser(text)):
         return [text], ""
     files, numbers, name = list[str](), list[str](), ""
@@ -71,7 +71,7 @@ def _boxes(text: str) -> Array:
     except ValueError as error:
         raise CluieError(f"the mask {text} is not made of fours of numbers; {FORMS}, as in 0,0,1,0.1") from error
     if len(boxes) > MAX_BOXES:
-        raise CluieError(f"the mask has {len(boxes)} rectangles, past the limit of {MAX_BOXES}; draw it as a picture")
+        raise CluieError(f"the mask has {len(boxes)} rectangles, past the limit of {MAX_BOXES}; draw it as an image")
     if not ((boxes >= 0) & (boxes <= 1)).all() or not boxes[:, 2:].all():
         raise CluieError(f"the mask {text} has a rectangle that is empty or is not in shares; {FORMS}, from 0 to 1")
     return boxes
@@ -80,7 +80,7 @@ def _boxes(text: str) -> Array:
 def _from_file(path: Path) -> Array:
     """On an empty layer, one may paint what to hide in black, or else the scene in white."""
     try:
-        scene, alpha = read_picture(path) @ LUMA >= 128, read_alpha(path)
+        scene, alpha = read_image(path) @ LUMA >= 128, read_alpha(path)
     except FrameError as error:
         raise CluieError(f"the mask is unusable: {error}; {FORMS}") from error
     if alpha is not None and alpha.shape == scene.shape:

@@ -18,10 +18,10 @@ from cluie_ros.base.arrays import to_floats
 from cluie_ros.base.console.outcome import conclude
 from cluie_ros.base.errors import CluieError, UnavailableError, require_module
 from cluie_ros.base.timing import interleave
-from cluie_ros.deploy.verification import CHECKED_PICTURES, require_match
+from cluie_ros.deploy.verification import CHECKED_IMAGES, require_match
 from cluie_ros.kernels.gpu import build
 from cluie_ros.kernels.gpu.driver import Gpu, find_gpu
-from cluie_ros.water.dive import drawn_pictures
+from cluie_ros.water.dive import drawn_images
 from cluie_ros.weights import BUNDLED, load_weights
 
 SIDE = 256
@@ -51,8 +51,8 @@ def _run(*command: str | Path) -> str:
 def _network(name: str) -> str:
     weights = load_weights(name)
     ours, theirs = CudaBackend(weights, None, 4), ReferenceBackend(weights, None, 4)
-    pictures = [*drawn_pictures(SIDE, SIDE, CHECKED_PICTURES), *drawn_pictures(337, 543), *drawn_pictures(1, 1)]
-    return require_match("cuda", pictures, ours.trace, theirs, "fp32")
+    images = [*drawn_images(SIDE, SIDE, CHECKED_IMAGES), *drawn_images(337, 543), *drawn_images(1, 1)]
+    return require_match("cuda", images, ours.trace, theirs, "fp32")
 
 
 def _gradients() -> str:
@@ -63,9 +63,7 @@ def _gradients() -> str:
     network = Cluie.from_weights(load_weights("research")).cuda().train()
     twin = copy.deepcopy(network)
     batch = (
-        torch.stack([torch.from_numpy(to_floats(each)) for each in drawn_pictures(64, 64, 2)])
-        .permute(0, 3, 1, 2)
-        .cuda()
+        torch.stack([torch.from_numpy(to_floats(each)) for each in drawn_images(64, 64, 2)]).permute(0, 3, 1, 2).cuda()
     )
     with ops.recording() as orders:
         network(batch).square().mean().backward()
@@ -80,10 +78,10 @@ def _gradients() -> str:
 
 
 def _speed(name: str) -> str:
-    weights, picture = load_weights(name), drawn_pictures(SIDE, SIDE)[0]
+    weights, image = load_weights(name), drawn_images(SIDE, SIDE)[0]
     backends = {"cuda": CudaBackend(weights, SIDE, 4), "reference": ReferenceBackend(weights, SIDE, 4, "cuda")}
     times = interleave(
-        {name: functools.partial(backend.run, picture) for name, backend in backends.items()}, 10, repeats=3
+        {name: functools.partial(backend.run, image) for name, backend in backends.items()}, 10, repeats=3
     )
     ours, theirs = times["cuda"].median, times["reference"].median
     return f"cuda {ours * 1e3:.2f} ms, reference on the GPU {theirs * 1e3:.1f} ms, a ratio of {theirs / ours:.1f}"

@@ -96,12 +96,12 @@ def check_reorder(kernels: CudaKernels, device: str, x: Tensor, clusters: int, e
     """Each stage on the kernel's own result of the stage before, so that only K-means has any slack."""
     found, again = ([part.cpu() for part in kernels.trajectory(x.to(device), clusters)] for _ in range(2))
     _require(all(map(torch.equal, found, again)), "two runs differ")
-    for picture, order, flat_labels, places in zip(x, *found, strict=True):
-        labels = flat_labels.long().view(picture.shape[:2])
+    for image, order, flat_labels, places in zip(x, *found, strict=True):
+        labels = flat_labels.long().view(image.shape[:2])
         if not exact_ties:
-            shared = float((labels == reference.cluster(picture, clusters)).double().mean())
+            shared = float((labels == reference.cluster(image, clusters)).double().mean())
             _require(shared >= MIN_SHARED_LABELS, f"only {shared:.1%} of the tokens are in the reference's cluster")
-            expected = reference.rank_clusters(picture, labels, clusters)[labels.flatten()]
+            expected = reference.rank_clusters(image, labels, clusters)[labels.flatten()]
             _require(torch.equal(places.long(), expected), "the clusters are visited in another order")
         ranks = torch.zeros(clusters, dtype=torch.long).scatter(0, labels.flatten(), places.long())
         _require(torch.equal(order, reference.trace(labels, ranks)), "the tokens are visited in another order")

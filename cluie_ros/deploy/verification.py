@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Floats, Picture
+from cluie_ros.base.arrays import Array, Floats, Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.orders import Orders, Trace, require_permutations
 from cluie_ros.kernels.native import operators
@@ -16,7 +16,7 @@ MIN_PSNR = 60.0  # dB on every image, under the same token orders
 # Under each side's own orders, in dB: at the median, and at worst. One flipped cluster takes a correct engine far
 # lower than rounding does, so these only guard against a wrong order, which shared orders can't show.
 LOOSE_PSNR = {"fp32": (42.0, 24.0), "fp16": (36.0, 22.0)}
-CHECKED_PICTURES = 11
+CHECKED_IMAGES = 11
 TOLERANCES = {"fp32": 1e-3, "fp16": 1e-2}  # of the largest value
 FLOATS = {"fp32": np.float32, "fp16": np.float16}
 
@@ -25,13 +25,13 @@ RunNode = Callable[[str, Sequence[Array], Array, dict[str, int]], Array]
 
 
 class Judge(Protocol):
-    def run(self, rgb: Picture) -> Floats: ...
+    def run(self, rgb: Pixels) -> Floats: ...
 
-    def follow(self, rgb: Picture, orders: Orders) -> Floats: ...
+    def follow(self, rgb: Pixels, orders: Orders) -> Floats: ...
 
 
 def psnr(found: Floats, expected: Floats) -> float:
-    """Of pictures in 0..1."""
+    """Of images in 0..1."""
     return -10 * math.log10(float(np.mean(np.square(found - expected, dtype=np.float64))) + 1e-20)
 
 
@@ -40,27 +40,27 @@ def remedy(precision: str) -> str:
     return f"nothing was stored; {offer}please report it, with build_report.txt"
 
 
-def parity(pictures: Sequence[Picture], traces: Iterable[Trace], judge: Judge) -> float:
+def parity(images: Sequence[Pixels], traces: Iterable[Trace], judge: Judge) -> float:
     """The worst PSNR, with the judge taking the same token orders."""
     scores = []
-    for picture, (enhanced, orders) in zip(pictures, traces, strict=True):
+    for image, (enhanced, orders) in zip(images, traces, strict=True):
         require_permutations(orders)
-        scores.append(psnr(enhanced, judge.follow(picture, orders)))
+        scores.append(psnr(enhanced, judge.follow(image, orders)))
     return float(np.min(scores))  # which, unlike Python's, keeps a NaN
 
 
 def require_match(
-    name: str, pictures: Sequence[Picture], trace: Callable[[Picture], Trace], judge: Judge, precision: str
+    name: str, images: Sequence[Pixels], trace: Callable[[Pixels], Trace], judge: Judge, precision: str
 ) -> str:
     try:
-        traces = list(map(trace, pictures))
-        shared = parity(pictures, traces, judge)
+        traces = list(map(trace, images))
+        shared = parity(images, traces, judge)
     except CluieError as error:
         raise CluieError(f"{name} fails: {error}; {remedy(precision)}") from error
     found = f"{shared:.1f} dB at worst under the same orders"
     if not shared >= MIN_PSNR:
         raise CluieError(f"{name} matches to {found}, where {MIN_PSNR:.0f} are needed; {remedy(precision)}")
-    scores = [psnr(each.enhanced, judge.run(picture)) for picture, each in zip(pictures, traces, strict=True)]
+    scores = [psnr(each.enhanced, judge.run(image)) for image, each in zip(images, traces, strict=True)]
     median, worst = float(np.median(scores)), float(np.min(scores))
     loose = f"{median:.1f} dB at the median and {worst:.1f} dB at worst under its own"
     needed, floor = LOOSE_PSNR[precision]
@@ -81,7 +81,7 @@ def _require_close(name: str, found: Array, expected: Array, precision: str) -> 
 def check_plugins(run_node: RunNode, settings: Settings, size: int, precision: str) -> Iterator[str]:
     """At the network's narrowest level and at its widest, for which the kernels take another path.
 
-    A wrong order barely shows in a picture's PSNR, so this comes first.
+    A wrong order barely shows in an image's PSNR, so this comes first.
     """
     side = -(-size // 8) * 8
     for level in ((side, settings.width), (max(side // 8, 4), 8 * settings.width)):

@@ -18,14 +18,14 @@ from cluie_ros.base.provenance import DIGEST_LENGTH
 from cluie_ros.base.system import available_cores
 from cluie_ros.base.timing import interleave
 from cluie_ros.deploy.readiness import check_setup
-from cluie_ros.deploy.verification import CHECKED_PICTURES, check_plugins, remedy, require_match
+from cluie_ros.deploy.verification import CHECKED_IMAGES, check_plugins, remedy, require_match
 from cluie_ros.engine.builder import build_plan
 from cluie_ros.engine.cache import Engine, Key, store_engine
 from cluie_ros.engine.libraries import load_plugins, load_tensorrt, on_device
 from cluie_ros.engine.runner import Runner
 from cluie_ros.kernels.gpu.build import build_library, cache_folder, separate_launches
 from cluie_ros.kernels.gpu.driver import find_gpu
-from cluie_ros.water.dive import drawn_pictures
+from cluie_ros.water.dive import drawn_images
 from cluie_ros.weights import Weights
 
 log = logging.getLogger(__name__)
@@ -48,15 +48,15 @@ def _run_node(library: Path, name: str, inputs: Sequence[Array], like: Array, at
 def _check_engine(
     runner: Runner, judge: CpuBackend | ReferenceBackend, on_cpu: CpuBackend, size: int, precision: str
 ) -> str:
-    pictures = drawn_pictures(size, size, CHECKED_PICTURES)
-    match = require_match("the engine", pictures, runner.trace, judge, precision)
+    images = drawn_images(size, size, CHECKED_IMAGES)
+    match = require_match("the engine", images, runner.trace, judge, precision)
     for colour in ((0, 0, 0), (255, 255, 255), (2, 90, 140)):
         if not np.isfinite(runner.enhance(np.full((size, size, 3), colour, np.uint8))).all():
-            raise CluieError(f"the engine gives NaN on a flat picture of {colour}; {remedy(precision)}")
+            raise CluieError(f"the engine gives NaN on a flat image of {colour}; {remedy(precision)}")
     runs = {"engine": runner.enhance, "cpu": on_cpu.run}
-    times = interleave({name: functools.partial(run, pictures[0]) for name, run in runs.items()}, 30)
+    times = interleave({name: functools.partial(run, images[0]) for name, run in runs.items()}, 30)
     ours, cpus = (1e3 * times[name].median for name in runs)
-    speed = f"{ours:.2f} ms a picture, {runner.launch_mode}, where the CPU takes {cpus:.2f}"
+    speed = f"{ours:.2f} ms an image, {runner.launch_mode}, where the CPU takes {cpus:.2f}"
     return f"{precision.upper()} at {size}x{size}: {speed}; against {judge.name}, {match}"
 
 

@@ -59,7 +59,7 @@ def store_engine(engine: Engine) -> Path:
     """With a copy of the very plugin library that it was checked with."""
     library = engine.library.read_bytes()
     header = {"key": dataclasses.asdict(engine.key), "plan": _digest(engine.plan), "library": _digest(library)}
-    header["separate launches"] = "yes" * engine.separate_launches
+    header["separate launches"] = "yes" if engine.separate_launches else ""
     atomic.write_bytes(_library_path(_digest(library)), library)
     path = cache_folder() / f"{_digest(repr(engine.key).encode())[:16]}.engine"
     atomic.write_bytes(path, json.dumps(header).encode() + b"\n" + engine.plan)
@@ -83,7 +83,7 @@ def _header(path: Path) -> tuple[Key, dict[str, Any]] | None:
 def find_engine(weights: Weights, tensorrt: str, gpu: Gpu, size: int) -> Engine:
     """The newest that fits. Raises UnavailableError, with what is wrong with the nearest."""
     wanted = Key.here(weights, tensorrt, gpu, size)
-    remedy = REBUILD + f" --size {size}" * (size != 256)
+    remedy = REBUILD if size == 256 else f"{REBUILD} --size {size}"
     paths = sorted(cache_folder().glob("*.engine"), key=lambda path: -path.stat().st_mtime_ns)
     headers = {path: header for path in paths if (header := _header(path))}
     if not headers:
@@ -96,7 +96,8 @@ def find_engine(weights: Weights, tensorrt: str, gpu: Gpu, size: int) -> Engine:
     path = min(headers, key=lambda path: len(headers[path][0].differences(wanted)))
     key, digests = headers[path]
     if differences := key.differences(wanted):
-        remedy += ", with the same --weights as here" * (key.weights != wanted.weights)
+        if key.weights != wanted.weights:
+            remedy += ", with the same --weights as here"
         raise UnavailableError(f"the engine was built {', and '.join(differences)}; rebuild it: {remedy}")
     plan, library = path.read_bytes().partition(b"\n")[2], _library_path(digests["library"])
     if _digest(plan) != digests["plan"]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Floats, Picture, to_floats
+from cluie_ros.base.arrays import Array, Floats, Pixels, to_floats
 from cluie_ros.base.errors import CluieError, FrameError, UnavailableError
 from cluie_ros.base.orders import ORDER_PREFIX, Trace
 from cluie_ros.engine.libraries import REBUILD, load_plugins, load_pycuda, load_tensorrt, logger, on_device
@@ -124,12 +124,12 @@ class Runner:
             (output,) = self._outputs.values()
             return np.array(output.host)
 
-    def enhance(self, rgb: Picture) -> Floats:
+    def enhance(self, rgb: Pixels) -> Floats:
         """For an engine of the whole network."""
         enhanced: Floats = self.run({"image": to_floats(rgb).transpose(2, 0, 1)[None]})[0].transpose(1, 2, 0)
         return enhanced
 
-    def trace(self, rgb: Picture) -> Trace:
+    def trace(self, rgb: Pixels) -> Trace:
         with self._lock:
             enhanced = self.enhance(rgb)
             with on_device():

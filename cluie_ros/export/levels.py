@@ -1,4 +1,4 @@
-"""Both kinds of levels as standard ONNX nodes, on a (1, 3, H, W) FP32 picture."""
+"""Both kinds of levels as standard ONNX nodes, on a (1, 3, H, W) FP32 image."""
 
 import math
 

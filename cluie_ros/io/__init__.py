@@ -1,1 +1,1 @@
-"""Pictures in and out: recordings, bags, messages, video files and picture files."""
+"""Images in and out: recordings, bags, messages, video files and image files."""

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from cluie_ros.base.errors import CluieError
-from cluie_ros.io.picture_files import tiff
-from cluie_ros.io.picture_files.photographs import read_pages
+from cluie_ros.io.image_files import tiff
+from cluie_ros.io.image_files.photographs import read_pages
 
 _HEAD, _TAIL = 4200, 16
 _ENDINGS = {b"\xff\xd8": b"\xff\xd9", b"\x89PNG": b"IEND\xaeB`\x82", b"\x89MCAP": b"\x89MCAP0\r\n"}

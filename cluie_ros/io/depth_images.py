@@ -9,9 +9,9 @@ import numpy as np
 
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.io.image_files.images import decode, list_images
+from cluie_ros.io.image_files.photographs import read_pages
 from cluie_ros.io.messages import CompressedImage, Message, RawImage
-from cluie_ros.io.picture_files.photographs import read_pages
-from cluie_ros.io.picture_files.pictures import decode, list_pictures
 from cluie_ros.io.recordings import Recording, Sample, Window
 
 STAMP_TOLERANCE_S, READ_AHEAD_S, KEPT = 0.1, 0.3, 32
@@ -30,7 +30,7 @@ class DepthFolder:
     """An image's depth has its path within the folder, or else its name, with any suffix."""
 
     def __init__(self, folder: Path) -> None:
-        files = list_pictures(folder, recursive=True)
+        files = list_images(folder, recursive=True)
         if not files:
             raise CluieError(f"--range is {folder}, which holds no depth images")
         self._files = {Path(file.stem): file for file in files}

@@ -15,8 +15,8 @@ from cluie_ros.io.bags.files import (
     holds_one_recording,
     storage_suffix,
 )
-from cluie_ros.io.picture_files.annotations import Content, content_of
-from cluie_ros.io.picture_files.pictures import SUFFIXES, list_files, natural_key
+from cluie_ros.io.image_files.annotations import Content, content_of
+from cluie_ros.io.image_files.images import SUFFIXES, list_files, natural_key
 from cluie_ros.io.sidecars import find_sidecars
 from cluie_ros.io.video_files.videos import READABLE
 

@@ -11,8 +11,8 @@ from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import digest, name_source
 from cluie_ros.io.bags.files import bag_files
 from cluie_ros.io.depth_images import DepthFolder, DepthTopic
-from cluie_ros.io.picture_files.exif import read_exif, taken_at
-from cluie_ros.io.picture_files.pictures import list_pictures
+from cluie_ros.io.image_files.exif import read_exif, taken_at
+from cluie_ros.io.image_files.images import list_images
 from cluie_ros.io.recordings import Recording, Sample
 from cluie_ros.io.recordings.base import RangeOf
 from cluie_ros.io.recordings.files import FolderRecording
@@ -42,7 +42,7 @@ class Given:
             "telemetry": files and digest(files.encode(errors="surrogateescape")),
             "telemetry_offset": self.offset,
             "telemetry_source": dict(self.choices),
-            "range": name_source(folder, list_pictures(folder, recursive=True)) if folder else self.range,
+            "range": name_source(folder, list_images(folder, recursive=True)) if folder else self.range,
         }
         return {name: value for name, value in settings.items() if value}
 
@@ -111,7 +111,7 @@ class Whereabouts:
         return self._counted(self.of_files.at(taken_at(read_exif(file))).altitude)
 
     def ranges(self, recording: Recording) -> RangeOf:
-        """For one pass over one camera."""
+        """For one ignore one camera."""
         if isinstance(recording, FolderRecording):
             return lambda sample: self.range_of_file(recording.file_of(sample), Path(sample.header.frame_id))
         if self._depths:

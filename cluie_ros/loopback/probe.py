@@ -15,7 +15,7 @@ from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CompressedImage, Image
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.io.messages import DecodedImage, EncodedFrame, Message, RawImage
 from cluie_ros.node.camera_info import set_header
 
@@ -37,7 +37,7 @@ def to_ros(message: Message) -> Any:
     return converted
 
 
-def pixels_of(image: Any) -> Picture:
+def pixels_of(image: Any) -> Pixels:
     """Of an Image with three bytes a pixel and no padding."""
     return np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)
 

@@ -1,1 +1,1 @@
-"""Measures of pictures and of sequences; docs/scores.md says which variant each is."""
+"""Measures of images and of sequences; docs/scores.md says which variant each is."""

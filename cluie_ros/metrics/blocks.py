@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.schema import expect
 from cluie_ros.io.video_files.pyav import load_av
 from cluie_ros.metrics.sight import grain
@@ -13,7 +13,7 @@ PANNED_WIDTH = 2200
 FILTERS = ("scale", f"{PANNED_WIDTH}:-2"), ("crop", f"{WIDTH}:{HEIGHT}:n*4:0"), ("noise", "alls=4:allf=t")
 
 
-def through_h264(rgb: Picture, bitrate: int = 2_000_000) -> Picture:
+def through_h264(rgb: Pixels, bitrate: int = 2_000_000) -> Pixels:
     """The last frame of a second's pan across the image, with a sensor's noise, as a tether would deliver it."""
     height, width = rgb.shape[:2]
     expect(height * PANNED_WIDTH >= HEIGHT * width, "the image's size", f"{width}x{height}", "one no wider than 2:1")
@@ -30,10 +30,10 @@ def through_h264(rgb: Picture, bitrate: int = 2_000_000) -> Picture:
         still.pts = number
         graph.push(still)
         (decoded,) = (frame for packet in encoder.encode(graph.pull()) for frame in decoder.decode(packet))
-    last: Picture = decoded.to_ndarray(format="rgb24")
+    last: Pixels = decoded.to_ndarray(format="rgb24")
     return last
 
 
-def score_blocks(coded: Picture, enhance: Callable[[Picture], Picture]) -> float:
+def score_blocks(coded: Pixels, enhance: Callable[[Pixels], Pixels]) -> float:
     """The top tenth of the image must be open water."""
     return grain(coded, enhance(coded), [(slice(len(coded) // 10), slice(None))])[0]

@@ -1,9 +1,9 @@
-"""A 24-patch colour chart, laid into a picture under that picture's own water."""
+"""A 24-patch colour chart, laid into an image under that image's own water."""
 
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture, to_picture
+from cluie_ros.base.arrays import Array, Pixels, to_pixels
 
 # The sRGB values that are published for the classic ColorChecker, row by row.
 PATCHES = np.frombuffer(
@@ -17,22 +17,22 @@ PATCH, BORDER = 26, 3  # pixels
 TRANSMISSION = 0.65
 
 
-def _place(picture: Picture) -> tuple[slice, slice]:
-    top, left = (picture.shape[0] - 4 * PATCH) // 2, (picture.shape[1] - 6 * PATCH) // 2
+def _place(image: Pixels) -> tuple[slice, slice]:
+    top, left = (image.shape[0] - 4 * PATCH) // 2, (image.shape[1] - 6 * PATCH) // 2
     return slice(top, top + 4 * PATCH), slice(left, left + 6 * PATCH)
 
 
-def lay_chart(rgb: Picture) -> Picture:
-    """The mean colour of what the chart covers stands for both the light's colour and the veil."""
+def lay_chart(rgb: Pixels) -> Pixels:
+    """The mean colour of what the chart covers stands for both the light's colour and the haze."""
     place, laid = _place(rgb), rgb.copy()
     water = rgb[place].mean(axis=(0, 1)) / 255
     inside = np.pad(np.ones((PATCH - 2 * BORDER,) * 2), BORDER)
     face = np.kron(PATCHES / 255, inside[..., None])
-    laid[place] = to_picture(TRANSMISSION * face * water / 0.5 + (1 - TRANSMISSION) * water)
+    laid[place] = to_pixels(TRANSMISSION * face * water / 0.5 + (1 - TRANSMISSION) * water)
     return laid
 
 
-def chart_error(result: Picture) -> float:
+def chart_error(result: Pixels) -> float:
     """The mean CIEDE2000 of the patches."""
     core = slice(2 * BORDER, -2 * BORDER)
     seen = result[_place(result)].reshape(4, PATCH, 6, PATCH, 3)[:, core, :, core].mean(axis=(1, 3))

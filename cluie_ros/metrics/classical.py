@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 
 
-def stretch(rgb: Picture) -> Picture:
+def stretch(rgb: Pixels) -> Pixels:
     """Each channel's 0.5% to 99.5% range, spread over all levels."""
     planes = []
     for plane in cv2.split(rgb):
@@ -18,7 +18,7 @@ def stretch(rgb: Picture) -> Picture:
     return stretched
 
 
-def clahe(rgb: Picture, limit: float = 3.0) -> Picture:
+def clahe(rgb: Pixels, limit: float = 3.0) -> Pixels:
     """OpenCV's CLAHE on L*, with 8x8 tiles."""
     lightness, a, b = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB))
     equalised = cv2.createCLAHE(limit, (8, 8)).apply(lightness)
@@ -26,5 +26,5 @@ def clahe(rgb: Picture, limit: float = 3.0) -> Picture:
     return result
 
 
-def stretch_and_clahe(rgb: Picture, limit: float = 2.0) -> Picture:
+def stretch_and_clahe(rgb: Pixels, limit: float = 2.0) -> Pixels:
     return clahe(stretch(rgb), limit)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 
 WIDTH, HEIGHT, SETTLING, FRAMES = 640, 360, 10, 40
 SPECKS, RADII, LIGHTS, DRIFT = 250, (0.6, 2.5), (20, 90), 3.0
 ROPE_LIGHT, NOISE = 25, 4.0
 
 # From a clip, and the amounts of `snow` and `denoise`, to the cleaned clip.
-Filter = Callable[[Sequence[Picture], float, float], Sequence[Picture]]
+Filter = Callable[[Sequence[Pixels], float, float], Sequence[Pixels]]
 
 
 def snowfall(count: int) -> Iterator[Array]:
@@ -37,12 +37,12 @@ def rope(number: int) -> Array:
     return line
 
 
-def _plus(picture: Array, light: Array) -> Picture:
-    lit: Picture = np.clip(np.rint(picture + np.atleast_3d(light)), 0, 255).astype(np.uint8)
+def _plus(image: Array, light: Array) -> Pixels:
+    lit: Pixels = np.clip(np.rint(image + np.atleast_3d(light)), 0, 255).astype(np.uint8)
     return lit
 
 
-def _settled(clip: Sequence[Picture]) -> Array:
+def _settled(clip: Sequence[Pixels]) -> Array:
     return np.array(clip[SETTLING:], np.float32)
 
 
@@ -50,11 +50,11 @@ def _psnr(found: Array, wanted: Array) -> float:
     return 10 * math.log10(255**2 / max(float(np.square(found - wanted).mean()), 1e-4))
 
 
-def score_clip(clip: Sequence[Picture], clean: Filter) -> dict[str, float]:
+def score_clip(clip: Sequence[Pixels], clean: Filter) -> dict[str, float]:
     """`clip` has more than SETTLING frames of WIDTH x HEIGHT."""
     rng, plain, layers = np.random.default_rng(0), _settled(clip), list(snowfall(len(clip)))
-    snowy = [_plus(picture, layer) for picture, layer in zip(clip, layers, strict=True)]
-    noisy = [_plus(picture, rng.normal(0, NOISE, picture.shape)) for picture in clip]
+    snowy = [_plus(image, layer) for image, layer in zip(clip, layers, strict=True)]
+    noisy = [_plus(image, rng.normal(0, NOISE, image.shape)) for image in clip]
     unsnowed, added = _settled(clean(clip, 1, 0)), _settled(snowy) - plain
     # Beside the clean clip through the same filter, so that taking out the clip's own snow earns nothing.
     left = (_settled(clean(snowy, 1, 0)) - unsnowed)[added > 0].sum() / added.sum()

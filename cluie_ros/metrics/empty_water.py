@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 
 GRAIN, DETAIL, BLOTCH = 2, 6, 24  # sigmas in pixels, at 640x360: of noise, of a scene's detail, and of a blotch
 FEATURELESS = 0.5  # levels of detail, as an RMS, under which a place is empty
@@ -18,7 +18,7 @@ def _blur(values: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(values, (0, 0), sigma)
 
 
-def find_empty_water(rgb: Picture) -> Array:
+def find_empty_water(rgb: Pixels) -> Array:
     """A mask, from the raw image alone, so that every method is judged on the same pixels."""
     levels = rgb.astype(np.float32)
     band = _blur(levels, GRAIN) - _blur(levels, DETAIL)
@@ -30,7 +30,7 @@ def find_empty_water(rgb: Picture) -> Array:
     return water
 
 
-def invented_structure(rgb: Picture, result: Picture) -> float | None:
+def invented_structure(rgb: Pixels, result: Pixels) -> float | None:
     """The RMS, in levels, of the blotches that were added to empty water. None if the image has too little of it."""
     water = find_empty_water(rgb)
     if water.mean() < LEAST_SHARE:
@@ -41,7 +41,7 @@ def invented_structure(rgb: Picture, result: Picture) -> float | None:
     return float(np.sqrt(np.square(fine - coarse).mean()))
 
 
-def mottled(water: Picture, count: int = 2) -> Iterator[Picture]:
+def mottled(water: Pixels, count: int = 2) -> Iterator[Pixels]:
     """Versions of a smooth image with faint clouds of silt, of about a level, as real water has."""
     height, width = water.shape[:2]
     for seed in range(count):

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 
 FEATURES = 1000
 RATIO = 0.8  # of the best match's distance to the second best's
@@ -25,7 +25,7 @@ class Tracker:
         self._tracks = self._links = 0
         self.new_tracks = 0  # that the latest frame began
 
-    def track(self, rgb: Picture, continues: bool) -> int:
+    def track(self, rgb: Pixels, continues: bool) -> int:
         """How many features of the frame before survive into this one."""
         points, descriptors = np.zeros((0, 2), np.float32), None
         if min(rgb.shape[:2]) >= MIN_SIDE:

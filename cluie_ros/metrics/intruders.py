@@ -1,11 +1,11 @@
-"""The five things that the intrusion measure draws into a picture. Training never sees these very shapes."""
+"""The five things that the intrusion measure draws into an image. Training never sees these very shapes."""
 
 from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 
 BUOY_SHARE = 0.03  # of the area
 
@@ -52,8 +52,8 @@ INTRUDERS: dict[str, tuple[Callable[[Array], None], tuple[int, int, int]]] = {
 }
 
 
-def intrude(rgb: Picture, name: str) -> tuple[Picture, Array]:
-    """The picture with the intruder in it, and each pixel's distance from the intruder."""
+def intrude(rgb: Pixels, name: str) -> tuple[Pixels, Array]:
+    """The image with the intruder in it, and each pixel's distance from the intruder."""
     draw, colour = INTRUDERS[name]
     cover = np.zeros(rgb.shape[:2], np.uint8)
     draw(cover)

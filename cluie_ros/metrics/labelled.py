@@ -9,15 +9,15 @@ import cv2
 import numpy as np
 
 from cluie_ros.base import schema
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.base.schema import expect
-from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
+from cluie_ros.io.image_files.images import list_images, read_image
 from cluie_ros.metrics import sight
 from cluie_ros.metrics.real_charts import read_entries
 
-Method = Callable[[Picture], Picture]
+Method = Callable[[Pixels], Pixels]
 Scores = dict[str, dict[str, float]]  # by row and measure
 
 CLEAR, BUOYS = "clear", "boxes.json"
@@ -31,18 +31,18 @@ def scorer_for(path: Path) -> Callable[[Path, Method], Scores] | None:
         return score_water
     if (path / BUOYS).is_file():
         return score_buoys
-    if path.is_dir() and any(file.stem == CLEAR for file in list_pictures(path)):
+    if path.is_dir() and any(file.stem == CLEAR for file in list_images(path)):
         return score_murk
     return None
 
 
 def score_murk(folder: Path, enhance: Method) -> Scores:
     """Each image shows the scene of the one that is named `clear`, from the same place."""
-    files = {file.stem: file for file in list_pictures(folder)}
-    clear, scores = read_picture(files.pop(CLEAR)), {}
+    files = {file.stem: file for file in list_images(folder)}
+    clear, scores = read_image(files.pop(CLEAR)), {}
     expect(min(clear.shape[:2]) >= sight.TILE, "the clear image", clear.shape[1::-1], f"{sight.TILE} pixels a side")
     for file in files.values():
-        raw = read_picture(file)
+        raw = read_image(file)
         expect(raw.shape == clear.shape, f"the size of {file}", raw.shape[1::-1], "that of the clear image")
         result = enhance(raw)
         scores[file.name] = {"seen": sight.seen(result, clear), "matches": sight.matches(result, clear)}
@@ -67,7 +67,7 @@ def _water_boxes(file: Path) -> dict[Path, tuple[tuple[float, ...], ...]]:
     return labels
 
 
-def kept_chroma(raw: Picture, result: Picture, boxes: tuple[tuple[float, ...], ...]) -> Array:
+def kept_chroma(raw: Pixels, result: Pixels, boxes: tuple[tuple[float, ...], ...]) -> Array:
     """For each pixel of a small copy's boxes, the share of its raw colour that it keeps. Grey water gives none."""
     before, after = (
         cv2.GaussianBlur(resize_area(sight.lab_of(rgb), LOOK_SIDE, LOOK_SIDE), (0, 0), LOOK_BLUR)[..., 1:]
@@ -96,7 +96,7 @@ def water_look(kept: list[Array]) -> dict[str, float]:
 def score_water(file: Path, enhance: Method) -> Scores:
     grains, kept = defaultdict[float, list[float]](list), []
     for path, boxes in _water_boxes(file).items():
-        original = read_picture(path)
+        original = read_image(path)
         for scale in (1, ENLARGED):
             raw: Array = cv2.resize(original, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
             result = enhance(raw)
@@ -123,7 +123,7 @@ def _buoys(file: Path) -> dict[str, list[tuple[str, tuple[float, ...]]]]:
 def score_buoys(folder: Path, enhance: Method) -> Scores:
     gains, right = [], defaultdict[str, list[bool]](list)
     for name, buoys in _buoys(folder / BUOYS).items():
-        raw = read_picture(folder / name)
+        raw = read_image(folder / name)
         before, after = sight.lab_of(raw), sight.lab_of(enhance(raw))
         for colour, box in buoys:
             raw_distance = np.linalg.norm(np.subtract(*sight.buoy_colours(before, box)))

@@ -1,6 +1,6 @@
 """MUSIQ and NIMA, through pyiqa, which fetches their models on first use."""
 
-from cluie_ros.base.arrays import Picture, to_floats
+from cluie_ros.base.arrays import Pixels, to_floats
 from cluie_ros.base.errors import CluieError
 
 VARIANTS = {"musiq": "pyiqa's musiq (KonIQ-10k)", "nima": "pyiqa's nima (AVA)"}
@@ -18,7 +18,7 @@ class LearnedScores:
                 "first use, so go online once, or leave out --learned"
             ) from error
 
-    def __call__(self, rgb: Picture) -> dict[str, float]:
+    def __call__(self, rgb: Pixels) -> dict[str, float]:
         import torch
 
         image = torch.from_numpy(to_floats(rgb)).permute(2, 0, 1)[None]

@@ -1,4 +1,4 @@
-"""Fiducial markers: read in a dive, and laid into pictures to be found."""
+"""Fiducial markers: read in a dive, and laid into images to be found."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.errors import CluieError
 
 # Each holds the smaller dictionaries of its kind too. Those with more bits come first, and win where two read one tag.
@@ -41,12 +41,12 @@ def _detect(grey: Array, family: str) -> list[tuple[int, Array]]:
     return [(int(number), each.reshape(4, 2)) for number, each in found]
 
 
-def find_laid_markers(rgb: Picture) -> set[Marker]:
+def find_laid_markers(rgb: Pixels) -> set[Marker]:
     return {(LAID_FAMILY, number) for number, _ in _detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), LAID_FAMILY)}
 
 
-def lay_markers(rgb: Picture, seed: int) -> tuple[Picture, set[Marker]]:
-    """One AprilTag at each transmission, behind a veil of the colour that it covers. `rgb` is at least 300x200."""
+def lay_markers(rgb: Pixels, seed: int) -> tuple[Pixels, set[Marker]]:
+    """One AprilTag at each transmission, behind a haze of the colour that it covers. `rgb` is at least 300x200."""
     if not aruco:
         raise CluieError(f"this OpenCV, {cv2.__version__}, has no marker detector; install 4.7 or later")
     rng, scene = np.random.default_rng(seed), rgb.astype(np.float32)
@@ -56,8 +56,8 @@ def lay_markers(rgb: Picture, seed: int) -> tuple[Picture, set[Marker]]:
         centre = np.array([(1 + number // 3) / 3, (1 + 2 * (number % 3)) / 6]) * rgb.shape[:2]
         top, left = (centre - len(tag) / 2).astype(int)
         place = scene[top : top + len(tag), left : left + len(tag)]
-        veil = place.mean(axis=(0, 1))
-        place[:] = (1 - transmission) * veil + transmission * tag * veil / (veil.max() + 1)
+        haze = place.mean(axis=(0, 1))
+        place[:] = (1 - transmission) * haze + transmission * tag * haze / (haze.max() + 1)
     seen = cv2.GaussianBlur(scene, (0, 0), BLUR) + rng.normal(0, NOISE, scene.shape)
     return np.rint(seen).clip(0, 255).astype(np.uint8), {(LAID_FAMILY, number) for number in range(len(TRANSMISSIONS))}
 
@@ -93,10 +93,10 @@ class MarkerCount:
             name for name, size in zip(_sizes_of(family), SIZES, strict=False) if size > highest or name == family
         )
 
-    def count(self, pictures: Mapping[str, Picture]) -> dict[str, dict[str, int]]:
+    def count(self, images: Mapping[str, Pixels]) -> dict[str, dict[str, int]]:
         """In one frame, by method and then by family."""
-        greys = {method: cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for method, picture in pictures.items()}
-        counts: dict[str, dict[str, int]] = {method: {} for method in pictures}
+        greys = {method: cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for method, image in images.items()}
+        counts: dict[str, dict[str, int]] = {method: {} for method in images}
         for family in self._candidates:
             found = {method: _readable(grey, family) for method, grey in greys.items()}
             self._sightings[family].update(number for numbers in found.values() for number in numbers)

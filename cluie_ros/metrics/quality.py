@@ -1,36 +1,36 @@
-"""Scores of one RGB picture, with and without a reference."""
+"""Scores of one RGB image, with and without a reference."""
 
 import math
 
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.pixels import resize_area
 
 VARIANTS = {
-    "psnr": "RGB, mean over pictures",
+    "psnr": "RGB, mean over images",
     "ssim": "scikit-image, RGB, 7x7 uniform window",
     "mse": "true mean squared error, in 8-bit levels",
     "uciqe": "as in JOU-UIP/UCIQE (8-bit Lab, offsets left in)",
     "uiqm": "as in FUnIE-GAN, at 256x256",
 }
 UIQM_SIDE, UIQM_BLOCK = 256, 10
-MAX_PSNR = 100.0  # stands for identical pictures, since JSON has no infinity
+MAX_PSNR = 100.0  # stands for identical images, since JSON has no infinity
 SSIM_WINDOW = 7
 
 
-def compare(picture: Picture, reference: Picture) -> dict[str, float]:
+def compare(image: Pixels, reference: Pixels) -> dict[str, float]:
     from skimage.metrics import structural_similarity
 
-    mse = float(np.mean(np.square(picture.astype(np.float64) - reference)))
+    mse = float(np.mean(np.square(image.astype(np.float64) - reference)))
     scores = {"psnr": min(MAX_PSNR, 10 * math.log10(255**2 / max(mse, 1e-12))), "mse": mse}
-    if min(picture.shape[:2]) >= SSIM_WINDOW:
-        scores["ssim"] = float(structural_similarity(picture, reference, channel_axis=2, data_range=255))
+    if min(image.shape[:2]) >= SSIM_WINDOW:
+        scores["ssim"] = float(structural_similarity(image, reference, channel_axis=2, data_range=255))
     return scores
 
 
-def uciqe(rgb: Picture) -> float:
+def uciqe(rgb: Pixels) -> float:
     lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB)
     lightness, a, b = (plane.astype(np.float32) / 255 for plane in cv2.split(lab))
     chroma = cv2.magnitude(a, b)
@@ -63,7 +63,7 @@ def _sharpness(plane: Array) -> float:
     return float(2 * np.log(high[low > 0] / low[low > 0]).sum() / low.size)
 
 
-def uiqm(rgb: Picture) -> float:
+def uiqm(rgb: Pixels) -> float:
     pixels = resize_area(rgb, UIQM_SIDE, UIQM_SIDE).astype(np.float32)
     planes = cv2.split(pixels)
     sharpness = sum(weight * _sharpness(plane) for weight, plane in zip((0.299, 0.587, 0.144), planes, strict=True))

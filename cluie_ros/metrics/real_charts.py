@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cluie_ros.base import schema
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.schema import expect
 from cluie_ros.metrics.chart import PATCHES, colour_errors, to_lab
@@ -31,7 +31,7 @@ class ChartLabel:
             expect(len(centre) == 2, "a centre", list(centre), "[x, y]")
         expect(self.half_size > 0, "half_size", self.half_size, "1 or more")
 
-    def colours(self, rgb: Picture) -> Array:
+    def colours(self, rgb: Pixels) -> Array:
         """(24, 3): the median of each patch's square."""
         height, width = rgb.shape[:2]
         half, medians = self.half_size, []

@@ -1,4 +1,4 @@
-"""Mean scores of several methods over folders of pictures."""
+"""Mean scores of several methods over folders of images."""
 
 import statistics
 from collections import defaultdict
@@ -9,34 +9,34 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.pairs import Pair, describe, match, pair_folders, subfolders
-from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
+from cluie_ros.io.image_files.images import list_images, read_image
+from cluie_ros.io.image_files.pairs import Pair, describe, match, pair_folders, subfolders
 from cluie_ros.metrics.quality import compare, uciqe, uiqm
 
 Items = Sequence[Pair | Path]
-Method = Callable[[Picture], Picture]
+Method = Callable[[Pixels], Pixels]
 
-FEWEST_PICTURES, _DRAWS = 5, 2000
+FEWEST_IMAGES, _DRAWS = 5, 2000
 
 
 def find_sets(folder: Path, references: Path | None = None) -> dict[str, Items]:
-    """The folder's pairs, or its pictures, or else those of the folders in it."""
+    """The folder's pairs, or its images, or else those of the folders in it."""
     for path in filter(None, (folder, references)):
         if not path.is_dir():
-            raise CluieError(f"{path} is not a folder; give a folder of pictures or of pairs")
+            raise CluieError(f"{path} is not a folder; give a folder of images or of pairs")
     name = folder.resolve().name
     if sides := (folder, references) if references else pair_folders(folder):
         problems: list[str] = []
         pairs = match(*sides, problems)
         if problems:
-            raise describe(problems, "give every picture a reference of the same name")
+            raise describe(problems, "give every image a reference of the same name")
         return {name: pairs} if pairs else {}
     children = subfolders(folder)
-    if pictures := list_pictures(children.get("input", folder)):
-        return {name: pictures}
+    if images := list_images(children.get("input", folder)):
+        return {name: images}
     found = ((child, inner, items) for child in children.values() for inner, items in find_sets(child).items())
     return {inner if inner == child.name else f"{child.name}/{inner}": items for child, inner, items in found}
 
@@ -46,7 +46,7 @@ def raw_path(item: Pair | Path) -> Path:
 
 
 class Results:
-    """Another method's pictures, named as the raw ones are: in `folder`, or in its subfolder of each set's name."""
+    """Another method's images, named as the raw ones are: in `folder`, or in its subfolder of each set's name."""
 
     def __init__(self, folder: Path, sets: Mapping[str, Items]) -> None:
         self._files: dict[Path, Path] = {}
@@ -56,7 +56,7 @@ class Results:
             if own == folder and len(sets) > 1:
                 raise CluieError(f"{folder} has no folder {name}; with several sets, it needs one for each")
             found: dict[str, list[Path]] = defaultdict(list)
-            for file in list_pictures(own):
+            for file in list_images(own):
                 found[file.stem].append(file)
             for raw in map(raw_path, items):
                 if len(files := found[raw.stem]) == 1:
@@ -64,16 +64,16 @@ class Results:
                 else:
                     problems.append(f"{raw} has {len(files) or 'no'} results in {own}")
         if problems:
-            raise describe(problems, "give every picture one result of the same name")
+            raise describe(problems, "give every image one result of the same name")
 
-    def of(self, item: Pair | Path, raw: Picture) -> Picture:
+    def of(self, item: Pair | Path, raw: Pixels) -> Pixels:
         """At the size of `raw`."""
-        return resize_area(read_picture(self._files[raw_path(item)]), raw.shape[1], raw.shape[0])
+        return resize_area(read_image(self._files[raw_path(item)]), raw.shape[1], raw.shape[0])
 
 
 class Scored(NamedTuple):
     raw: Path
-    pictures: dict[str, Picture]  # by method, and the reference
+    images: dict[str, Pixels]  # by method, and the reference
     scores: dict[str, dict[str, float]]  # by method and measure
 
 
@@ -82,12 +82,12 @@ def score_each(
     items: Items,
     methods: Mapping[str, Method | Results],
     side: int | None,
-    learned: Callable[[Picture], dict[str, float]] | None = None,
+    learned: Callable[[Pixels], dict[str, float]] | None = None,
 ) -> Iterator[Scored]:
-    """With a `side`, pictures are first resized to that square by area."""
-    for item in tqdm(items, name, unit="picture", leave=False, disable=None):
-        pictures = item.read() if isinstance(item, Pair) else [read_picture(item)]
-        raw, *reference = (resize_area(picture, side, side) if side else picture for picture in pictures)
+    """With a `side`, images are first resized to that square by area."""
+    for item in tqdm(items, name, unit="image", leave=False, disable=None):
+        images = item.read() if isinstance(item, Pair) else [read_image(item)]
+        raw, *reference = (resize_area(image, side, side) if side else image for image in images)
         results = {key: each.of(item, raw) if isinstance(each, Results) else each(raw) for key, each in methods.items()}
         scores = {
             method: (compare(result, reference[0]) if reference else {})
@@ -106,8 +106,8 @@ def means(rows: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str, dict[s
 
 
 def paired_interval(differences: Sequence[float]) -> tuple[float, float] | None:
-    """Where their mean lies, at 95%, by a bootstrap over the pictures. None for fewer than FEWEST_PICTURES."""
-    if len(differences) < FEWEST_PICTURES:
+    """Where their mean lies, at 95%, by a bootstrap over the images. None for fewer than FEWEST_IMAGES."""
+    if len(differences) < FEWEST_IMAGES:
         return None
     rng = np.random.default_rng(0)
     # One fewer than there are, or a small set would make the interval too narrow.

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture, to_floats
+from cluie_ros.base.arrays import Array, Pixels, to_floats
 
 FINE, COARSE = 1.5, 6  # sigmas in pixels, between which lies the detail that counts
 TILE = 64
@@ -20,25 +20,25 @@ LEAST_CHROMA, HUE_TOLERANCE = 8, 45
 Box = tuple[slice, slice]  # rows and columns
 
 
-def lab_of(rgb: Picture) -> Array:
+def lab_of(rgb: Pixels) -> Array:
     return cv2.cvtColor(to_floats(rgb), cv2.COLOR_RGB2LAB)
 
 
-def _detail_by_tile(rgb: Picture) -> Array:
+def _detail_by_tile(rgb: Pixels) -> Array:
     lightness = lab_of(rgb)[..., 0]
     detail = cv2.GaussianBlur(lightness, (0, 0), FINE) - cv2.GaussianBlur(lightness, (0, 0), COARSE)
     rows, columns = (length // TILE for length in detail.shape)
     return detail[: rows * TILE, : columns * TILE].reshape(rows, TILE, columns, TILE)
 
 
-def seen(result: Picture, clear: Picture) -> float:
+def seen(result: Pixels, clear: Pixels) -> float:
     """The share of tiles that show the clear image's own detail. Noise adds nothing to it."""
     shown, true = _detail_by_tile(result), _detail_by_tile(clear)
     agreeing = (shown * true).mean(axis=(1, 3)) / (true.std(axis=(1, 3)) + 1e-6)
     return float((agreeing >= VISIBLE).mean())
 
 
-def matches(result: Picture, clear: Picture) -> int:
+def matches(result: Pixels, clear: Pixels) -> int:
     """The SIFT features that are found again, at their place in the clear image."""
     sift = cv2.SIFT.create()
     everywhere: Any = None
@@ -53,7 +53,7 @@ def matches(result: Picture, clear: Picture) -> int:
     return sum(bool(np.hypot(*offset) < NEAR) for offset in offsets)
 
 
-def grain(raw: Picture, result: Picture, boxes: Iterable[Box]) -> list[float]:
+def grain(raw: Pixels, result: Pixels, boxes: Iterable[Box]) -> list[float]:
     """For each box of open water: how much rougher it has become."""
     before, after = (
         np.abs(levels - cv2.GaussianBlur(levels, (0, 0), GRAIN_BLUR))

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Sequence
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import LUMA, Array, Picture
+from cluie_ros.base.arrays import LUMA, Array, Pixels
 from cluie_ros.metrics import chart, markers
 from cluie_ros.metrics.empty_water import invented_structure, mottled
 from cluie_ros.metrics.false_red import FalseRed
 from cluie_ros.metrics.intruders import INTRUDERS, intrude
 
-Method = Callable[[Picture], Picture]
+Method = Callable[[Pixels], Pixels]
 
 WIDTH, HEIGHT = 640, 360
-CLEARANCE = 30  # pixels round an intruder, where the picture may change
+CLEARANCE = 30  # pixels round an intruder, where the image may change
 UNBURNT, BURNT = 235, 245
 WATERS = {  # the colours at the top and at the bottom
     "blue": ((15, 110, 185), (3, 50, 115)),
@@ -26,8 +26,8 @@ WATERS = {  # the colours at the top and at the bottom
 }
 
 
-def intrusions(rgb: Picture, result: Picture, enhance: Method) -> list[float]:
-    """In levels, for each intruder: how far it moves the rest of the picture's `result`."""
+def intrusions(rgb: Pixels, result: Pixels, enhance: Method) -> list[float]:
+    """In levels, for each intruder: how far it moves the rest of the image's `result`."""
     changes = []
     for name in INTRUDERS:
         intruded, distance = intrude(rgb, name)
@@ -35,12 +35,12 @@ def intrusions(rgb: Picture, result: Picture, enhance: Method) -> list[float]:
     return changes
 
 
-def burnt(rgb: Picture, result: Picture) -> float:
+def burnt(rgb: Pixels, result: Pixels) -> float:
     """In percent of the pixels."""
     return 100 * float(((rgb @ LUMA < UNBURNT) & (result @ LUMA >= BURNT)).mean())
 
 
-def fall_off(rgb: Picture, result: Picture) -> float:
+def fall_off(rgb: Pixels, result: Pixels) -> float:
     """Under 1, the light has become more even."""
     before, after = rgb @ LUMA, result @ LUMA
     light = cv2.GaussianBlur(before, (0, 0), before.shape[1] / 20)
@@ -49,8 +49,8 @@ def fall_off(rgb: Picture, result: Picture) -> float:
     return float(ours / raw)
 
 
-def waters() -> Iterable[tuple[Picture, Array]]:
-    """Empty water, bare and with one pale object, and where in each picture the water is."""
+def waters() -> Iterable[tuple[Pixels, Array]]:
+    """Empty water, bare and with one pale object, and where in each image the water is."""
     rng = np.random.default_rng(0)
     distance = np.hypot(*(np.indices((HEIGHT, WIDTH)) - np.array([0.55 * HEIGHT, 0.4 * WIDTH])[:, None, None]))
     for top, bottom in WATERS.values():
@@ -73,11 +73,11 @@ def water_scores(enhance: Method) -> dict[str, float]:
     }
 
 
-def score_vehicle(pictures: Iterable[Picture], enhance: Method) -> dict[str, float]:
-    """Each picture is WIDTH x HEIGHT."""
+def score_vehicle(images: Iterable[Pixels], enhance: Method) -> dict[str, float]:
+    """Each image is WIDTH x HEIGHT."""
     rows, false_red = list[Sequence[float]](), FalseRed()
     invented = []
-    for number, rgb in enumerate(pictures):
+    for number, rgb in enumerate(images):
         result, (marked, laid) = enhance(rgb), markers.lay_markers(rgb, number)
         found = len(markers.find_laid_markers(enhance(marked)) & laid)
         chart_error = chart.chart_error(enhance(chart.lay_chart(rgb)))
@@ -97,5 +97,5 @@ def score_vehicle(pictures: Iterable[Picture], enhance: Method) -> dict[str, flo
         "markers": int(counts.sum()),
         "markers_laid": int(totals.sum()),
         **false_red.scores(),
-        **({"invented": float(np.mean(invented)), "invented_pictures": len(invented)} if invented else {}),
+        **({"invented": float(np.mean(invented)), "invented_images": len(invented)} if invented else {}),
     }

@@ -52,7 +52,7 @@ def trajectory(x: Tensor, settings: Settings) -> Tensor:
     order, places = ops.reorder_stages(x, settings.clusters)
     if settings.order == "no_intra_cluster":
         return places.argsort(dim=1, stable=True).int()
-    # Each picture's shuffle is seeded by its own cluster sizes: arbitrary, and yet the same on every run.
+    # Each image's shuffle is seeded by its own cluster sizes: arbitrary, and yet the same on every run.
     shuffled = []
     for visits, place in zip(order.long(), places.long(), strict=True):
         seed = hash(tuple(place.bincount().tolist())) % 2**31
@@ -74,7 +74,7 @@ class SpatialMix(nn.Module):
         self.value = _map(channels, channels)
         self.receptance = _map(channels, channels)
         self.output = _map(channels, channels, zero=True)
-        # From a memory longer than the picture down to a hundredth of it.
+        # From a memory longer than the image down to a hundredth of it.
         self.log_decay = nn.Parameter(torch.linspace(-2.0, 4.5, channels))
 
     def forward(self, x: Tensor) -> Tensor:

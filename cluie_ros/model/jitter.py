@@ -14,7 +14,7 @@ _generators: ContextVar[Sequence[torch.Generator]] = ContextVar("generators", de
 
 @contextmanager
 def jittered_clusters(seeds: Sequence[int]) -> Iterator[None]:
-    """Within this block, on this thread, with a seed for each picture of the batch."""
+    """Within this block, on this thread, with a seed for each image of the batch."""
     token = _generators.set([torch.Generator().manual_seed(seed) for seed in seeds])
     try:
         yield

@@ -1,4 +1,4 @@
-"""The stretch ahead of the network, on (B, 3, H, W) pictures; docs/operators.md defines both kinds."""
+"""The stretch ahead of the network, on (B, 3, H, W) images; docs/operators.md defines both kinds."""
 
 import functools
 import math
@@ -50,7 +50,7 @@ def _grown(field: Tensor) -> Tensor:
 
 
 def meter(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each channel's low point and range, and the picture's fade."""
+    """Each channel's low point and range, and the image's fade."""
     down, across, window, axes = _constants(int(x.shape[2]), int(x.shape[3]), x.device, x.dtype)
     cells = down @ x @ across
     darkest = -_grown(-cells.amax(dim=1, keepdim=True))

@@ -41,7 +41,7 @@ class Cluie(nn.Module):
         self.head = _conv(widths[0], 3, bias=True)
         with torch.no_grad():
             for parameter in self.head.parameters():
-                parameter.zero_()  # training starts from the input picture
+                parameter.zero_()  # training starts from the input image
             for up in self.up:  # the four pixels of a shuffle start alike, so no checkerboard has to be unlearned
                 weight = up.get_parameter("weight")
                 weight.copy_(weight[::4].repeat_interleave(4, dim=0))

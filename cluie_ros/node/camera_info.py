@@ -1,4 +1,4 @@
-"""Gives every published picture a CameraInfo with its own stamp."""
+"""Gives every published image a CameraInfo with its own stamp."""
 
 import copy
 import math
@@ -11,7 +11,7 @@ from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.io.messages import Header, header_of
 
 REMEMBERED = 64
-INFO_TIMEOUT_S = 0.1  # that a picture's own CameraInfo may lag, before the latest stands in
+INFO_TIMEOUT_S = 0.1  # that an image's own CameraInfo may lag, before the latest stands in
 PER_FRAME = 0.5  # seconds; a camera whose last CameraInfo is older doesn't send one a frame
 
 
@@ -21,7 +21,7 @@ def set_header(message: Any, header: Header) -> None:
 
 
 def rescaled(info: Any, scale_x: float, scale_y: float) -> Any:
-    """For a picture resized by these factors.
+    """For an image resized by these factors.
 
     Pixel centres move by half a pixel less than their edges, which image_proc's resize leaves out. The matrices are
     the whole sensor's, so that half pixel is as wide as the binning, and a region's rounded corner moves them too.
@@ -48,7 +48,7 @@ class _Owed(NamedTuple):
 
 
 class InfoRelay:
-    """Pictures never wait for their CameraInfo; it follows them when it is late."""
+    """Images never wait for their CameraInfo; it follows them when it is late."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -185,7 +185,7 @@ def spin(stopped: Callable[[], bool]) -> None:
         while not stopped():
             try:
                 executor.spin_once(timeout_sec=0.1)
-            except Exception as error:  # such as a message whose text is not UTF-8; the picture goes on
+            except Exception as error:  # such as a message whose text is not UTF-8; the image goes on
                 node.get_logger().warning(f"a message was skipped: {error!r}", throttle_duration_sec=10)
     finally:
         with contextlib.ExitStack() as ending:

@@ -16,7 +16,7 @@ from cluie_ros.base.background import in_background
 from cluie_ros.base.errors import CluieError
 from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.maps import save_map, unused_name
-from cluie_ros.io.picture_files.stills import dated
+from cluie_ros.io.image_files.stills import dated
 from cluie_ros.node.camera import RosCamera
 from cluie_ros.stream.pipeline import Pipeline
 

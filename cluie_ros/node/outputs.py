@@ -14,11 +14,11 @@ from rclpy.qos import QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.frame import Frame
+from cluie_ros.io.image_files.views import fit_width, split_view
 from cluie_ros.io.messages import Header
 from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
-from cluie_ros.io.picture_files.views import fit_width, split_view
 from cluie_ros.node.camera_info import InfoRelay, set_header
 from cluie_ros.node.topics import Topics
 from cluie_ros.stream.parameters import Parameters
@@ -35,7 +35,7 @@ class _Canvas:
     def __init__(self) -> None:
         self.message = Image()
 
-    def prepare(self, shape: tuple[int, int], encoding: str, header: Header) -> Picture:
+    def prepare(self, shape: tuple[int, int], encoding: str, header: Header) -> Pixels:
         height, width = shape
         step = width if encoding == MONO else 3 * width
         if (self.message.height, self.message.width, self.message.step) != (height, width, step):

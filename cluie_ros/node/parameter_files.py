@@ -1,4 +1,4 @@
-"""Finds the faults in a parameter file that ROS passes over in silence, or names only by an error code."""
+"""Finds the faults in a parameter file that ROS ignores in silence, or names only by an error code."""
 
 import re
 from collections.abc import Iterator

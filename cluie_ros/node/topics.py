@@ -24,13 +24,13 @@ class Topics:
 
     @classmethod
     def resolve(cls, node: Node, namespace: str) -> "Topics":
-        """Remapping a picture's topic takes its siblings along, unless they are remapped too."""
+        """Remapping an image's topic takes its siblings along, unless they are remapped too."""
         prefix = f"{namespace}/" if namespace else ""
 
-        def beside(picture: str, name: str) -> str:
+        def beside(topic_of_image: str, name: str) -> str:
             resolved: str = node.resolve_topic_name(prefix + name)
             remapped = resolved != node.resolve_topic_name(prefix + name, only_expand=True)
-            return resolved if remapped else sibling(picture, name.rpartition("/")[2])
+            return resolved if remapped else sibling(topic_of_image, name.rpartition("/")[2])
 
         image, output = (node.resolve_topic_name(prefix + name) for name in ("image_raw", "enhanced/image"))
         topics = cls(

@@ -28,7 +28,7 @@ from cluie_ros.pilot.muxing import TICK
 from cluie_ros.stream.result import FrameResult
 from cluie_ros.stream.stats import RateWindow
 
-KEY_INTERVAL = 0.7  # seconds, so that a viewer who joins late has a picture within one
+KEY_INTERVAL = 0.7  # seconds, so that a viewer who joins late has an image within one
 RATE_SLACK = 1.4  # the factor by which the frame rate may leave the one that the encoder shares its bits by
 TAGS = {(space, each): matrix_of(SPACES[space], each == FULL) for space in (1, 6, 9) for each in (LIMITED, FULL)}
 
@@ -75,10 +75,10 @@ class H264Encoder:
         tags = next((tags for tags, matrix in TAGS.items() if np.array_equal(matrix, own)), None)
         height, width = (max(2, length // 2 * 2) for length in frame.shape)
         if tags and isinstance(frame, Planes) and (format_of(frame), frame.shape) == ("yuv420p", (height, width)):
-            picture = self._av.VideoFrame(width, height, "yuv420p")
-            enhanced = result.enhanced(memory := views_of(picture))
+            image = self._av.VideoFrame(width, height, "yuv420p")
+            enhanced = result.enhanced(memory := views_of(image))
             if isinstance(enhanced, Planes) and enhanced.planes[0] is memory[0]:
-                return picture, tags
+                return image, tags
         enhanced = result.enhanced()
         if not tags or isinstance(enhanced, Frame):
             tags = usual_space(height, width), LIMITED
@@ -89,19 +89,19 @@ class H264Encoder:
 
     def encode(
         self,
-        picture: Any,
+        image: Any,
         tags: ColourTags,
         stamp: float | None = None,
         aspect: Fraction = Fraction(1),
         arrived_at: float | None = None,
     ) -> None:
-        """`picture` is an av.VideoFrame in yuv420p."""
+        """`image` is an av.VideoFrame in yuv420p."""
         now = time.monotonic() if arrived_at is None else arrived_at
         moment = self._clock.place(stamp, now)
         key = now - self._key_at + 1 / self._rate > KEY_INTERVAL
         if self._bitrate and not self._keeps_to_the_cap(self._bitrate, now, key):
             return
-        setup = picture.width, picture.height, *tags, self._rate, aspect
+        setup = image.width, image.height, *tags, self._rate, aspect
         if setup != self._setup:
             self._setup = setup
             self._encoder = self._open_encoder(*setup)
@@ -109,11 +109,11 @@ class H264Encoder:
         if key:
             self._key_at = now
         kinds = self._av.video.frame.PictureType
-        picture.pict_type = kinds.I if key else kinds.NONE
+        image.pict_type = kinds.I if key else kinds.NONE
         self._ticks = max(self._ticks + _LEAST_STEP, round(moment / TICK))
-        picture.pts = self._ticks
-        picture.time_base = TICK
-        for packet in self._encoder.encode(picture):
+        image.pts = self._ticks
+        image.time_base = TICK
+        for packet in self._encoder.encode(image):
             self._debt += 8 * packet.size
             frame = EncodedFrame(Header(0, ""), "h264", bytes(packet), float(packet.pts * TICK), packet.is_keyframe)
             for output in self._outputs:

@@ -189,5 +189,5 @@ class VideoLink:
         if request:
             raise CluieError("expected {}")
         if not (shown := self._preview.present(STILL_TIMEOUT_S)):
-            raise CluieError("the still was not saved: there is no picture")
+            raise CluieError("the still was not saved: there is no image")
         return {"still": self._recorder.save_still(shown)}

@@ -12,15 +12,15 @@ import numpy as np
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.base.pixels import resize
+from cluie_ros.io.image_files.views import split_view
 from cluie_ros.io.messages.compressed import encode_jpeg
-from cluie_ros.io.picture_files.views import split_view
 from cluie_ros.stream.result import FrameResult, Sink
 
 VIEWS = ("raw", "split", "enhanced")
 WIDTH, QUALITY = 1280, 80
 WATCHED_S = 2.0  # after a request, for which frames are kept ready
 AMBER = 71, 179, 255  # BGR
-SMEARED = "Packets lost: parts of this picture may be old"
+SMEARED = "Packets lost: parts of this image may be old"
 
 
 class Jpeg(NamedTuple):

@@ -65,7 +65,7 @@ class Session:
             was_held = held
             self._log(status)
         if self._map_file and not self._finish_saving_map():
-            raise CluieError(f"no colour map was saved to {self._map_file}")
+            raise CluieError(f"no map was saved to {self._map_file}")
         if self._source.failure:
             raise CluieError(self._source.failure)
         if not stop.is_set():
@@ -91,9 +91,9 @@ class Session:
         try:
             save_map(path, colour_map, self._pipeline.record(self._link.label))
         except (CluieError, OSError) as error:  # the video goes on
-            log.warning("the colour map can't be saved: %s", error)
+            log.warning("the map can't be saved: %s", error)
             return was_saved
-        log.info("saved the colour map to %s", path)
+        log.info("saved the map to %s", path)
         return True
 
     def _finish_saving_map(self) -> bool:

@@ -77,7 +77,7 @@ class VideoSource(Source):
 
 
 class BagSource(Source):
-    """Its first camera. A folder of pictures plays at 30 a second."""
+    """Its first camera. A folder of images plays at 30 a second."""
 
     encoded = False
     finite = True

@@ -20,7 +20,7 @@ class LinkStatus(NamedTuple):
         """What is amiss on the way in or out, though frames come."""
         found = []
         if self.source and self.source.recently_lost:
-            found.append(f"the link is losing packets, {self.source.recently_lost} just now, which smears the picture")
+            found.append(f"the link is losing packets, {self.source.recently_lost} just now, which smears the image")
         if self.source and self.source.notice:
             found.append(self.source.notice)
         return [*found, *self.sending_troubles]

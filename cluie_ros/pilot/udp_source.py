@@ -23,7 +23,7 @@ SILENCE_TIMEOUT_S = 1.0
 UNKNOWN_CODEC_TIMEOUT_S = 5.0  # of RTP with no parameter set
 RECEIVE_BUFFER = 8 << 20
 
-_SWITCHED = "the picture has switched to another camera that sends to the same port"
+_SWITCHED = "the image has switched to another camera that sends to the same port"
 _WOULD_WORK = "send H.264 or H.265 as RTP or MPEG-TS, or serve the camera over RTSP"
 _BY_PAYLOAD_TYPE = {26: "JPEG", 31: "H.261", 32: "MPEG-2 video", 34: "H.263", **dict.fromkeys(range(19), "sound")}
 _BY_BEGINNING = {
@@ -67,7 +67,7 @@ class RtpSource(Source):
             raise refusal(address, error, remedy) from error
         self._socket.settimeout(REORDER_TIMEOUT_S)
         self._understood_at = self._heard_at = time.monotonic()
-        self._stranger = ""  # what is known of the packets that give no picture
+        self._stranger = ""  # what is known of the packets that give no image
 
     def _receive(self) -> tuple[bytes, object]:
         """A datagram and who sent it, or nothing after a moment."""

@@ -88,7 +88,7 @@ def wishes(query: str) -> tuple[tuple[int, int] | None, float | None]:
 
 
 def best_mode(path: str, query: str) -> Mode | None:
-    """The largest picture that moves smoothly, of those that `query` allows. None if the device lists no modes."""
+    """The largest image that moves smoothly, of those that `query` allows. None if the device lists no modes."""
     size, rate = wishes(query)
     with open(path, "rb", buffering=0) as device:
         modes = list(_modes(device, size, rate))

@@ -5,9 +5,9 @@ import math
 from collections import Counter
 from typing import Any
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.frame import Frame
-from cluie_ros.io.picture_files.views import fit_width
+from cluie_ros.io.image_files.views import fit_width
 from cluie_ros.io.recordings import Sample
 from cluie_ros.metrics import motion
 from cluie_ros.metrics.classical import stretch_and_clahe
@@ -26,7 +26,7 @@ MARKER_WIDTH, MARKER_INTERVAL = 4096, 0.5  # pixels; seconds between the frames 
 LEAST_CONTRAST = 0.5  # levels
 
 
-def _by_method(frames: tuple[Frame, Frame], width: int) -> dict[str, Picture]:
+def _by_method(frames: tuple[Frame, Frame], width: int) -> dict[str, Pixels]:
     raw, cluie = (Frame(fit_width(frame.pixels, width), frame.order).rgb() for frame in frames)
     return {"raw": raw, "baseline": stretch_and_clahe(raw), "cluie": cluie}
 
@@ -41,7 +41,7 @@ class Comparison:
         self._replay, self._references, self._stills = replay, references, stills
         self._series = {method: Series() for method in METHODS}
         self._trackers = {method: Tracker() for method in METHODS}
-        self._before: dict[str, Picture] = {}
+        self._before: dict[str, Pixels] = {}
         self._restarts: Counter[str] = Counter()
         self.frames = 0  # that were measured
         self._spread, self._poorest, self._shakiest = Spread(), Worst(), Worst()
@@ -59,19 +59,19 @@ class Comparison:
         restarts = self._replay.restarts.total()
         frames = sample.frame.packed(), self._replay.play(sample).packed()
         self._restarts = self._replay.restarts.copy()
-        pictures = _by_method(frames, WIDTH)
-        raw, cluie = pictures["raw"], pictures["cluie"]
-        scores = {method: {"uciqe": uciqe(picture), "uiqm": uiqm(picture)} for method, picture in pictures.items()}
+        images = _by_method(frames, WIDTH)
+        raw, cluie = images["raw"], images["cluie"]
+        scores = {method: {"uciqe": uciqe(image), "uiqm": uiqm(image)} for method, image in images.items()}
         self._add_fidelity(sample, frames, scores)
         if self._stills or not 0 <= sample.time - self._searched_at < MARKER_INTERVAL:
             self._searched_at = sample.time
-            searched = pictures if frames[0].shape[1] <= WIDTH else _by_method(frames, MARKER_WIDTH)
+            searched = images if frames[0].shape[1] <= WIDTH else _by_method(frames, MARKER_WIDTH)
             for method, counts in self._markers.count(searched).items():
                 scores[method] |= {f"markers {family}": count for family, count in counts.items()}
         if not self._stills:
             cut = restarts != self._replay.restarts.total()
             continues = bool(self._before) and not cut and self._before["raw"].shape == raw.shape
-            self._add_motion(pictures, scores, continues)
+            self._add_motion(images, scores, continues)
             if self._uncleaned:
                 plain = self._uncleaned.play(sample).packed()
                 survivors = self._uncleaned_tracker.track(
@@ -82,7 +82,7 @@ class Comparison:
             self._series[method].add(sample.time, scores[method])
 
         name = sample.header.frame_id if self._stills else ""
-        take = functools.partial(snapshot, sample.time, raw, cluie, baseline=pictures["baseline"], name=name)
+        take = functools.partial(snapshot, sample.time, raw, cluie, baseline=images["baseline"], name=name)
         self._spread.offer(take)
         judge = "psnr" if "psnr" in scores["raw"] else "uiqm"
         for worst, measure, sign in ((self._poorest, judge, -1), (self._shakiest, "flicker_at_equal_contrast", 1)):
@@ -99,23 +99,21 @@ class Comparison:
             self.unreferenced += 1
             self.misfitting += reference is not None
             return
-        for method, picture in _by_method(frames, sample.frame.shape[1]).items():
-            scores[method] |= compare(picture, reference)
+        for method, image in _by_method(frames, sample.frame.shape[1]).items():
+            scores[method] |= compare(image, reference)
 
-    def _add_motion(self, pictures: dict[str, Picture], scores: dict[str, dict[str, float]], continues: bool) -> None:
-        raw = pictures["raw"]
+    def _add_motion(self, images: dict[str, Pixels], scores: dict[str, dict[str, float]], continues: bool) -> None:
+        raw = images["raw"]
         flow = motion.Motion(self._before["raw"], raw) if continues and min(raw.shape[:2]) >= motion.MIN_SIDE else None
-        contrasts = {
-            method: max(motion.local_contrast(picture), LEAST_CONTRAST) for method, picture in pictures.items()
-        }
-        for method, picture in pictures.items():
-            survivors = self._trackers[method].track(picture, continues)
+        contrasts = {method: max(motion.local_contrast(image), LEAST_CONTRAST) for method, image in images.items()}
+        for method, image in images.items():
+            survivors = self._trackers[method].track(image, continues)
             if flow:
-                residue = flow.residue(self._before[method], picture)
+                residue = flow.residue(self._before[method], image)
                 gain = contrasts[method] / contrasts["raw"]
                 scores[method] |= residue | {f"{name}_at_equal_contrast": each / gain for name, each in residue.items()}
                 scores[method] |= {"inliers": survivors, "new_tracks": self._trackers[method].new_tracks}
-        self._before = pictures
+        self._before = images
 
     def figures(self) -> dict[str, Any]:
         family = self._markers.family()

@@ -1,4 +1,4 @@
-"""Runs both passes over every camera of a recording."""
+"""Runs both ignores every camera of a recording."""
 
 import dataclasses
 import math
@@ -139,7 +139,7 @@ def _camera(
 
 
 def _name(enhancer: Enhancer) -> str:
-    return "the saved colour map" if enhancer.held is not None else "CLUIE" if enhancer.backend else "auto-levels"
+    return "the saved map" if enhancer.held is not None else "CLUIE" if enhancer.backend else "auto-levels"
 
 
 def _weights(enhancer: Enhancer, parameters: Parameters) -> str | None:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.by_stamp import ByStamp
 from cluie_ros.base.errors import CluieError, FrameError
+from cluie_ros.io.image_files.depths import common_bit_depth, read_rgb
+from cluie_ros.io.image_files.images import list_images
 from cluie_ros.io.messages import VideoPacket
-from cluie_ros.io.picture_files.depths import common_bit_depth, read_rgb
-from cluie_ros.io.picture_files.pictures import list_pictures
 from cluie_ros.io.recordings import Playback, Recording, Sample, Window
 from cluie_ros.io.recordings.files import FolderRecording, VideoRecording
 from cluie_ros.report.losses import Gaps
@@ -22,7 +22,7 @@ MARGIN = 1.0  # seconds by which a reference may be recorded before or after its
 _STAMP = re.compile(r"(?<!\d)(\d{10})[._]?(\d{3,9})$")  # seconds since 1970, with or without a point
 _PLACE_IN_VIDEO = re.compile(r"_(\d\d)-(\d\d)-(\d\d\.\d{3})$")  # as --pictures names stills
 
-Lookup = Callable[[Sample], Picture | None]
+Lookup = Callable[[Sample], Pixels | None]
 
 
 def reference_topic(recording: Recording, name: str) -> str | None:
@@ -39,14 +39,14 @@ def open_references(recording: Recording, name: str, window: Window, track: str,
     if topic := reference_topic(recording, name):
         return _by_stamp(recording, topic, window)
     is_folder = isinstance(recording, FolderRecording)
-    if not (files := list_pictures(Path(name), recursive=is_folder)):
-        raise CluieError(f"the reference folder {name} holds no pictures")
+    if not (files := list_images(Path(name), recursive=is_folder)):
+        raise CluieError(f"the reference folder {name} holds no images")
     file_of = (
         _by_name(Path(name), files) if is_folder else _by_time(recording, files) or _in_order(recording, track, files)
     )
     bit_depth = common_bit_depth(files)
 
-    def find(sample: Sample) -> Picture | None:
+    def find(sample: Sample) -> Pixels | None:
         try:
             return read_rgb(file, bit_depth) if (file := file_of(sample)) else None
         except FrameError as error:
@@ -112,7 +112,7 @@ def _by_stamp(recording: Recording, topic: str, window: Window) -> Lookup:
     references = recording.samples(topic, Playback(wider, recording.bit_depth(topic)))
     current = next(references, None)
 
-    def find(sample: Sample) -> Picture | None:
+    def find(sample: Sample) -> Pixels | None:
         nonlocal current
         while current and (current.stamp < sample.stamp - STAMP_TOLERANCE or current.time < sample.time - MARGIN):
             current = next(references, None)

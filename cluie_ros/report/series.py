@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.io.messages.compressed import encode_jpeg
 
 MAX_POINTS = 400
-SHOWN = 3  # pictures of each kind
+SHOWN = 3  # images of each kind
 
 
 class _Bin:
@@ -76,10 +76,10 @@ class Series:
 
 
 def snapshot(
-    time: float, raw: Picture, enhanced: Picture, caption: str = "", baseline: Picture | None = None, name: str = ""
+    time: float, raw: Pixels, enhanced: Pixels, caption: str = "", baseline: Pixels | None = None, name: str = ""
 ) -> dict[str, Any]:
-    pictures = {"raw": raw, "enhanced": enhanced} | ({} if baseline is None else {"baseline": baseline})
-    encoded = {name: base64.b64encode(encode_jpeg(each, "rgb", 82)).decode() for name, each in pictures.items()}
+    images = {"raw": raw, "enhanced": enhanced} | ({} if baseline is None else {"baseline": baseline})
+    encoded = {name: base64.b64encode(encode_jpeg(each, "rgb", 82)).decode() for name, each in images.items()}
     return {"time": time, "caption": caption, "name": name, **encoded}
 
 
@@ -116,4 +116,4 @@ class Worst:
             self._kept = dict(heapq.nlargest(SHOWN, self._kept.items(), key=lambda item: item[1][0]))
 
     def chosen(self) -> list[dict[str, Any]]:
-        return [picture for _, picture in self._kept.values()]
+        return [image for _, image in self._kept.values()]

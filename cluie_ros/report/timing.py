@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.io.messages import VideoPacket
 from cluie_ros.io.recordings.pacing import paced
@@ -56,7 +56,7 @@ class _Stopwatch(Sink):
     def __init__(self) -> None:
         self.ages: list[float] = []
         self.latencies: list[float] = []
-        self._canvas: Picture | None = None
+        self._canvas: Pixels | None = None
 
     def publish(self, result: FrameResult) -> None:
         if self._canvas is None or self._canvas.shape[:2] != result.frame.shape:

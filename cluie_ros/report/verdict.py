@@ -62,7 +62,7 @@ KEEPS_UP = 0.99  # share of frames
 
 _OLDEST_CORRECTION = 2000  # milliseconds
 _RATINGS = {(1,): "better", (-1,): "worse", (-1, 1): "mixed", (): "same"}
-_SUBJECTS = {"Picture": "the picture", "Steadiness": "steadiness", "Tracking": "tracking", "Markers": "finding markers"}
+_SUBJECTS = {"Picture": "the image", "Steadiness": "steadiness", "Tracking": "tracking", "Markers": "finding markers"}
 
 
 def _capital(text: str) -> str:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.correction import cleaning
 from cluie_ros.correction.grid import dense_rows, threads_for
 from cluie_ros.stream.controls import STILLS_INTERVAL_S, Controls
 from cluie_ros.stream.cuts import CutDetector
 
-NO_VIDEO = "snow and noise can only be taken out of video, so these pictures keep theirs"
+NO_VIDEO = "snow and noise can only be taken out of video, so these images keep theirs"
 _WORK_A_PIXEL = 3  # against applying a correction, so that it is worth a second thread sooner
 
 
@@ -89,7 +89,7 @@ def _layout(planes: list[Array]) -> list[object]:
     return [(each.shape, each.dtype) for each in planes]
 
 
-def clean_clip(clip: Sequence[Picture], snow: float, denoise: float) -> list[Picture]:
-    """Pictures that are the frames of one video."""
+def clean_clip(clip: Sequence[Pixels], snow: float, denoise: float) -> list[Pixels]:
+    """Images that are the frames of one video."""
     cleaner, controls = Cleaner(), Controls(snow=snow, denoise=denoise)
     return [cleaner.clean(Frame(each), number / 30, controls).packed().pixels for number, each in enumerate(clip)]

@@ -14,7 +14,7 @@ from cluie_ros.correction.grid import shrink
 THUMBNAIL_SIDE, THUMBNAIL_ROWS = 8, 64  # only so many of the frame's rows are read
 SCENE_CHANGE = 24.0  # levels, on average over the thumbnail
 DRIFT, LOCAL_DRIFT = 0.8, 5.0  # levels, on average and in any one cell
-LIGHT_CHANGE, LIGHT_FLOOR = 0.2, 40.0  # of the picture's mean level, which counts as at least the floor
+LIGHT_CHANGE, LIGHT_FLOOR = 0.2, 40.0  # of the image's mean level, which counts as at least the floor
 LIGHT_TRACKING = 0.25  # a frame; lagging a little catches a lamp that takes a few frames to come up
 TIME_JUMP, TIME_JUMP_FRAMES = 1.0, 4  # seconds, or so many of a slow camera's intervals
 REORDERING = 0.05  # seconds backwards that are jitter and not a jump

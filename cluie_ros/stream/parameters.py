@@ -21,13 +21,15 @@ from cluie_ros.stream.supervisor import WorkerOptions
 ROS_OWNED = ("use_sim_time", "start_type_description_service", "qos_overrides")  # prefixes of parameters not ours
 MAX_CAMERAS = 16
 PER_CAMERA = ("mask", "map", "strength", "hold")
-_PER_CAMERA = "name it as `cameras` does, with dots for slashes. A stereo pair's second eye has only a mask of its own"
+_PER_CAMERA = (
+    "name it as `cameras` does, with dots for slashes. A stereo pair's second camera has only a mask of its own"
+)
 BITRATE = 10_000_000
 NAMESPACE = re.compile(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", re.ASCII)
 
 
 # Which commands have a flag for a parameter: all that enhance, those that enhance video, or `cluie stream` alone.
-Flags = Literal["", "picture", "video", "stream"]
+Flags = Literal["", "image", "video", "stream"]
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,14 @@ def _share(default: float, description: str, flags: Flags, label: str) -> Any:
 class Parameters:
     # The image.
     enabled: bool = _parameter(Controls.enabled, "False fades to the raw image.", live=True, label="On")
-    mode: str = _parameter(
-        "cluie", "The network, or auto-levels, which read no weights.", "picture", live=True, of=MODES
-    )
+    mode: str = _parameter("cluie", "The network, or auto-levels, which read no weights.", "image", live=True, of=MODES)
     strength: float = _share(
-        Controls.strength, "0 gives the input exactly, 1 the whole correction.", "picture", "Strength"
+        Controls.strength, "0 gives the input exactly, 1 the whole correction.", "image", "Strength"
     )
     contrast: float = _share(
         DEFAULT_CONTRAST,
         "Raises faint detail, to see further into haze. Under hold, stereo or a map it is 0 unless it is given.",
-        "picture",
+        "image",
         "Contrast",
     )
     smoothing: float = _parameter(
@@ -83,25 +83,25 @@ class Parameters:
         live=True,
         label="Hold",
     )
-    map: str = _parameter("", "A saved colour matrix to give every frame; it needs no network.", "picture", live=True)
+    map: str = _parameter("", "A saved colour matrix to give every frame; it needs no network.", "image", live=True)
     mask: str = _parameter(
-        "", "What isn't the scene: an image that is white on the scene, or rectangles as X,Y,W,H.", "picture", live=True
+        "", "What isn't the scene: an image that is white on the scene, or rectangles as X,Y,W,H.", "image", live=True
     )
     snow: float = _share(Controls.snow, "Takes out marine snow; 0 leaves it.", "video", "Snow")
     denoise: float = _share(Controls.denoise, "Takes out the camera's noise; 0 leaves it.", "video", "Denoise")
 
     # Inference.
-    backend: str = _parameter(WorkerOptions.backend, "The back end to try first.", "picture", of=CHOICES)
+    backend: str = _parameter(WorkerOptions.backend, "The back end to try first.", "image", of=CHOICES)
     weights: str = _parameter(
-        "", "open (for any use), research or photo (non-commercial), or a file; empty is open.", "picture"
+        "", "open (for any use), research or photo (non-commercial), or a file; empty is open.", "image"
     )
     size: int = _parameter(
         0,
         f"Side of the square that the network sees, from {MIN_SIZE}; 0 suits the back end.",
-        "picture",
+        "image",
         limits=(0, MAX_SIZE),
     )
-    threads: int = _parameter(0, "CPU threads for the network; 0 is one a core.", "picture", limits=(0, 256))
+    threads: int = _parameter(0, "CPU threads for the network; 0 is one a core.", "image", limits=(0, 256))
     correction_rate: float = _parameter(
         0.0, "Corrections a second; 0 runs the network when the scene changes.", "stream", live=True, limits=(0, 1000)
     )
@@ -178,7 +178,7 @@ class Parameters:
             raise CluieError("fallback drop would publish nothing in mode levels, which has no network; change one")
 
     def own_names(self) -> list[str]:
-        """Both eyes of a stereo pair go by the first one's, but for their masks."""
+        """Both cameras of a stereo pair go by the first one's, but for their masks."""
         return [
             f"{camera.strip('/').replace('/', '.')}.{name}"
             for number, camera in enumerate(self.cameras)

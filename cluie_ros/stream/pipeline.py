@@ -52,7 +52,7 @@ class Pipeline:
     def add_camera(
         self, name: str, sinks: Sequence[Sink], decoder: Decoder | None = None, always_decode: bool = False
     ) -> CameraThread:
-        """In the order of `cameras`. Both eyes of a stereo pair share one scheduler."""
+        """In the order of `cameras`. Both cameras of a stereo pair share one scheduler."""
         number = len(self._cameras)
         is_second_eye = self.parameters.stereo and number == 1
         scheduler = self._cameras[0][1] if is_second_eye else InferenceScheduler(self.parameters.stereo and number == 0)

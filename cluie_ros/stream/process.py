@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.system import OUTSIDE_SIGNALS, spawn
 from cluie_ros.correction.grid import Correction
 from cluie_ros.stream.channel import receive, send
@@ -55,7 +55,7 @@ class WorkerProcess:
         self._channel.settimeout(max(order["timeout"], SLOW_RUNS * self.loaded["seconds"]))
         self._ready_at = time.monotonic()
 
-    def correct(self, small: Picture, local: bool) -> Correction:
+    def correct(self, small: Pixels, local: bool) -> Correction:
         send(self._channel, {"local": local}, small.tobytes())
         header, payload = self._answer()
         correction = np.frombuffer(payload, np.float32).reshape(header["cells"], header["cells"], 3, 4)

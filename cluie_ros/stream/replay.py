@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.frame import AnyFrame, Frame
 from cluie_ros.correction.grid import LEVELS_SIZE, Correction
 from cluie_ros.enhancer import Enhancer
@@ -60,7 +60,7 @@ class Replay:
 
     @property
     def _runs_on_whole_frames(self) -> bool:
-        return self._enhancer.whole_pictures and self._local and self._controls.enabled and not self._controls.hold
+        return self._enhancer.whole_images and self._local and self._controls.enabled and not self._controls.hold
 
     def _correct(self, frame: AnyFrame, meta: FrameMeta) -> Filtered:
         if self._runs_on_whole_frames:
@@ -96,7 +96,7 @@ class Replay:
         """Why less was cleaned than was asked for."""
         return self._stream.cleaner.notice
 
-    def enhance(self, frame: Frame, stamp: float) -> Picture:
+    def enhance(self, frame: Frame, stamp: float) -> Pixels:
         """In the frame's own channel order."""
         return self.shown(self._stream.run(frame, FrameMeta(Header.at(stamp)), self._controls), True).packed().pixels
 

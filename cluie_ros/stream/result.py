@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 import cv2
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.correction.colour_map import Curves, toned
 from cluie_ros.correction.detail import Detail, rendered
@@ -79,7 +79,7 @@ class FrameResult:
                 self._made.append(rendered(toned(self.frame, self.curves), self.correction, self.detail, memory))
             return self._made[0]
 
-    def draw(self, canvas: Picture) -> Frame:
+    def draw(self, canvas: Pixels) -> Frame:
         """As packed pixels, straight into memory that the sink uses again."""
         return rendered(toned(self.frame.packed(), self.curves), self.correction, self.detail, [canvas]).packed()
 

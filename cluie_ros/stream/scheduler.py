@@ -22,14 +22,14 @@ MOVING_RATE = 6.0  # corrections a second, at most, while the view changes
 STILL_INTERVAL_S = 1.0  # between corrections of a view that doesn't
 RENEWALS_PER_AGE = 4  # at least so many within `max_age`, so that a late one doesn't let the last go stale
 OWN_CORRECTION_WAIT_S = 0.008  # between cuts, video waits only for a GPU that is usually quicker than this
-LEADER_TIMEOUT_S = 0.5  # after which a stereo pair follows its other eye
+LEADER_TIMEOUT_S = 0.5  # after which a stereo pair follows its other camera
 RECALLED_RENEWAL_S = 0.5  # after which a scene that comes back asks for a correction ahead of its turn
 REMEMBERED_STAMPS = 8
 RESTLESS_CUTS = 3  # new scenes in a row, after which they are blamed for a stale correction
 
 
 class InferenceScheduler:
-    """For one camera, or for both eyes of a stereo pair. It drives a TemporalFilter by the steady clock."""
+    """For one camera, or for both cameras of a stereo pair. It drives a TemporalFilter by the steady clock."""
 
     def __init__(self, stereo: bool = False) -> None:
         self.controls = self._asked_controls = Controls()  # as they are eased, and as they were set
@@ -41,7 +41,7 @@ class InferenceScheduler:
         self._filter = TemporalFilter(Origin.AUTO_LEVELS, stereo=stereo)
         self._corrections = RateWindow()
         self._changed = threading.Condition()
-        self._leader = 0  # the eye whose frames the corrections are made from
+        self._leader = 0  # the camera whose frames the corrections are made from
         self._leader_seen_at = -math.inf
         self._flowing_since = math.inf  # since when frames have come with no pause, and the worker been ready
         self._due_at = -math.inf  # the earliest that the rate allows another request

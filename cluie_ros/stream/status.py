@@ -13,7 +13,7 @@ class Activity(enum.Enum):
     UNHEARD = "idle: no one listens", "idle: no one is watching", True
     NO_FRAMES = "waiting for frames", "waiting for the camera", True
     NO_KEY_FRAME = "waiting for a key frame", "waiting for a key frame", True
-    DISABLED = "raw frames pass through: enabled is false", "switched off: this is the raw picture", True
+    DISABLED = "raw frames pass through: enabled is false", "switched off: this is the raw image", True
     STARTING = "starting", "starting", True
     ENHANCING = "enhancing", "enhancing", True
     HELD = "enhancing, with the correction held", "enhancing, with the correction held", True
@@ -94,7 +94,7 @@ class CameraStatus:
     def for_pilots(self) -> str:
         if self.activity.fine:
             return self.activity.for_pilots
-        shown = "this is the raw picture" if self._is_raw() else "the colours are only roughly corrected"
+        shown = "this is the raw image" if self._is_raw() else "the colours are only roughly corrected"
         return f"{shown}: {self.activity.for_pilots}"
 
     def _is_raw(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cluie_ros.backends import BACKENDS
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.correction.grid import Correction
 from cluie_ros.stream.failover import BackendFailover, Failure
 from cluie_ros.stream.process import EXIT_GRACE, FAULTS, WorkerProcess
@@ -45,7 +45,7 @@ class WorkerStatus:
 
 @dataclass(frozen=True)
 class Request:
-    small: Picture
+    small: Pixels
     local: bool
     deliver: Callable[[Correction], None]
 

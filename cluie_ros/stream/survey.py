@@ -1,4 +1,4 @@
-"""Colour maps that are settled before a recording is played: one for a whole survey, or one for both eyes."""
+"""Colour maps that are settled before a recording is played: one for a whole survey, or one for both cameras."""
 
 import copy
 import dataclasses
@@ -12,7 +12,7 @@ from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, masked
 from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, shrink
-from cluie_ros.enhancer import HELD_PICTURES, Enhancer
+from cluie_ros.enhancer import HELD_IMAGES, Enhancer
 from cluie_ros.io.messages import FrameMeta
 from cluie_ros.io.recordings import Playback, Recording, Sample
 from cluie_ros.stream.cleaner import NO_VIDEO
@@ -50,12 +50,12 @@ def survey_frames(recording: Recording, playbacks: Mapping[str, Playback], enhan
     """Small copies of frames from all through these cameras' recording."""
     smalls = []
     for track, playback in playbacks.items():
-        stride = max(1, (recording.expected(track, playback.window) or 0) // (2 * HELD_PICTURES))
+        stride = max(1, (recording.expected(track, playback.window) or 0) // (2 * HELD_IMAGES))
         kept, every = list[Frame](), 1
         for number, sample in enumerate(_samples(recording, track, playback, stride * playback.window.stride)):
             if number % every == 0:
                 kept.append(Frame(shrink(masked(sample.frame, enhancer.mask), enhancer.size or LEVELS_SIZE)))
-            if len(kept) > 4 * HELD_PICTURES:  # it holds more than it promised
+            if len(kept) > 4 * HELD_IMAGES:  # it holds more than it promised
                 kept, every = kept[::2], 2 * every
         smalls += kept
     return smalls
@@ -64,7 +64,7 @@ def survey_frames(recording: Recording, playbacks: Mapping[str, Playback], enhan
 def replays_for(
     recording: Recording, playbacks: Mapping[str, Playback], enhancer: Enhancer, controls: Controls, stereo: bool
 ) -> dict[str, Replay]:
-    """A replay for each camera. With `stereo` the first two are a pair; a lone video holds both eyes itself."""
+    """A replay for each camera. With `stereo` the first two are a pair; a lone video holds both cameras itself."""
     interval = 0.0 if recording.stills else CORRECTION_INTERVAL_S
     if recording.stills:
         controls = dataclasses.replace(controls, smoothing=0.0)
@@ -75,7 +75,7 @@ def replays_for(
         controls = dataclasses.replace(controls, snow=0.0, denoise=0.0)
     if enhancer.held is not None:
         return {track: Replay(enhancer, controls=controls) for track in tracks}
-    if stereo and len(tracks) < 2 and not recording.one_picture:
+    if stereo and len(tracks) < 2 and not recording.one_image:
         raise CluieError(f"--stereo needs two cameras, and there is only {tracks[0]}; name both with --topic")
     pair = tracks[:2] if stereo else []
     if len(pair) == 2:

@@ -5,7 +5,7 @@ import statistics
 from collections import deque
 from typing import NamedTuple
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.frame import AnyFrame
 from cluie_ros.correction.colour_map import ColourMap, weakened
 from cluie_ros.correction.detail import Detail, contrast_in_effect
@@ -79,7 +79,7 @@ class TemporalFilter:
         self._scenes: dict[int, SceneSignature] = {}  # by epoch
         self._remembered: list[_Remembered] = []
         self._transients = TransientSuppressor()
-        self._small: Picture | None = None
+        self._small: Pixels | None = None
 
     @property
     def interval(self) -> float:
@@ -177,7 +177,7 @@ class TemporalFilter:
         else:
             self._smoothed[estimate.origin] = _Smoothed(estimate)
 
-    def scene(self, frame: AnyFrame, side: int, time: float) -> Picture:
+    def scene(self, frame: AnyFrame, side: int, time: float) -> Pixels:
         """The small copy to make a correction from."""
         self._small = self._transients.remove(shrink(frame, side), time)
         return self._small
@@ -276,5 +276,5 @@ class TemporalFilter:
         return correction.mean((0, 1), keepdims=True) if self._small is None else flatten(correction, self._small)
 
 
-def auto_levels(small: Picture, time: float) -> Estimate:
+def auto_levels(small: Pixels, time: float) -> Estimate:
     return Estimate(levels_correction(small), Origin.AUTO_LEVELS, time)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.pixels import resize, resize_area
 
 CHANGE = 14  # levels, in any channel, by which a transient differs from what it covers
@@ -24,7 +24,7 @@ def _distance(a: Array, b: Array) -> Array:
 
 
 class _Scene(NamedTuple):
-    small: Picture
+    small: Pixels
     time: float
 
 
@@ -36,7 +36,7 @@ class TransientSuppressor:
     def forget(self) -> None:
         self._scenes.clear()
 
-    def remove(self, small: Picture, time: float) -> Picture:
+    def remove(self, small: Pixels, time: float) -> Pixels:
         """`small`, with the scene that was last seen there in the place of each transient."""
         scenes = self._scenes
         while len(scenes) > 1 and time - scenes[1].time >= STILL_FOR_S:
@@ -54,7 +54,7 @@ class TransientSuppressor:
         return small
 
     @staticmethod
-    def _covered(small: Picture, scene: Picture) -> Array | None:
+    def _covered(small: Pixels, scene: Pixels) -> Array | None:
         """Where there are transients, if there are any and the view is still."""
         side, now, before = len(small), cv2.blur(small, (3, 3)), cv2.blur(scene, (3, 3))
         change = _distance(now, before)

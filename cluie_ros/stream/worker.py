@@ -1,4 +1,4 @@
-"""The worker process: small pictures in, corrections out. A hang or a crash here costs the node no frame."""
+"""The worker process: small images in, corrections out. A hang or a crash here costs the node no frame."""
 
 import contextlib
 import logging

@@ -1,14 +1,14 @@
-"""Changes to training pairs, and the drawn pairs that teach the network to leave some pictures alone."""
+"""Changes to training pairs, and the drawn pairs that teach the network to leave some images alone."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.base.arrays import Array, Picture, to_floats
+from cluie_ros.base.arrays import Array, Pixels, to_floats
 from cluie_ros.base.pixels import resize_area
 from cluie_ros.water.fields import mix
-from cluie_ros.water.fittings import draw_fitting
 from cluie_ros.water.optics import lamp_cones
+from cluie_ros.water.overlays import draw_overlay
 from cluie_ros.water.target import as_grey
 
 REDNESS = np.array([1, -0.5, -0.5])
@@ -16,14 +16,14 @@ REDNESS = np.array([1, -0.5, -0.5])
 Example = tuple[Array, Array]  # input and target, (side, side, 3) in 0..1
 
 
-def view(raw: Picture, reference: Picture, side: int, crop: float, rng: Generator) -> Example:
+def view(raw: Pixels, reference: Pixels, side: int, crop: float, rng: Generator) -> Example:
     """The pair at `side`, cropped and mirrored at random. No crop is so small that it has to be enlarged."""
     height, width = (max(min(side, length), round(length * rng.uniform(crop, 1))) for length in raw.shape[:2])
     top, left = rng.integers(raw.shape[0] - height + 1), rng.integers(raw.shape[1] - width + 1)
     step = rng.choice([1, -1])
     first, second = (
-        to_floats(resize_area(picture[top : top + height, left : left + width], side, side)[:, ::step])
-        for picture in (raw, reference)
+        to_floats(resize_area(image[top : top + height, left : left + width], side, side)[:, ::step])
+        for image in (raw, reference)
     )
     return first, second
 
@@ -34,15 +34,15 @@ def restrain(raw: Array, reference: Array) -> Array:
     was_blue = np.clip((raw[..., 2] - np.maximum(raw[..., 0], 0.9 * raw[..., 1])) / 0.08, 0, 1)
     violet = np.maximum(red - 0.92 * green, 0) * was_blue * np.clip((blue - red) / 0.05 + 1, 0, 1)
     tamed = np.dstack([red - violet, green, blue])
-    before, after = (picture.mean(axis=(0, 1)) @ REDNESS for picture in (raw, tamed))
+    before, after = (image.mean(axis=(0, 1)) @ REDNESS for image in (raw, tamed))
     excess = max(0, after - max(before, 0.02))
     shifted: Array = tamed * (1 - excess * REDNESS / 1.5 / (tamed.mean() + 0.02))
     return shifted
 
 
 def fit_out(example: Example, rng: Generator) -> tuple[Example, Array]:
-    """The pair with one of a vehicle's fittings in both pictures, and the fitting's cover."""
-    cover, colour = draw_fitting(len(example[0]), rng)
+    """The pair with one of a vehicle's fittings in both images, and the fitting's cover."""
+    cover, colour = draw_overlay(len(example[0]), rng)
     return (mix(example[0], colour, cover), mix(example[1], colour, cover)), cover
 
 
@@ -71,9 +71,9 @@ def degrade(raw: Array, rng: Generator) -> Array:
     attenuation = np.array([rng.uniform(0.5, 2.0), rng.uniform(0.3, 0.9), rng.uniform(0.3, 1.2)])
     transmission = np.exp(-attenuation * distance)
     own = rng.uniform(0.3, 1)
-    veil = own * raw.mean(axis=(0, 1)) + (1 - own) * _water_colour(rng)
+    haze = own * raw.mean(axis=(0, 1)) + (1 - own) * _water_colour(rng)
     exposure = rng.uniform(0.8, 1.12) * rng.uniform(0.93, 1.07, 3)
-    degraded: Array = (raw * transmission + veil * (1 - transmission)) * exposure
+    degraded: Array = (raw * transmission + haze * (1 - transmission)) * exposure
     return degraded
 
 

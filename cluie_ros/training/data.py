@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.pairs import LAYOUTS, Pair, describe, match, pair_folders, subfolders
+from cluie_ros.io.image_files.pairs import LAYOUTS, Pair, describe, match, pair_folders, subfolders
 from cluie_ros.training.scenes import find_scenes, read_surfaces
 from cluie_ros.water.surfaces import Surfaces
 
@@ -32,18 +32,18 @@ Sets = dict[str, list[Pair]]
 class Data:
     train: Sets
     validation: Sets
-    side: int  # pictures are kept as squares of this side, or larger ones if they are to be cropped
-    cache: dict[Pair, tuple[Picture, Picture]] = field(default_factory=dict)
+    side: int  # images are kept as squares of this side, or larger ones if they are to be cropped
+    cache: dict[Pair, tuple[Pixels, Pixels]] = field(default_factory=dict)
     crop: float = 1.0
     scenes: list[Path] = field(default_factory=list)
     surfaces: Surfaces = field(default_factory=Surfaces)
 
-    def pictures(self, pair: Pair) -> tuple[Picture, Picture]:
+    def images(self, pair: Pair) -> tuple[Pixels, Pixels]:
         if pair in self.cache:
             return self.cache[pair]
         both = pair.read()
         side = max(self.side, min(round(self.side / self.crop), *both[0].shape[:2]))
-        raw, reference = (resize_area(picture, side, side) for picture in both)
+        raw, reference = (resize_area(image, side, side) for image in both)
         if len(self.cache) * 2 * raw.nbytes < CACHE_BYTES:
             self.cache[pair] = raw, reference
         return raw, reference
@@ -115,7 +115,7 @@ def load_data(
 
     def usable(pair: Pair) -> bool:
         try:
-            data.pictures(pair)
+            data.images(pair)
         except FrameError as error:
             problems.append(str(error))
             return False

@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.model.jitter import jittered_clusters
-from cluie_ros.training.losses import picture_losses, unsteadiness
+from cluie_ros.training.losses import image_losses, unsteadiness
 from cluie_ros.training.recipe import Recipe
 from cluie_ros.training.sampling import Draw, Sampler
 
@@ -38,7 +38,7 @@ class DistributedContext:
         self._pool: ThreadPoolExecutor | None = None
 
     def share_cores(self, groups: int) -> None:
-        """Small pictures scale poorly inside one operator, so a step's groups each get cores of their own."""
+        """Small images scale poorly inside one operator, so a step's groups each get cores of their own."""
         side_by_side = min(groups, self.threads) if self.device.type == "cpu" and self.size == 1 else 1
         each = max(1, self.threads // side_by_side)
         torch.set_num_threads(each)
@@ -81,7 +81,7 @@ class Gradients:
 
     def _weighted(self, groups: list[list[Draw]]) -> list[tuple[list[Draw], float]]:
         """The batch is divided among processes, not multiplied, so a recipe means the same on any number of GPUs."""
-        # A large picture says more than a small one, but not in proportion to its pixels.
+        # A large image says more than a small one, but not in proportion to its pixels.
         total = sum(math.sqrt(len(draws)) for draws in groups)
         rank, size = self._context.rank, self._context.size
         own, dealt = [], 0
@@ -100,11 +100,11 @@ class Gradients:
     def _loss(self, network: nn.Module, draws: list[Draw], weight: float) -> Tensor:
         if not draws[0].steadiness:
             inputs, targets = self.supply(draws, self._context.device)
-            return picture_losses(self._forward(network, inputs), targets, inputs, self._recipe).sum() * weight
+            return image_losses(self._forward(network, inputs), targets, inputs, self._recipe).sum() * weight
         inputs, targets, alike = self.supply(draws, self._context.device)
         with jittered_clusters([2 * draw.seed + copy for copy in (0, 1) for draw in draws]):
             outputs = self._forward(network, inputs)
-        losses = picture_losses(outputs, targets, inputs, self._recipe).sum() / 2
+        losses = image_losses(outputs, targets, inputs, self._recipe).sum() / 2
         first, second = outputs.chunk(2)
         return (losses + draws[0].steadiness * unsteadiness(first * alike, second * alike).sum()) * weight
 

@@ -1,4 +1,4 @@
-"""Makes the coming steps' pictures in other processes, so that a GPU doesn't wait for them."""
+"""Makes the coming steps' images in other processes, so that a GPU doesn't wait for them."""
 
 import copy
 import multiprocessing
@@ -33,7 +33,7 @@ class Lookahead:
 
     def __init__(self, sampler: Sampler, workers: int, own: Callable[[list[list[Draw]]], list[list[Draw]]]) -> None:
         self._sampler, self._scout, self._own, self._steps = sampler, copy.copy(sampler), own, workers
-        # Forked, so that all share the pictures that are in memory.
+        # Forked, so that all share the images that are in memory.
         self._pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (sampler,))
         self._coming: dict[tuple[Draw, ...], Future[list[Array]]] = {}
         self._stage: Stage | None = None

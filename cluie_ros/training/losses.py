@@ -15,7 +15,7 @@ RAW_DETAIL, TARGET_DETAIL = 2 / 255, 5 / 255
 
 
 def ssim(a: Tensor, b: Tensor) -> Tensor:
-    """For each picture of two (B, 3, H, W) batches."""
+    """For each image of two (B, 3, H, W) batches."""
     moments = torch.cat([a, b, a * a + b * b, a * b], dim=1).contiguous(memory_format=torch.channels_last)
     means = functional.avg_pool2d(functional.avg_pool2d(moments, (WINDOW, 1), 1), (1, WINDOW), 1)
     mean_a, mean_b, squares, product = means.chunk(4, dim=1)
@@ -95,7 +95,7 @@ def hue_error(output: Tensor, target: Tensor) -> Tensor:
     return weighted
 
 
-def picture_losses(output: Tensor, target: Tensor, raw: Tensor, recipe: Recipe) -> Tensor:
+def image_losses(output: Tensor, target: Tensor, raw: Tensor, recipe: Recipe) -> Tensor:
     """One loss an image."""
     # Inference clamps, so going past a target that is itself black or white is no error.
     output = torch.where(((target <= 0) & (output < 0)) | ((target >= 1) & (output > 1)), target, output)
@@ -117,5 +117,5 @@ def picture_losses(output: Tensor, target: Tensor, raw: Tensor, recipe: Recipe) 
 
 
 def unsteadiness(first: Tensor, second: Tensor) -> Tensor:
-    """For each picture. One token that changes cluster can change every later block's order, which shows as flicker."""
+    """For each image. One token that changes cluster can change every later block's order, which shows as flicker."""
     return _rms(first - second, 1e-6)

@@ -14,7 +14,7 @@ from cluie_ros.base.console.outcome import conclude
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import swap_red_blue
 from cluie_ros.base.system import available_cores
-from cluie_ros.io.picture_files.pairs import Pair
+from cluie_ros.io.image_files.pairs import Pair
 from cluie_ros.training.data import load_data
 
 log = logging.getLogger("cluie_ros.training.pack")  # also when it runs as __main__
@@ -35,7 +35,7 @@ def pack(source: Path, target: Path, megabytes: float) -> None:
     def encode(pair: Pair) -> list[bytes]:
         """The files themselves where they are smaller, which spares them a second compression."""
         options = [cv2.IMWRITE_WEBP_QUALITY, QUALITY]
-        fresh = [cv2.imencode(".webp", swap_red_blue(picture), options)[1].tobytes() for picture in data.pictures(pair)]
+        fresh = [cv2.imencode(".webp", swap_red_blue(image), options)[1].tobytes() for image in data.images(pair)]
         own = [pair.raw.read_bytes(), pair.reference.read_bytes()]
         return min(own, fresh, key=lambda both: sum(map(len, both))) if pair.raw.suffix == ".webp" else fresh
 

@@ -21,17 +21,17 @@ GROUP = re.compile(r"\s*([1-9]\d{0,3})\s*@\s*([1-9]\d{0,3})\s*(twice)?\s*")
 
 @dataclass(frozen=True)
 class Group:
-    """Pictures of one size that pass through the network together."""
+    """Images of one size that pass through the network together."""
 
     count: int
     side: int
-    steadiness: float = 0.0  # above 0, each picture runs under two slightly different clusterings
+    steadiness: float = 0.0  # above 0, each image runs under two slightly different clusterings
     lamps: float = 0.0
 
 
 @dataclass(frozen=True)
 class Stage:
-    batches: tuple[str, ...]  # taken in turn; "16@32 + 4@64" is 16 pictures at 32x32 and 4 at 64x64
+    batches: tuple[str, ...]  # taken in turn; "16@32 + 4@64" is 16 images at 32x32 and 4 at 64x64
     rate: tuple[float, ...]  # at the start and at the end
     steps: int | None = None
     epochs: float | None = None
@@ -59,8 +59,8 @@ class Stage:
     def length(self, pairs: int) -> int:
         """In steps."""
         turns = len(self.batches)
-        pictures = sum(group.count for turn in range(turns) for group in self.groups(turn)) / turns
-        return self.steps or math.ceil((self.epochs or 0) * pairs / pictures)
+        images = sum(group.count for turn in range(turns) for group in self.groups(turn)) / turns
+        return self.steps or math.ceil((self.epochs or 0) * pairs / images)
 
     def rate_at(self, progress: float) -> float:
         left = (1 + math.cos(math.pi * progress)) / 2 if self.fall == "cosine" else 1 - progress
@@ -72,7 +72,7 @@ class Share:
     """How the sets whose folder names contain a given word are drawn from."""
 
     share: float | None = None  # of all pairs drawn; by default in proportion to their number
-    crop: float = 1.0  # the smallest side kept, as a share of the picture's
+    crop: float = 1.0  # the smallest side kept, as a share of the image's
     degrade: float = 0.0  # the chance of further water over the input
     restrain: bool = False  # takes violet water and added red out of the references
 
@@ -101,12 +101,12 @@ class Recipe:
     stain_weight: float = 0.0  # on red or brown that the target lacks
     hue_weight: float = 0.0  # on the colour of small, strongly coloured things
     sources: dict[str, Share] = field(default_factory=dict)
-    guard_share: float = 0.0  # of pictures that must come out nearly unchanged
+    guard_share: float = 0.0  # of images that must come out nearly unchanged
     validate_every: int = 500  # steps
     held_out: int = 1  # the fewest pairs of a set that are held out for validation, up to a third of it
     bfloat16: bool = False  # for the maps and convolutions while training; the weights and validation stay FP32
     simulated: float = 0.0  # share of the draws that the simulator makes; with no pairs, it makes them all
-    fittings: float = 0.0  # the chance of text, a bar or a gripper in a picture
+    fittings: float = 0.0  # the chance of text, a bar or a gripper in an image
 
     def __post_init__(self) -> None:
         expect(self.stages, "stages", self.stages, "at least one")
@@ -126,7 +126,7 @@ class Recipe:
         return min((source.crop for source in self.sources.values()), default=1.0)
 
     def largest_side(self) -> int:
-        """The least size at which pictures are kept. Never below 256, so that crops of small pictures stay sharp."""
+        """The least size at which images are kept. Never below 256, so that crops of small images stay sharp."""
         sides = [group.side for s in self.stages for turn in range(len(s.batches)) for group in s.groups(turn)]
         return max(256, *sides, *(stage.validation_size for stage in self.stages))
 

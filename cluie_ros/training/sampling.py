@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cluie_ros.base.arrays import Array
-from cluie_ros.io.picture_files.pairs import Pair
+from cluie_ros.io.image_files.pairs import Pair
 from cluie_ros.training import augment
 from cluie_ros.training.data import Data
 from cluie_ros.training.recipe import Group, Recipe, Share
@@ -89,7 +89,7 @@ class Sampler:
         if draw.pair is None:
             raw, reference = simulate(draw.side, self._data.surfaces, rng)
         else:
-            raw, reference = augment.view(*self._data.pictures(draw.pair), draw.side, draw.source.crop, rng)
+            raw, reference = augment.view(*self._data.images(draw.pair), draw.side, draw.source.crop, rng)
         if draw.source.restrain:
             reference = augment.restrain(raw, reference)
         if draw.pair and draw.lamps and rng.random() < draw.lamps:

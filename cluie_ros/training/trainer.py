@@ -97,7 +97,7 @@ class Trainer:
 
     @contextlib.contextmanager
     def workers(self, count: int) -> Iterator[None]:
-        """Within this block, so many processes make the pictures."""
+        """Within this block, so many processes make the images."""
         if not count:
             yield
             return

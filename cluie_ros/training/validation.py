@@ -10,7 +10,7 @@ from torch import nn
 
 from cluie_ros.base.arrays import to_floats
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.pairs import Pair
+from cluie_ros.io.image_files.pairs import Pair
 from cluie_ros.model import Cluie
 from cluie_ros.training.data import Data
 from cluie_ros.training.gradients import DistributedContext
@@ -33,7 +33,7 @@ def validate(
         if isinstance(pair, int):
             example = simulate(size, data.surfaces, np.random.default_rng([2, pair]))
         else:
-            first, second = (to_floats(resize_area(picture, size, size)) for picture in data.pictures(pair))
+            first, second = (to_floats(resize_area(image, size, size)) for image in data.images(pair))
             example = first, second
         raw, reference = (tensor.to(context.device) for tensor in as_tensors([example]))
         return -10 * math.log10(max(float((network(raw) - reference).square().mean()), 1e-10))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.base.arrays import LUMA, Array, to_floats, to_picture
+from cluie_ros.base.arrays import LUMA, Array, to_floats, to_pixels
 from cluie_ros.water.fields import clouds, log_uniform
 
 GAMMA = 2.2
@@ -54,22 +54,22 @@ class SimulatedCamera:
         return lifted
 
 
-def record(picture: Array, rng: Generator) -> Array:
-    """With noise, and at times compression. A small picture stands for a shrunk frame, which has less of both."""
-    side = len(picture)
-    noisy: Array = picture + rng.standard_normal(picture.shape, np.float32) * (log_uniform(rng, 0.2, 2) * side / 51000)
+def record(image: Array, rng: Generator) -> Array:
+    """With noise, and at times compression. A small image stands for a shrunk frame, which has less of both."""
+    side = len(image)
+    noisy: Array = image + rng.standard_normal(image.shape, np.float32) * (log_uniform(rng, 0.2, 2) * side / 51000)
     if rng.random() < 0.5:  # a video codec leaves faint blotches, of colour too
         knots = rng.standard_normal((*rng.integers(12, 48, 2), 3), np.float32)
         noisy += cv2.resize(knots @ CODEC_BLOTCHES, (side, side)) * np.float32(rng.uniform(0.2, 1.2) / 255)
     if rng.random() < 0.25:  # with too few bits, smooth water breaks into bands
         band = np.float32(rng.uniform(1, 3) / 255)
-        noisy += band * np.rint(picture / band) - picture
+        noisy += band * np.rint(image / band) - image
     if rng.random() < 0.15:  # each column of a sensor has its own offset
         noisy += rng.normal(0, rng.uniform(0.2, 0.9) / 255, (side, 1)).astype(np.float32)
-    if picture[..., 0].min() < 0.02 and rng.random() < 0.5:  # a dead red keeps a floor, which says nothing of the scene
+    if image[..., 0].min() < 0.02 and rng.random() < 0.5:  # a dead red keeps a floor, which says nothing of the scene
         floor = rng.uniform(0, 0.035) * (1 + rng.uniform(0, 0.6) * clouds(side, rng, 8, 4, 0.8))
         noisy[..., 0] = np.maximum(noisy[..., 0], floor)
     if side < 128 or rng.random() < 0.75:
         return noisy
-    packed = cv2.imencode(".jpg", to_picture(noisy[..., ::-1]), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 96))])
+    packed = cv2.imencode(".jpg", to_pixels(noisy[..., ::-1]), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 96))])
     return to_floats(np.asarray(cv2.imdecode(packed[1], cv2.IMREAD_COLOR))[..., ::-1])

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture, to_picture
+from cluie_ros.base.arrays import Array, Pixels, to_pixels
 from cluie_ros.base.pixels import resize_area
 
 TEXTURE_SIDE = 1536
@@ -38,28 +38,28 @@ def _seabed(rng: np.random.Generator) -> Array:
 
 class Dive:
     def __init__(self, width: int = 960, height: int = 540, seed: int = 0) -> None:
-        self._bed = to_picture(_seabed(np.random.default_rng(seed)))
+        self._bed = to_pixels(_seabed(np.random.default_rng(seed)))
         rows, columns = np.indices((height, width), np.float32)
         distance = 1.5 / (0.27 + 0.9 * rows / height)  # metres to a floor seen at a slant
         self._across = (columns / width - 0.5) * distance * PIXELS_A_METRE * 1.3
         self._ahead = -distance * PIXELS_A_METRE * 1.2
         transmission = np.exp(-ATTENUATION * distance[..., None] * 1.6)
-        self._transmission, self._veil = to_picture(transmission), to_picture(WATER * (1 - transmission))
+        self._transmission, self._haze = to_pixels(transmission), to_pixels(WATER * (1 - transmission))
 
-    def clear(self, time: float) -> Picture:
+    def clear(self, time: float) -> Pixels:
         """The RGB scene with no water in the way."""
         x = self._across + np.float32(TEXTURE_SIDE / 2 + 60 * np.sin(time / 2))
         y = self._ahead + np.float32(TEXTURE_SIDE - time * SPEED * PIXELS_A_METRE % (2 * TEXTURE_SIDE))
         scene: Array = cv2.remap(self._bed, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
         return scene
 
-    def frame(self, time: float) -> Picture:
-        seen: Array = cv2.add(cv2.multiply(self.clear(time), self._transmission, scale=1 / 255), self._veil)
+    def frame(self, time: float) -> Pixels:
+        seen: Array = cv2.add(cv2.multiply(self.clear(time), self._transmission, scale=1 / 255), self._haze)
         return seen
 
 
-def drawn_pictures(height: int, width: int, count: int = 1) -> list[Picture]:
+def drawn_images(height: int, width: int, count: int = 1) -> list[Pixels]:
     """Views of the dive with a camera's noise on them, for checks and benchmarks."""
     rng, dive = np.random.default_rng(0), Dive(640, 480)
     views = (resize_area(dive.frame(4.5 * number), width, height) / 255 for number in range(count))
-    return [to_picture(view + rng.normal(0, 0.01, view.shape)) for view in views]
+    return [to_pixels(view + rng.normal(0, 0.01, view.shape)) for view in views]

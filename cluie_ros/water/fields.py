@@ -42,7 +42,7 @@ def blur(field: Array, sigma: float) -> Array:
 
 
 def mix(under: Array, over: Array, cover: Array | float) -> Array:
-    """`over` laid on the (side, side, 3) picture `under`; `cover` is (side, side) or one number, from 0 to 1."""
+    """`over` laid on the (side, side, 3) image `under`; `cover` is (side, side) or one number, from 0 to 1."""
     mixed: Array = under + (cover if isinstance(cover, float) else cv2.merge([cover] * 3)) * (over - under)
     return mixed
 

@@ -11,8 +11,8 @@ from cluie_ros.base.arrays import LUMA, Array
 from cluie_ros.water.fields import blur, clouds, coordinates, log_uniform
 
 
-def with_surface(veil: Array, distance: Array, rng: Generator) -> Array:
-    """The veil, with the waves overhead and the sky that glitters through them, wherever nothing hides those."""
+def with_surface(haze: Array, distance: Array, rng: Generator) -> Array:
+    """The haze, with the waves overhead and the sky that glitters through them, wherever nothing hides those."""
     side = len(distance)
     x, y = coordinates(side)
     overhead = np.exp(-((y / log_uniform(rng, 0.07, 0.5)) ** 2) - ((x - rng.random()) / rng.uniform(0.2, 1.2)) ** 2)
@@ -21,13 +21,13 @@ def with_surface(veil: Array, distance: Array, rng: Generator) -> Array:
     waves = cv2.resize(noise[:, : int(side / rng.uniform(1.2, 4))], (side, side))  # seen at a slant, so wide and low
     ripples = np.exp(overhead * (rng.uniform(0, 0.8) + log_uniform(rng, 0.06, 0.6) * waves))
     glitter = np.maximum(waves + 2.5 * overhead - rng.uniform(2, 4), 0) * overhead * log_uniform(rng, 0.5, 8)
-    sky = veil + rng.random() * ((veil @ LUMA)[..., None] - veil) + rng.uniform(0, 0.5) * veil.max(2, keepdims=True)
-    rippled: Array = veil * ripples[..., None] + glitter[..., None] * sky
+    sky = haze + rng.random() * ((haze @ LUMA)[..., None] - haze) + rng.uniform(0, 0.5) * haze.max(2, keepdims=True)
+    rippled: Array = haze * ripples[..., None] + glitter[..., None] * sky
     return rippled
 
 
 def sunbeams(side: int, rng: Generator) -> Array:
-    """(side, side): a factor on the veil, for rays that fan out from above the frame."""
+    """(side, side): a factor on the haze, for rays that fan out from above the frame."""
     x, y = coordinates(side)
     bearing = np.arctan2(x - rng.uniform(-0.2, 1.2), y + log_uniform(rng, 0.1, 1.5))
     knots = int(rng.integers(20, 90))

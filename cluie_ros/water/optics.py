@@ -1,4 +1,4 @@
-"""Water and light. What reaches the camera is `reflectance * light + veil`, in linear units."""
+"""Water and light. What reaches the camera is `reflectance * light + haze`, in linear units."""
 
 from dataclasses import dataclass
 
@@ -21,8 +21,8 @@ class Lighting:
 
     spectrum: Array  # (side, side, bands): what a white surface sends to the camera
     sensor: Array  # (bands, 3)
-    veil: Array  # (side, side, 3): what the water in front of the surface sends
-    open_water: Array  # (side, side, 3): the veil, were there no surface
+    haze: Array  # (side, side, 3): what the water in front of the surface sends
+    open_water: Array  # (side, side, 3): the haze, were there no surface
     field: Array  # (side, side): how strongly each place is lit, up to 1
     lamps: bool
     turbidity: float
@@ -60,7 +60,7 @@ def _hot_spot(side: int, rng: Generator) -> Array:
 
 
 def _unevenness(side: int, rng: Generator) -> Array:
-    """(side, side, 3): a factor on the veil, for its hot spots, its drifting hue and its faint clouds of silt."""
+    """(side, side, 3): a factor on the haze, for its hot spots, its drifting hue and its faint clouds of silt."""
     factor = np.ones((side, side, 3))
     for _ in range(rng.choice([0, 1, 2], p=[0.35, 0.45, 0.2])):
         brighter = rng.uniform(0.2, 3) * np.exp(rng.normal(0, 0.25, 3))
@@ -118,8 +118,8 @@ def light_scene(distance: Array, rng: Generator) -> Lighting:
     if not lamps and rng.random() < 0.45:
         water = with_surface(water, distance, rng)
     water = water.astype(np.float32)
-    veil = water * (1 - np.exp(-distance * np.float32(turbidity + 0.1)))[..., None]
-    return Lighting(spectrum, sensor, veil, water, (field / field.max()).astype(np.float32), lamps, turbidity)
+    haze = water * (1 - np.exp(-distance * np.float32(turbidity + 0.1)))[..., None]
+    return Lighting(spectrum, sensor, haze, water, (field / field.max()).astype(np.float32), lamps, turbidity)
 
 
 def forward_scatter(direct: Array, turbidity: float, rng: Generator) -> Array:

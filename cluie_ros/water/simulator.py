@@ -27,7 +27,7 @@ def simulate(side: int, surfaces: Surfaces, rng: Generator) -> tuple[Array, Arra
         scene.colour = mix(scene.colour, blur(scene.colour, side * rng.uniform(0.003, 0.012)), far)
     pigments = spectra.pigments(rng)
     direct = lighting.reflected(_dulled(cv2.pow(scene.colour, GAMMA), lighting.turbidity, rng) @ pigments)
-    radiance = direct + forward_scatter(direct, lighting.turbidity, rng) + lighting.veil
+    radiance = direct + forward_scatter(direct, lighting.turbidity, rng) + lighting.haze
     camera = SimulatedCamera.metering(radiance, (pigments @ lighting.sensor).T, lighting.lamps, rng)
     view = camera.develop(radiance)
     target = target_of(scene, lighting, camera, view)

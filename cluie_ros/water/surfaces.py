@@ -1,4 +1,4 @@
-"""What a simulated scene is covered with: pictures taken in air, or drawn noise where there are none."""
+"""What a simulated scene is covered with: images taken in air, or drawn noise where there are none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cluie_ros.base.arrays import LUMA, Array, Picture, to_floats
+from cluie_ros.base.arrays import LUMA, Array, Pixels, to_floats
 from cluie_ros.water.fields import clouds, log_uniform
 
 SAND = np.array([1.04, 1.0, 0.9], np.float32)
@@ -15,9 +15,9 @@ SAND = np.array([1.04, 1.0, 0.9], np.float32)
 
 @dataclass(frozen=True)
 class Surfaces:
-    photographs: Sequence[Picture] = ()  # whole views, which serve as textures too
-    textures: Sequence[Picture] = ()
-    heights: Sequence[Picture] = ()
+    photographs: Sequence[Pixels] = ()  # whole views, which serve as textures too
+    textures: Sequence[Pixels] = ()
+    heights: Sequence[Pixels] = ()
 
     def photograph(self, side: int, rng: Generator) -> Array:
         return balanced(_crop(self.photographs[int(rng.integers(len(self.photographs)))], side, 0.3, rng), rng)
@@ -43,19 +43,19 @@ class Surfaces:
         return relief
 
 
-def _crop(picture: Picture, side: int, smallest: float, rng: Generator) -> Array:
+def _crop(image: Pixels, side: int, smallest: float, rng: Generator) -> Array:
     share = log_uniform(rng, smallest, 1)
-    height, width = (min(length, max(side, round(length * share))) for length in picture.shape[:2])
-    top, left = rng.integers(picture.shape[0] - height + 1), rng.integers(picture.shape[1] - width + 1)
+    height, width = (min(length, max(side, round(length * share))) for length in image.shape[:2])
+    top, left = rng.integers(image.shape[0] - height + 1), rng.integers(image.shape[1] - width + 1)
     skip = max(1, min(height, width) // (2 * side))  # averaging every pixel of a photograph would be most of the work
-    part = picture[top : top + height : skip, left : left + width : skip][:, :: rng.choice([1, -1])]
+    part = image[top : top + height : skip, left : left + width : skip][:, :: rng.choice([1, -1])]
     return to_floats(cv2.resize(part, (side, side), interpolation=cv2.INTER_AREA).astype(np.uint8))
 
 
-def balanced(picture: Array, rng: Generator) -> Array:
+def balanced(image: Array, rng: Generator) -> Array:
     """With most of its own cast taken out. No camera can tell a brown wall from brown light, and a network that
     is asked to learns to tint everything."""
-    means = np.array(cv2.mean(picture)[:3], np.float32) + 0.02
+    means = np.array(cv2.mean(image)[:3], np.float32) + 0.02
     gains = (means @ LUMA / means) ** rng.uniform(0.7, 1) * SAND ** rng.uniform(-0.3, 1)
-    even: Array = cv2.transform(picture, np.diag(gains))
+    even: Array = cv2.transform(image, np.diag(gains))
     return even

@@ -31,7 +31,7 @@ def as_grey(image: Array) -> Array:
 
 
 def target_of(scene: Scene, lighting: Lighting, camera: SimulatedCamera, view: Array) -> Array:
-    """The scene with no veil where it shows through. All else is the view itself, with less of the water's colour."""
+    """The scene with no haze where it shows through. All else is the view itself, with less of the water's colour."""
     brighter, other_hue = _apart_from_water(scene, view, camera.develop(lighting.open_water))
     seen = _doubted(_visibility(scene.distance, lighting, camera, view), scene, view)
     grey = as_grey(view)
@@ -71,8 +71,8 @@ def _doubted(seen: Array, scene: Scene, view: Array) -> Array:
 def _visibility(distance: Array, lighting: Lighting, camera: SimulatedCamera, view: Array) -> Array:
     """(side, side), from 0 to 1: how well the camera can tell a dark grey surface there from a black one."""
     white = lighting.reflected(1.0)
-    grey = camera.develop(0.1 * white + lighting.veil) - camera.develop(lighting.veil)
-    lit = np.clip(20 * (white @ LUMA) / (lighting.veil @ LUMA + 1e-6) - 1, 0, 1)
+    grey = camera.develop(0.1 * white + lighting.haze) - camera.develop(lighting.haze)
+    lit = np.clip(20 * (white @ LUMA) / (lighting.haze @ LUMA + 1e-6) - 1, 0, 1)
     clipped = np.clip(view @ LUMA - 0.8, 0, 1) * lit  # such a surface is near, not far
     signal = np.maximum(grey @ LUMA, 0) + clipped
     # Toward the horizon the signal dies within a few rows, and a restoration that ended as quickly would draw a band.

@@ -12,7 +12,7 @@ MAX_CLUSTERS = 32
 
 @dataclass(frozen=True)
 class Levels:
-    """A stretch ahead of the network that each channel's tails set, faded out where a picture has no range."""
+    """A stretch ahead of the network that each channel's tails set, faded out where an image has no range."""
 
     tail: float = 0.005  # share of the pixels cut at each end
     fade_start: float = 0.05  # no stretch up to this range

@@ -1,4 +1,4 @@
-// The C interface to each operator alone. Arrays are dense, channels-last, and hold `batch` pictures.
+// The C interface to each operator alone. Arrays are dense, channels-last, and hold `batch` images.
 #include "api.h"
 #include "dmlp.h"
 #include "reorder.h"

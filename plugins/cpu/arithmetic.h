@@ -29,7 +29,7 @@ struct FloatProducts {
 };
 
 // A row is scaled to the first length, and a matrix so that no column passes the second. Their product is under
-// 2^31, so by Cauchy and Schwarz no sum overflows, whatever the picture.
+// 2^31, so by Cauchy and Schwarz no sum overflows, whatever the image.
 constexpr float kRowLength = 32700, kColumnLength = 65000;
 
 #ifdef __AVX512BW__

@@ -1,4 +1,4 @@
-// Fits a grid of 3x4 affine colour maps from a small picture to its enhanced form, by least squares.
+// Fits a grid of 3x4 affine colour maps from a small image to its enhanced form, by least squares.
 #include <algorithm>
 #include <array>
 #include <cstdint>

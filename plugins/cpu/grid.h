@@ -18,7 +18,7 @@ struct Stretch {
   float start;      // the first column's place between them, 0 to 1
 };
 
-// (cells, cells, 3, 4) maps, laid over a picture `width` samples wide.
+// (cells, cells, 3, 4) maps, laid over an image `width` samples wide.
 class Grid {
  public:
   // The offsets are multiplied by `scale`, and by default get a half added so that truncating rounds.
@@ -39,7 +39,7 @@ class Grid {
   float step() const { return step_; }  // in cells, from one column to the next
   const std::vector<Stretch>& stretches() const { return stretches_; }
 
-  // Each cell's map on the line that lies `share` of the way down the picture.
+  // Each cell's map on the line that lies `share` of the way down the image.
   void interpolate(double share, float* __restrict row) const {
     const float place = std::clamp(share * cells_ - 0.5, 0.0, cells_ - 1.0);
     const int cell = int(place), count = row_terms();

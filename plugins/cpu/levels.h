@@ -1,4 +1,4 @@
-// The per-channel stretch ahead of the network, as a table for 8-bit pictures.
+// The per-channel stretch ahead of the network, as a table for 8-bit images.
 #pragma once
 
 #include <algorithm>

@@ -29,7 +29,7 @@ class Pool {
   using Call = void (*)(const void*, int, int);
 
   // The tasks [first, last) that a thread still owns, packed so that one exchange claims some. Each thread
-  // walks its own stretch of the picture and then takes from the far end of the others'.
+  // walks its own stretch of the image and then takes from the far end of the others'.
   struct alignas(64) Share {
     std::atomic<uint64_t> range{0};
   };

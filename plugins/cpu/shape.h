@@ -4,7 +4,7 @@
 
 namespace cluie {
 
-// One picture's features, channels-last. `channels` is a multiple of kChannelMultiple.
+// One image's features, channels-last. `channels` is a multiple of kChannelMultiple.
 struct Shape {
   int height, width, channels;
 

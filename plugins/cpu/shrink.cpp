@@ -1,4 +1,4 @@
-// Resizes an 8-bit picture of one or three channels by area, reading it once.
+// Resizes an 8-bit image of one or three channels by area, reading it once.
 #include <algorithm>
 #include <vector>
 

@@ -21,7 +21,7 @@ constexpr int kLeast = 4;  // levels by which a speck stands above its ring
 constexpr int kGrain = 2;  // levels of a ring's brightest point that count as noise
 
 struct View {
-  const uint8_t *ground, *relief;  // the picture without its peaks, and how far the smoothed picture is above that
+  const uint8_t *ground, *relief;  // the image without its peaks, and how far the smoothed image is above that
 };
 
 template <class Visit>

@@ -7,7 +7,7 @@ namespace {
 constexpr int kSide = 16;  // of a block's tile of the dark response
 constexpr int kChannels = 32, kRows = 8, kStrip = 8;  // a block convolves so many channels, rows and columns
 
-struct Picture {
+struct Pixels {
   int height, width, channels;
 
   __device__ bool holds(int y, int x) const { return y >= 0 && y < height && x >= 0 && x < width; }
@@ -28,7 +28,7 @@ __device__ float unordered(unsigned key) { return __uint_as_float(key >> 31 ? ke
 
 struct Workspace {
   Range* ranges;  // of each tile, so that none needs clearing first
-  int tiles;      // a picture
+  int tiles;      // an image
   float* dark;
   size_t bytes;
 
@@ -43,21 +43,21 @@ struct Workspace {
 
 // Eq. 12 and 13.
 template <class T>
-__global__ void __launch_bounds__(kSide* kSide) dark_response(const T* __restrict__ x, Picture picture, Workspace work) {
+__global__ void __launch_bounds__(kSide* kSide) dark_response(const T* __restrict__ x, Pixels image, Workspace work) {
   constexpr int kHalo = kSide + 2, kTeam = 8;  // so many neighbouring threads read one token, a whole sector at a time
   __shared__ float partial[kHalo * kHalo][kTeam + 1], minima[kHalo][kHalo];
   __shared__ Range range;
-  const int across = ceil_div(picture.width, kSide);
+  const int across = ceil_div(image.width, kSide);
   const int top = blockIdx.x / across * kSide, left = blockIdx.x % across * kSide;
   if (threadIdx.x == 0) range = {0, 0};
   const int member = threadIdx.x % kTeam;
   for (int i = threadIdx.x / kTeam; i < kHalo * kHalo; i += kSide * kSide / kTeam) {
     const int row = top + i / kHalo - 1, column = left + i % kHalo - 1;
     float lowest = 0;
-    if (picture.holds(row, column)) {
-      const T* token = x + picture.token(row, column) * picture.channels;
-      lowest = read(token + lesser(member, picture.channels - 1));
-      for (int c = member + kTeam; c < picture.channels; c += kTeam) lowest = fminf(lowest, read(token + c));
+    if (image.holds(row, column)) {
+      const T* token = x + image.token(row, column) * image.channels;
+      lowest = read(token + lesser(member, image.channels - 1));
+      for (int c = member + kTeam; c < image.channels; c += kTeam) lowest = fminf(lowest, read(token + c));
     }
     partial[i][member] = lowest;
   }
@@ -69,14 +69,14 @@ __global__ void __launch_bounds__(kSide* kSide) dark_response(const T* __restric
   }
   __syncthreads();
   const int v = threadIdx.x / kSide, u = threadIdx.x % kSide;
-  if (picture.holds(top + v, left + u)) {
+  if (image.holds(top + v, left + u)) {
     float sum = 0;
     int count = 0;
     for (int i = 0; i < 9; ++i) {
       sum += minima[v + i / 3][u + i % 3];
-      count += picture.holds(top + v + i / 3 - 1, left + u + i % 3 - 1);
+      count += image.holds(top + v + i / 3 - 1, left + u + i % 3 - 1);
     }
-    work.dark[picture.token(top + v, left + u)] = sum / count;
+    work.dark[image.token(top + v, left + u)] = sum / count;
     atomicMax(&range.lowest, ~ordered(sum / count));
     atomicMax(&range.highest, ordered(sum / count));
   }
@@ -88,10 +88,10 @@ __global__ void __launch_bounds__(kSide* kSide) dark_response(const T* __restric
 template <class T, int kWindow>
 __global__ void __launch_bounds__(kChannels* kRows)
     propagate(const T* __restrict__ x, const float* __restrict__ weight, const float* __restrict__ scale,
-              Picture picture, Workspace work, T* __restrict__ out) {
+              Pixels image, Workspace work, T* __restrict__ out) {
   constexpr int kTaps = kWindow * kWindow, kReach = kWindow / 2;
   __shared__ float taps[kChannels * kTaps];  // an odd count a channel, so the lanes meet in no bank
-  const int first_channel = blockIdx.z * kChannels, channels = lesser(kChannels, picture.channels - first_channel);
+  const int first_channel = blockIdx.z * kChannels, channels = lesser(kChannels, image.channels - first_channel);
   for (int i = threadIdx.x; i < channels * kTaps; i += kChannels * kRows) taps[i] = weight[first_channel * kTaps + i];
   __shared__ Range range;
   if (threadIdx.x == 0) range = {0, 0};
@@ -107,10 +107,10 @@ __global__ void __launch_bounds__(kChannels* kRows)
   }
   __syncthreads();
 
-  const int across = ceil_div(picture.width, kStrip), lane = threadIdx.x % kChannels;
+  const int across = ceil_div(image.width, kStrip), lane = threadIdx.x % kChannels;
   const int row = blockIdx.x / across * kRows + threadIdx.x / kChannels, left = blockIdx.x % across * kStrip;
-  if (lane >= channels || row >= picture.height) return;
-  const auto at = [&](int y, int column) { return picture.token(y, column) * picture.channels + first_channel + lane; };
+  if (lane >= channels || row >= image.height) return;
+  const auto at = [&](int y, int column) { return image.token(y, column) * image.channels + first_channel + lane; };
   float sums[kStrip] = {};
 #pragma unroll
   for (int dy = 0; dy < kWindow; ++dy) {
@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(kChannels* kRows)
 #pragma unroll
     for (int i = 0; i < kStrip + kWindow - 1; ++i) {
       const int y = row + dy - kReach, column = left + i - kReach;
-      line[i] = picture.holds(y, column) ? read(x + at(y, column)) : 0.f;
+      line[i] = image.holds(y, column) ? read(x + at(y, column)) : 0.f;
     }
 #pragma unroll
     for (int i = 0; i < kWindow * kStrip; ++i) {
@@ -128,8 +128,8 @@ __global__ void __launch_bounds__(kChannels* kRows)
   const float lowest = unordered(~range.lowest), inverse_range = 1.f / (unordered(range.highest) - lowest + 1e-6f);
 #pragma unroll
   for (int i = 0; i < kStrip; ++i) {
-    if (left + i >= picture.width) break;
-    const float modulation = 1.f - (work.dark[picture.token(row, left + i)] - lowest) * inverse_range;
+    if (left + i >= image.width) break;
+    const float modulation = 1.f - (work.dark[image.token(row, left + i)] - lowest) * inverse_range;
     write(out + at(row, left + i), read(x + at(row, left + i)) + *scale * modulation * sums[i]);
   }
 }
@@ -147,13 +147,13 @@ int cluie_cuda_dmlp(const void* x, const float* weight, const float* scale, int 
                     int channels, int window, int half, void* out, void* workspace, cudaStream_t stream) {
   if (!fits(batch, height, width, channels) || (window != 3 && window != 5 && window != 7)) return cudaErrorInvalidValue;
   const Workspace work(workspace, batch, height, width);
-  const Picture picture{height, width, channels};
+  const Pixels image{height, width, channels};
   return with_type(half, [&](auto* type) {
     using T = std::remove_pointer_t<decltype(type)>;
     const T* features = static_cast<const T*>(x);
-    launch(dark_response<T>, dim3(work.tiles, batch), kSide * kSide, stream, features, picture, work);
+    launch(dark_response<T>, dim3(work.tiles, batch), kSide * kSide, stream, features, image, work);
     const dim3 strips(ceil_div(height, kRows) * ceil_div(width, kStrip), batch, ceil_div(channels, kChannels));
     launch(window == 3 ? propagate<T, 3> : window == 5 ? propagate<T, 5> : propagate<T, 7>, strips, kChannels * kRows,
-           stream, features, weight, scale, picture, work, static_cast<T*>(out));
+           stream, features, weight, scale, image, work, static_cast<T*>(out));
   });
 }

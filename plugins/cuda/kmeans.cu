@@ -141,7 +141,7 @@ struct Shared {
 
   template <class T>
   __device__ void cluster_round(const T* x, const Trajectory& work, Sample sample, int round, Block block) {
-    x += size_t(block.picture) * work.tokens() * work.channels;
+    x += size_t(block.image) * work.tokens() * work.channels;
     const int thread = threadIdx.x, index = block.index * kTokens + thread;
     const int count = lesser(kTokens, sample.count - block.index * kTokens);
     if (thread < kTokens) {
@@ -182,7 +182,7 @@ struct KMeans {
       Shared<kClusters, kLanes> few;
       Shared<kClusters, 1> many;
     } shared;
-    const Trajectory work = batch.picture(block);
+    const Trajectory work = batch.image(block);
     if (phase == 0) work.clear();
     else if (lanes(phase) > 1) shared.few.cluster_round(x, work, sample(phase), phase - 1, block);
     else shared.many.cluster_round(x, work, sample(phase), phase - 1, block);

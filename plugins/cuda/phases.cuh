@@ -1,6 +1,6 @@
 // Several kernels as one cooperative launch, with a barrier across the grid between them.
 //
-// A `Phases` has kCount, blocks(phase): the blocks that it needs for one picture, and run(phase, Block).
+// A `Phases` has kCount, blocks(phase): the blocks that it needs for one image, and run(phase, Block).
 #pragma once
 
 #include <cstdlib>
@@ -17,7 +17,7 @@ constexpr int kTokenThreads = 128;  // a thread a token
 
 // A block's place in a phase. A real block takes several in turn.
 struct Block {
-  int index, picture;
+  int index, image;
 
   __device__ int token() const { return index * kTokenThreads + threadIdx.x; }
 };

@@ -122,10 +122,10 @@ __device__ void place_tokens(const Trajectory& work, Block block, int32_t* order
   }
   __syncthreads();
   if (token >= work.tokens()) return;
-  const size_t picture = size_t(block.picture) * work.tokens();
-  order[picture + positions[threadIdx.x]] = token;
-  if (labels) labels[picture + token] = work.labels[token];
-  if (places) places[picture + token] = work.ranks[work.labels[token]];
+  const size_t image = size_t(block.image) * work.tokens();
+  order[image + positions[threadIdx.x]] = token;
+  if (labels) labels[image + token] = work.labels[token];
+  if (places) places[image + token] = work.ranks[work.labels[token]];
 }
 
 struct Placing {
@@ -137,7 +137,7 @@ struct Placing {
   __host__ __device__ int blocks(int phase) const { return batch.blocks() + (phase == kFill); }
 
   __device__ void run(int phase, Block block) const {
-    const Trajectory work = batch.picture(block);
+    const Trajectory work = batch.image(block);
     switch (phase) {
       case kCut: return cut_runs(work, block);
       case kJoin: return join_runs(work, block);

@@ -29,7 +29,7 @@ struct Bucket {
   int last;  // one more than the root of the component that came last, or 0
 };
 
-// One picture's part of each array; in a kernel, `picture` gives a block's own.
+// One image's part of each array; in a kernel, `image` gives a block's own.
 struct Trajectory {
   int height, width, channels, clusters;
 
@@ -53,7 +53,7 @@ struct Trajectory {
   __host__ __device__ int tokens() const { return height * width; }
   __host__ __device__ int blocks() const { return ceil_div(tokens(), kTokenThreads); }
 
-  // Calls visit(array, its length for one picture).
+  // Calls visit(array, its length for one image).
   template <class Visit>
   __host__ __device__ void each_array(Visit& visit) {
     const size_t n = tokens(), k = clusters;
@@ -63,14 +63,14 @@ struct Trajectory {
   }
 
   struct Advance {
-    size_t pictures;
+    size_t images;
     template <class T>
-    __host__ __device__ void operator()(T*& array, size_t length) { array += pictures * length; }
+    __host__ __device__ void operator()(T*& array, size_t length) { array += images * length; }
   };
 
-  __device__ Trajectory picture(Block block) const {
+  __device__ Trajectory image(Block block) const {
     Trajectory own = *this;
-    Advance advance{size_t(block.picture)};
+    Advance advance{size_t(block.image)};
     own.each_array(advance);
     return own;
   }
@@ -88,7 +88,7 @@ struct Trajectory {
   }
 };
 
-// Enqueues the first stage for `batch` pictures.
+// Enqueues the first stage for `batch` images.
 int label_tokens(const void* x, int half, const Trajectory& work, int batch, cudaStream_t stream);
 
 }  // namespace cluie

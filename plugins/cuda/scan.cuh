@@ -35,9 +35,9 @@ struct Lane {
   // Where the chunk's i-th token has this channel, in (batch, tokens, channels). An entry of the order that names no
   // token stands for its own place: the result is then wrong, but no other memory is touched.
   __device__ size_t at(int i) const {
-    const size_t picture = size_t(blockIdx.y) * sequence_.tokens;
-    const unsigned token = sequence_.order[picture + first + i];
-    return (picture + (token < unsigned(sequence_.tokens) ? token : first + i)) * sequence_.channels + channel;
+    const size_t image = size_t(blockIdx.y) * sequence_.tokens;
+    const unsigned token = sequence_.order[image + first + i];
+    return (image + (token < unsigned(sequence_.tokens) ? token : first + i)) * sequence_.channels + channel;
   }
 
  private:

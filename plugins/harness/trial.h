@@ -30,7 +30,7 @@ struct Tensor {
   size_t count() const { return std::accumulate(shape.begin(), shape.end(), size_t(1), std::multiplies<>()); }
   size_t bytes() const { return count() * (kind == kHalf ? 2 : 4); }
 
-  // Indices are a permutation for each picture, and numbers lie between 0 and 1.
+  // Indices are a permutation for each image, and numbers lie between 0 and 1.
   Bytes random(std::mt19937& random) const {
     Bytes data(bytes());
     int32_t* indices = reinterpret_cast<int32_t*>(data.data());
@@ -85,18 +85,18 @@ constexpr int32_t kClusters = 6;
 // The three that have plugins.
 inline std::vector<Operator> operators(bool half) {
   constexpr int B = 2, H = 19, W = 37, C = 40, N = H * W;
-  const Tensor tokens{half ? kHalf : kFloat, {B, N, C}}, picture{tokens.kind, {B, H, W, C}}, order{kIndex, {B, N}};
+  const Tensor tokens{half ? kHalf : kFloat, {B, N, C}}, image{tokens.kind, {B, H, W, C}}, order{kIndex, {B, N}};
   const auto floats = [](const void* data) { return static_cast<const float*>(data); };
   return {
       {"CluieWkv", {tokens, tokens, {kFloat, {C}}, order}, tokens, cluie_cuda_wkv_workspace(B, N, C),
        [=](auto in, void* out, void* work, cudaStream_t stream) {
          return cluie_cuda_wkv(in[0], in[1], floats(in[2]), static_cast<const int32_t*>(in[3]), B, N, C, half, out, nullptr, work, stream);
        }},
-      {"CluieReorder", {picture}, order, cluie_cuda_reorder_workspace(B, H, W, C, kClusters),
+      {"CluieReorder", {image}, order, cluie_cuda_reorder_workspace(B, H, W, C, kClusters),
        [=](auto in, void* out, void* work, cudaStream_t stream) {
          return cluie_cuda_reorder(in[0], B, H, W, C, kClusters, half, static_cast<int32_t*>(out), nullptr, nullptr, work, stream);
        }},
-      {"CluieDmlp", {picture, {kFloat, {C, 5, 5}}, {kFloat, {1}}}, picture, cluie_cuda_dmlp_workspace(B, H, W),
+      {"CluieDmlp", {image, {kFloat, {C, 5, 5}}, {kFloat, {1}}}, image, cluie_cuda_dmlp_workspace(B, H, W),
        [=](auto in, void* out, void* work, cudaStream_t stream) {
          return cluie_cuda_dmlp(in[0], floats(in[1]), floats(in[2]), B, H, W, C, 5, half, out, work, stream);
        }},

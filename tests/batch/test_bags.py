@@ -16,7 +16,7 @@ from cluie_ros.loopback.waiting import wait_until
 from support import bags, messages, tools
 from support.bags import CAMERA
 from support.commands import CLUIE, cluie
-from support.pictures import gap
+from support.images import gap
 
 TICKS = bags.with_company(bags.dive())
 

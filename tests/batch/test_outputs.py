@@ -9,12 +9,12 @@ from PIL import Image
 from cluie_ros.base import atomic, file_set
 from cluie_ros.base.provenance import file_digest, read_record
 from cluie_ros.batch import stills
-from cluie_ros.io.picture_files.pictures import list_files, write_picture
+from cluie_ros.io.image_files.images import list_files, write_image
 from cluie_ros.io.video_files.inventory import add_record
 from cluie_ros.io.video_files.pyav import load_av
 
 from support.commands import cluie
-from support.pictures import noisy, scene
+from support.images import noisy, scene
 from support.videos import draw, ffmpeg, frame_times
 
 LEVELS = "--mode", "levels"
@@ -35,7 +35,7 @@ def test_the_probe_asks_the_file_system_and_leaves_nothing(tmp_path):
 
 @pytest.mark.parametrize("alias", ["case", "hard link"])
 def test_an_input_is_safe_under_any_of_its_names(alias, tmp_path, request):
-    write_picture(source := tmp_path / "card/IMG.JPG", PHOTO)
+    write_image(source := tmp_path / "card/IMG.JPG", PHOTO)
     (tmp_path / "CARD").mkdir(exist_ok=True)
     request.getfixturevalue("caseless") if alias == "case" else os.link(source, tmp_path / "CARD/IMG.JPG")
     assert "would overwrite an input" in cluie(
@@ -45,14 +45,15 @@ def test_an_input_is_safe_under_any_of_its_names(alias, tmp_path, request):
 
 def test_two_names_for_one_output_leave_the_second_out_by_name(caseless, tmp_path):
     for name in ("IMG_1.JPG", "img_1.jpg", "z.jpg"):
-        write_picture(tmp_path / "in" / name, PHOTO)
+        write_image(tmp_path / "in" / name, PHOTO)
     printed = cluie("enhance", tmp_path / "in", "-o", tmp_path / "out", *LEVELS, status=1)
-    assert ("img_1.jpg was left out" in printed, "2 enhanced" in printed) == (True, True)
+    assert "img_1.jpg was left out" in printed
+    assert "2 enhanced" in printed
 
 
 def test_a_name_that_the_disk_refuses_stops_no_other(tmp_path, monkeypatch):
     for name in ("10:30.png", "z.png"):
-        write_picture(tmp_path / "in" / name, PHOTO)
+        write_image(tmp_path / "in" / name, PHOTO)
     real = atomic.sync_file
 
     def as_exfat(file):
@@ -66,7 +67,7 @@ def test_a_name_that_the_disk_refuses_stops_no_other(tmp_path, monkeypatch):
 
 
 def test_a_file_that_another_run_wrote_meanwhile_is_left(tmp_path, monkeypatch):
-    write_picture(tmp_path / "in.png", PHOTO)
+    write_image(tmp_path / "in.png", PHOTO)
     real = stills.read_pages
     monkeypatch.setattr(stills, "read_pages", lambda file: (tmp_path / "out.png").write_text("theirs") and real(file))
     assert "by something else meanwhile" in cluie(
@@ -80,7 +81,7 @@ def test_a_bag_and_its_compressed_twin_do_not_share_an_output(tmp_path):
     from support import bags
 
     (source := tmp_path / "in").mkdir()
-    write_picture(source / "a.png", PHOTO)
+    write_image(source / "a.png", PHOTO)
     for name, count in (("dive.mcap", 2), ("dive.mcap.zstd", 3)):
         data = next(bags.write(tmp_path / f"{count}", bags.dive(bags.frames(count))).glob("*.mcap")).read_bytes()
         (source / name).write_bytes(zstandard.compress(data) if count == 3 else data)
@@ -89,7 +90,7 @@ def test_a_bag_and_its_compressed_twin_do_not_share_an_output(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".ppm", ".mkv", ".avi"])
 def test_an_output_that_was_cut_short_is_made_again(suffix, tmp_path):
-    write_picture(source := tmp_path / "in.png", PHOTO)
+    write_image(source := tmp_path / "in.png", PHOTO)
     source = draw(tmp_path / "in.mp4", count=9) if suffix in (".mkv", ".avi") else source
     command = "enhance", source, "-o", (out := tmp_path / f"out{suffix}"), *LEVELS
     cluie(*command)
@@ -149,10 +150,9 @@ def test_each_control_is_in_a_videos_record(changed, tmp_path):
 
 def test_the_record_is_found_at_the_end_of_a_large_video_and_a_raw_one_is_enhanced(tmp_path):
     noise = np.random.default_rng(0).integers(0, 255, (9, 480, 640, 3), np.uint8)
-    cluie(
-        "enhance", draw(tmp_path / "in.mkv", "-c:v", "ffv1", pictures=list(noise)), "-o", tmp_path / "out.mp4", *LEVELS
-    )
-    assert ((tmp_path / "out.mp4").stat().st_size > 1 << 20, bool(read_record(tmp_path / "out.mp4"))) == (True, True)
+    cluie("enhance", draw(tmp_path / "in.mkv", "-c:v", "ffv1", images=list(noise)), "-o", tmp_path / "out.mp4", *LEVELS)
+    assert (tmp_path / "out.mp4").stat().st_size > 1 << 20
+    assert bool(read_record(tmp_path / "out.mp4"))
     (tmp_path / "dive").mkdir()
     for name, method in (("raw", "none"), ("enhanced", "auto-levels")):
         record = f'{{"made_by": "cluie_ros 0.3.0", "correction": "{method}"}}'

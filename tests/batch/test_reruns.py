@@ -14,14 +14,14 @@ from cluie_ros.base import atomic
 from cluie_ros.base.provenance import read_record
 from cluie_ros.batch import run
 from cluie_ros.correction.maps import load_map
-from cluie_ros.io.picture_files.pictures import SUFFIXES, read_picture, write_picture
+from cluie_ros.io.image_files.images import SUFFIXES, read_image, write_image
 from cluie_ros.io.video_files.videos import WRITABLE
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.weights.terms import ANY_USE
 
 from support import tools
 from support.commands import CLUIE, cluie
-from support.pictures import gap, scene
+from support.images import gap, scene
 from support.videos import draw, probe
 
 LEVELS = "--mode", "levels"
@@ -29,7 +29,7 @@ LEVELS = "--mode", "levels"
 
 def card(folder, count=3, start=0):
     for number in range(count):
-        write_picture(folder / f"{number}.png", scene(48, 32, start + number))
+        write_image(folder / f"{number}.png", scene(48, 32, start + number))
     return folder
 
 
@@ -42,7 +42,8 @@ def test_another_cards_originals_are_named_and_kept(tmp_path):
     (second / "0.png").unlink()
     before = snapshot(tmp_path)
     printed = cluie("enhance", first, "-o", second, *LEVELS, status=1)
-    assert (f"{second / '1.png'} exists" in printed, "--overwrite" in printed) == (True, True)
+    assert f"{second / '1.png'} exists" in printed
+    assert "--overwrite" in printed
     assert snapshot(tmp_path) == before
     assert "3 enhanced" in cluie("enhance", first, "-o", second, *LEVELS, "--overwrite")
 
@@ -90,7 +91,7 @@ def test_every_format_records_what_made_it_and_repeats_its_bytes(suffix, tmp_pat
     assert outputs[0].read_bytes() == outputs[1].read_bytes()
     assert os.fsencode(tmp_path) not in outputs[0].read_bytes()
     if suffix in SUFFIXES:
-        assert gap(np.asarray(Image.open(outputs[0])), read_picture(outputs[0])) <= 2
+        assert gap(np.asarray(Image.open(outputs[0])), read_image(outputs[0])) <= 2
     else:
         assert len(probe(outputs[0], "frames")) == 3
         assert '"made_by"' in tools.run("ffprobe", "-v", "error", "-show_entries", "format_tags", outputs[0])
@@ -143,10 +144,10 @@ def test_a_changed_source_or_survey_is_refused(tmp_path):
     commands = [("enhance", source, "-o", tmp_path / name, *LEVELS, *more) for name, *more in ("a", ("b", "--hold"))]
     for command in commands:
         cluie(*command)
-    write_picture(source / "new.png", scene(48, 32, 7))
+    write_image(source / "new.png", scene(48, 32, 7))
     assert "1 enhanced, 3 skipped" in cluie(*commands[0])
     assert "made with other settings" in cluie(*commands[1], status=1)
-    write_picture(source / "0.png", scene(48, 32, 8))
+    write_image(source / "0.png", scene(48, 32, 8))
     assert "0.png exists, and was made with other source" in cluie(*commands[0], status=1)
 
 
@@ -166,5 +167,6 @@ def test_a_report_holds_no_local_path(evaluate, tmp_path):
     (source / "bad.png").write_text("text")
     (source / "notes.doc").write_text("text")
     report = evaluate(source.parent)
-    assert (report["frames"], "can't read day1/bad.png" in json.dumps(report)) == (3, True)
+    assert (report["frames"]) == (3)
+    assert "can't read day1/bad.png" in json.dumps(report)
     assert str(tmp_path.parent) not in json.dumps(report) + (tmp_path / "report/report.html").read_text()

@@ -9,11 +9,11 @@ import pytest
 import yaml
 from PIL import Image, ImageCms
 
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 
 from support.commands import cluie
-from support.pictures import gap, noisy, psnr, scene
-from support.videos import draw, ffmpeg, first_picture, probe
+from support.images import gap, noisy, psnr, scene
+from support.videos import draw, ffmpeg, first_image, probe
 
 PHOTO = noisy(scene(96, 64), 3)
 LEVELS = "--mode", "levels"
@@ -52,18 +52,18 @@ def write_png(path, gamma, declared):
 
 @pytest.mark.parametrize(("gamma", "declared"), [(1, "gAMA"), (1, "cICP"), (1, "iCCP"), (1.8, "iCCP")])
 def test_an_image_in_another_curve_comes_out_as_its_srgb_twin(gamma, declared, tmp_path):
-    write_picture(tmp_path / "twin.png", PHOTO)
+    write_image(tmp_path / "twin.png", PHOTO)
     write_png(tmp_path / "in.png", gamma, declared)
     cluie("enhance", tmp_path / "twin.png", "-o", tmp_path / "expected.png", *LEVELS)
     for name, options in (("out.png", ()), ("out.bmp", ()), ("same.png", ("--strength", 0))):
         cluie("enhance", tmp_path / "in.png", "-o", tmp_path / name, *LEVELS, *options)
-    expected = read_picture(tmp_path / "expected.png")
+    expected = read_image(tmp_path / "expected.png")
     stored, before, same = (
         cv2.imread(str(tmp_path / name), -1)[..., ::-1] for name in ("out.png", "in.png", "same.png")
     )
     assert psnr(to_levels((stored / 65535) ** gamma).round().astype(np.uint8), expected) > 42
     assert declared.encode() in (tmp_path / "out.png").read_bytes()
-    assert psnr(read_picture(tmp_path / "out.bmp"), expected) > 42  # which can't declare a curve
+    assert psnr(read_image(tmp_path / "out.bmp"), expected) > 42  # which can't declare a curve
     assert np.array_equal(before, same)
 
 
@@ -71,37 +71,38 @@ def test_an_image_in_another_curve_comes_out_as_its_srgb_twin(gamma, declared, t
 def test_a_profile_near_srgb_changes_nothing(gamma, tmp_path):
     """Ordinary video isn't converted, so neither is a still from it: one map must fit both."""
     Image.fromarray(PHOTO).save(tmp_path / "tagged.png", icc_profile=profile_of_gamma(gamma))
-    write_picture(tmp_path / "plain.png", PHOTO)
+    write_image(tmp_path / "plain.png", PHOTO)
     for name in ("tagged", "plain"):
         cluie("enhance", tmp_path / f"{name}.png", "-o", tmp_path / f"{name}_out.png", *LEVELS)
-    assert gap(read_picture(tmp_path / "tagged_out.png"), read_picture(tmp_path / "plain_out.png")) == 0
+    assert gap(read_image(tmp_path / "tagged_out.png"), read_image(tmp_path / "plain_out.png")) == 0
 
 
 def test_stills_from_hlg_video_are_converted_to_srgb(tmp_path):
     tags = "-color_trc", "arib-std-b67", "-color_primaries", "bt2020", "-colorspace", "bt2020nc"
-    video = draw(tmp_path / "hlg.mkv", "-c:v", "ffv1", "-pix_fmt", "yuv420p10le", *tags, pictures=[PHOTO])
+    video = draw(tmp_path / "hlg.mkv", "-c:v", "ffv1", "-pix_fmt", "yuv420p10le", *tags, images=[PHOTO])
     command = "enhance", video, "-o", tmp_path / "out", "--pictures", "png", "--strength", 0, *LEVELS
     cluie(*command)
     (still,) = (tmp_path / "out").iterdir()
-    found, unconverted = (cv2.cvtColor(each, cv2.COLOR_RGB2HSV)[..., 1].mean() for each in (read_picture(still), PHOTO))
+    found, unconverted = (cv2.cvtColor(each, cv2.COLOR_RGB2HSV)[..., 1].mean() for each in (read_image(still), PHOTO))
     assert found > 1.2 * unconverted  # BT.2020's wider primaries look pale until they are converted
 
 
 @pytest.mark.parametrize(("layout", "size"), [("yuvj422p", (96, 64)), ("yuvj444p", (96, 64)), ("yuvj444p", (95, 63))])
 def test_an_8_bit_mp4_is_4_2_0(layout, size, tmp_path):
-    source = draw(tmp_path / "in.avi", "-c:v", "mjpeg", "-q:v", 1, "-pix_fmt", layout, pictures=[scene(*size)] * 3)
+    source = draw(tmp_path / "in.avi", "-c:v", "mjpeg", "-q:v", 1, "-pix_fmt", layout, images=[scene(*size)] * 3)
     cluie("enhance", source, "-o", tmp_path / "out.mp4", "--strength", 0, *LEVELS)
     (stream,) = probe(tmp_path / "out.mp4")
     assert (stream["pix_fmt"].replace("j", ""), stream["width"], stream["height"]) == ("yuv420p", 96, 64)
-    assert psnr(first_picture(tmp_path / "out.mp4")[: size[1], : size[0]], first_picture(source)) > 33
+    assert psnr(first_image(tmp_path / "out.mp4")[: size[1], : size[0]], first_image(source)) > 33
 
 
 def test_a_larger_frame_later_sets_the_size_and_no_frame_is_distorted(tmp_path):
     for name, size in (("a", (64, 48)), ("b", (192, 108))):
-        draw(tmp_path / f"{name}.h264", "-pix_fmt", "yuv420p", pictures=[scene(*size)] * 5)
+        draw(tmp_path / f"{name}.h264", "-pix_fmt", "yuv420p", images=[scene(*size)] * 5)
     (tmp_path / "in.h264").write_bytes(b"".join((tmp_path / f"{name}.h264").read_bytes() for name in "ab"))
     printed = cluie("enhance", tmp_path / "in.h264", "-o", tmp_path / "out.mp4", "--strength", 0, *LEVELS)
-    assert ("the frames grow to 192x108" in printed, "enhanced 10 frames" in printed) == (True, True)
+    assert "the frames grow to 192x108" in printed
+    assert "enhanced 10 frames" in printed
     raw = ffmpeg("-i", tmp_path / "out.mp4", "-f", "rawvideo", "-pix_fmt", "rgb24", "-")
     frames = np.frombuffer(raw, np.uint8).reshape(10, 108, 192, 3)
     assert psnr(frames[-1], scene(192, 108)) > 30

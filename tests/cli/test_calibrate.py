@@ -8,21 +8,21 @@ import numpy as np
 import pytest
 
 from cluie_ros import CluieError, Enhancer
-from cluie_ros.base.arrays import to_floats, to_picture
+from cluie_ros.base.arrays import to_floats, to_pixels
 from cluie_ros.base.provenance import read_record
 from cluie_ros.calibration import calibrate, detection
 from cluie_ros.calibration.charts import COLORCHECKER, SPYDERCHECKR
 from cluie_ros.calibration.detection import ChartFinder
 from cluie_ros.calibration.sighting import on_image, sight
 from cluie_ros.correction.maps import load_map
-from cluie_ros.io.picture_files.pictures import list_pictures, read_picture, write_picture
+from cluie_ros.io.image_files.images import list_images, read_image, write_image
 from cluie_ros.metrics.chart import colour_errors
 
 from support import tools
 from support.charts import OTHER_COLOURS, photographed, under_water
 from support.commands import cluie
-from support.pictures import dive, flat, gap, noisy, psnr, scene
-from support.videos import draw, ffmpeg, first_picture
+from support.images import dive, flat, gap, noisy, psnr, scene
+from support.videos import draw, ffmpeg, first_image
 
 needs_detector = pytest.mark.skipif(not hasattr(cv2, "mcc"), reason="this OpenCV has no chart detector")
 VIEWS = {
@@ -46,21 +46,21 @@ def errors_in(printed):
 @pytest.mark.parametrize("by", [pytest.param("detector", marks=needs_detector), "corners"])
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_chart_gives_the_right_colours_to_other_things(view, by, tmp_path):
-    picture, corners = photographed(**VIEWS[view])
-    write_picture(tmp_path / "chart.png", picture)
+    image, corners = photographed(**VIEWS[view])
+    write_image(tmp_path / "chart.png", image)
     given = ["--corners", ",".join(f"{each:.0f}" for each in corners[[2, 0, 1, 3]].ravel())] if by == "corners" else []
     before, after = errors_in(cluie("calibrate", tmp_path / "chart.png", "-o", tmp_path / "site.yaml", *given))
     enhance = Enhancer(map=tmp_path / "site.yaml").enhance
     assert after < 0.45 * before
     assert error_on_other_colours(enhance) < 4 < 15 < error_on_other_colours(lambda rgb: rgb)
     assert (enhance(flat(0)).max(), enhance(flat(255)).min()) == (0, 255)
-    assert read_picture(tmp_path / "site_check.png").shape[1] == 1200
+    assert read_image(tmp_path / "site_check.png").shape[1] == 1200
 
 
 @needs_detector
 def test_a_video_gives_its_good_sightings_and_python_gives_the_same(tmp_path):
     chart, empty = photographed(10)[0], noisy(scene(640, 480), 2)
-    video = draw(tmp_path / "dive.mkv", "-c:v", "ffv1", pictures=[empty] * 15 + [chart] * 16)
+    video = draw(tmp_path / "dive.mkv", "-c:v", "ffv1", images=[empty] * 15 + [chart] * 16)
     printed = cluie("calibrate", video, "-o", tmp_path / "site.yaml")
     assert "found in 2 of 3 images" in printed
     enhancer = Enhancer(mode="levels")
@@ -78,7 +78,7 @@ def test_a_video_gives_its_good_sightings_and_python_gives_the_same(tmp_path):
     ],
 )
 def test_with_no_chart_nothing_is_written(options, complaint, tmp_path):
-    write_picture(tmp_path / "in.png", noisy(scene(320, 240), 2))
+    write_image(tmp_path / "in.png", noisy(scene(320, 240), 2))
     assert complaint in cluie("calibrate", tmp_path / "in.png", "-o", tmp_path / "a.yaml", *options, status=1)
     assert [file.name for file in tmp_path.iterdir()] == ["in.png"]
 
@@ -87,20 +87,20 @@ def test_a_reference_may_be_smaller_and_shifted_with_something_that_has_moved(tm
     clear = dive(700, 420).clear(0)
     reference = clear[20:380, 50:690].copy()
     cv2.circle(reference, (300, 200), 50, (250, 40, 30), -1)
-    write_picture(tmp_path / "raw.png", noisy(under_water(clear[:360, :640]), 1))
-    write_picture(tmp_path / "graded.jpg", cv2.resize(reference, (480, 270), interpolation=cv2.INTER_AREA))
+    write_image(tmp_path / "raw.png", noisy(under_water(clear[:360, :640]), 1))
+    write_image(tmp_path / "graded.jpg", cv2.resize(reference, (480, 270), interpolation=cv2.INTER_AREA))
     command = "calibrate", tmp_path / "raw.png", "-o", tmp_path / "a.yaml", "--reference"
     assert "more than one colour matrix can express" in cluie(*command, tmp_path / "graded.jpg")
     assert colour_errors(Enhancer(map=tmp_path / "a.yaml").enhance(under_water(clear)), clear).mean() < 3
-    write_picture(tmp_path / "elsewhere.png", noisy(flat(120, 640, 360), 30))
+    write_image(tmp_path / "elsewhere.png", noisy(flat(120, 640, 360), 30))
     assert "doesn't show the same place" in cluie(*command, tmp_path / "elsewhere.png", "--overwrite", status=1)
 
 
 def test_ffmpeg_gives_our_image_from_our_lut_which_map_refuses(tmp_path):
-    write_picture(tmp_path / "in.png", noisy(scene(), 9))
+    write_image(tmp_path / "in.png", noisy(scene(), 9))
     cluie("enhance", tmp_path / "in.png", "-o", tmp_path / "ours.png", "--save-map", tmp_path / "a.cube")
     ffmpeg("-i", tmp_path / "in.png", "-vf", f"lut3d={tmp_path / 'a.cube'}", tmp_path / "theirs.png")
-    assert psnr(read_picture(tmp_path / "theirs.png"), read_picture(tmp_path / "ours.png")) > 45
+    assert psnr(read_image(tmp_path / "theirs.png"), read_image(tmp_path / "ours.png")) > 45
     with pytest.raises(CluieError, match="it is a LUT"):
         Enhancer(map=tmp_path / "a.cube")
 
@@ -119,7 +119,7 @@ def test_a_map_is_applied_as_it_is_saved(tmp_path):
 def test_the_real_charts_of_a_tank_are_found_where_they_are():
     folder = tools.data("truth/tank")
     for name, labels in json.loads((folder / "patches.json").read_text()).items():
-        sighting = ChartFinder().find(read_picture(folder / name))
+        sighting = ChartFinder().find(read_image(folder / name))
         true = np.array(labels["centres_xy"])
         half_a_patch = 0.42 * np.linalg.norm(true[1] - true[0])
         assert np.abs(on_image(sighting.corners, COLORCHECKER.places) - true).max() < half_a_patch, name
@@ -128,23 +128,23 @@ def test_the_real_charts_of_a_tank_are_found_where_they_are():
 @needs_detector
 def test_a_vehicles_footage_holds_no_chart():
     assert not any(
-        ChartFinder().find(read_picture(file)) for file in list_pictures(tools.data("vehicle"), recursive=True)[::12]
+        ChartFinder().find(read_image(file)) for file in list_images(tools.data("vehicle"), recursive=True)[::12]
     )
 
 
 def test_a_real_reef_before_and_after_its_white_balance_drifted(tmp_path):
     first, second = (tools.data(f"truth/reef/{name}") for name in ("first", "second"))
     cluie("enhance", first, "-o", tmp_path / "first", "--save-map", tmp_path / "held.yaml")
-    later = list(map(read_picture, list_pictures(second)))
+    later = list(map(read_image, list_images(second)))
     held = Enhancer(map=tmp_path / "held.yaml").enhance
     assert np.mean([cv2.cvtColor(to_floats(held(each)), cv2.COLOR_RGB2LAB)[..., 1] > 15 for each in later]) <= 0.03
     cluie("calibrate", second, "--reference", tmp_path / "first", "-o", tmp_path / "fitted.yaml")
     fitted = Enhancer(map=tmp_path / "fitted.yaml").enhance
 
-    def regions(pictures):
-        return cv2.resize(np.median(list(pictures), axis=0), (16, 9), interpolation=cv2.INTER_AREA)
+    def regions(images):
+        return cv2.resize(np.median(list(images), axis=0), (16, 9), interpolation=cv2.INTER_AREA)
 
-    finished = map(read_picture, list_pictures(tmp_path / "first"))
+    finished = map(read_image, list_images(tmp_path / "first"))
     assert colour_errors(regions(map(fitted, later)), regions(finished)).mean() < 3
 
 
@@ -153,7 +153,7 @@ def typed(corners):
 
 
 def calibrated(tmp_path, image, *options, status=0):
-    write_picture(tmp_path / "chart.png", image)
+    write_image(tmp_path / "chart.png", image)
     return cluie(
         "calibrate", tmp_path / "chart.png", "-o", tmp_path / "site.yaml", "--overwrite", *options, status=status
     )
@@ -188,7 +188,7 @@ def test_a_fit_that_explains_little_is_refused():
 
 def test_a_few_clipped_patches_bend_no_other_colour(tmp_path):
     def overexposed(rgb, light=1.0):
-        return to_picture(rgb / 255 * light * [0.7, 1.45, 0.9])
+        return to_pixels(rgb / 255 * light * [0.7, 1.45, 0.9])
 
     image, corners = photographed(water=overexposed)
     assert "green is burnt out in" in calibrated(tmp_path, image, *typed(corners))
@@ -199,26 +199,29 @@ def test_a_few_clipped_patches_bend_no_other_colour(tmp_path):
 def test_a_cameras_tone_curve_is_undone_by_curves_on_every_kind_of_frame(tmp_path):
     def contrasty(rgb, light=1.0):
         tones = (under_water(rgb, light) / 255 * 1.15).clip(0, 1)
-        return to_picture(tones**2.4 / (tones**2.4 + (1 - tones) ** 2.4))
+        return to_pixels(tones**2.4 / (tones**2.4 + (1 - tones) ** 2.4))
 
     image, corners = photographed(water=contrasty)
     printed = calibrated(tmp_path, image, *typed(corners))
     saved = tmp_path / "site.yaml"
     enhance = Enhancer(map=saved).enhance
-    assert ("needed a curve" in printed, "version: 2" in saved.read_text()) == (True, True)
+    assert "needed a curve" in printed
+    assert "version: 2" in saved.read_text()
     assert colour_errors(enhance(contrasty(OTHER_COLOURS)), OTHER_COLOURS).mean() < 3.5
     assert (enhance(flat(0)).max(), enhance(flat(255)).min()) == (0, 255)
     assert gap(Enhancer(map=saved, strength=0).enhance(image), image) == 0
     assert gap(Enhancer(map=saved, mask=[(0, 0, 1, 0.5)]).enhance(image)[:240], image[:240]) == 0
-    video = draw(tmp_path / "in.mkv", "-c:v", "ffv1", "-pix_fmt", "yuv444p10le", pictures=[image])
+    video = draw(tmp_path / "in.mkv", "-c:v", "ffv1", "-pix_fmt", "yuv444p10le", images=[image])
     cluie("enhance", video, "-o", tmp_path / "out.mkv", "--map", saved)
-    assert psnr(first_picture(tmp_path / "out.mkv"), enhance(image)) > 30
+    assert psnr(first_image(tmp_path / "out.mkv"), enhance(image)) > 30
     cluie("calibrate", tmp_path / "chart.png", "-o", cube := tmp_path / "site.cube", *typed(corners))
     ffmpeg("-i", tmp_path / "chart.png", "-vf", f"lut3d={cube}", tmp_path / "theirs.png")
-    assert psnr(read_picture(tmp_path / "theirs.png"), enhance(image)) > 38
+    assert psnr(read_image(tmp_path / "theirs.png"), enhance(image)) > 38
     lines = cube.read_text().splitlines()
     values = np.array([line.split() for line in lines if line[0].isdigit() or line[0] == "-"], float)
-    assert (values.min(), values.max(), max(map(len, lines)) < 249) == (0, 1, True)
+    assert (values.min()) == (0)
+    assert (values.max()) == (1)
+    assert max(map(len, lines)) < 249
     assert read_record(cube)["settings"] == read_record(saved)["settings"]
 
 
@@ -257,8 +260,8 @@ def test_one_grey_sets_the_white_balance_and_two_the_haze(greys, worst, tmp_path
 
 @needs_detector
 def test_sightings_on_deck_are_named_and_a_still_chart_is_searched_for_once(tmp_path, monkeypatch):
-    on_deck, below = photographed(water=lambda rgb, light: to_picture(rgb / 255))[0], photographed()[0]
-    video = draw(tmp_path / "dive.mkv", "-c:v", "mjpeg", "-q:v", 2, pictures=[on_deck] * 30 + [below] * 150)
+    on_deck, below = photographed(water=lambda rgb, light: to_pixels(rgb / 255))[0], photographed()[0]
+    video = draw(tmp_path / "dive.mkv", "-c:v", "mjpeg", "-q:v", 2, images=[on_deck] * 30 + [below] * 150)
     searches, real = [], detection._boxes
     monkeypatch.setattr(detection, "_boxes", lambda *given, **named: searches.append(1) or real(*given, **named))
     assert "disagree with the rest: 0.0 s, 0.5 s." in cluie("calibrate", video, "-o", tmp_path / "site.yaml")

@@ -11,12 +11,12 @@ from PIL import Image, ImageCms
 
 from cluie_ros.calibration.charts import COLORCHECKER
 from cluie_ros.calibration.sighting import on_image
-from cluie_ros.io.picture_files.pictures import read_picture
+from cluie_ros.io.image_files.images import read_image
 from cluie_ros.metrics.chart import colour_errors
 
 from support.charts import photographed
 from support.commands import cluie
-from support.videos import ffmpeg, first_picture, probe
+from support.videos import ffmpeg, first_image, probe
 
 IMAGE, CORNERS = photographed()
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
@@ -60,15 +60,13 @@ def test_wide_gamut_stills(space, tmp_path):
 
 def test_twelve_bits_in_sixteen(tmp_path):
     cv2.imwrite(str(tmp_path / "in.png"), np.rint(IMAGE[..., ::-1] * (4095 / 255)).astype(np.uint16))
-    assert through_a_map(tmp_path / "in.png", tmp_path / "out.png") + 0.2 >= error_of(
-        read_picture(tmp_path / "out.png")
-    )
+    assert through_a_map(tmp_path / "in.png", tmp_path / "out.png") + 0.2 >= error_of(read_image(tmp_path / "out.png"))
     # A darker still, which alone would be judged to have 10 bits, gets the same transform.
     cv2.imwrite(str(tmp_path / "dark.png"), np.full((32, 32, 3), (901, 951, 703), np.uint16))
     cv2.imwrite(str(tmp_path / "twin.png"), np.full((32, 32, 3), (56, 59, 44), np.uint8))
     for name in ("dark", "twin"):
         cluie("enhance", tmp_path / f"{name}.png", "-o", tmp_path / f"{name}_out.png", "--map", tmp_path / "site.yaml")
-    dark, twin = (read_picture(tmp_path / f"{name}_out.png").astype(int) for name in ("dark", "twin"))
+    dark, twin = (read_image(tmp_path / f"{name}_out.png").astype(int) for name in ("dark", "twin"))
     assert np.abs(dark - twin).max() <= 2
 
 
@@ -94,12 +92,12 @@ def test_hlg_video_and_stills_from_it(tmp_path):
     (stream,) = probe(tmp_path / "out.mkv")
     tags = [stream[name] for name in ("pix_fmt", "color_primaries", "color_transfer", "color_space")]
     assert tags == ["yuv420p10le", "bt709", "iec61966-2-1", "bt709"]
-    assert error_of(first_picture(tmp_path / "out.mkv")) <= printed + 0.4 < 3.5
+    assert error_of(first_image(tmp_path / "out.mkv")) <= printed + 0.4 < 3.5
     through_a_map(video, tmp_path / "stills", "--pictures", "png")
-    assert error_of(read_picture(min((tmp_path / "stills").iterdir()))) <= printed + 0.2
+    assert error_of(read_image(min((tmp_path / "stills").iterdir()))) <= printed + 0.2
 
 
 def test_white_in_hlg_is_white_in_a_still(tmp_path):
     video = hlg_video(tmp_path / "in.mkv", np.full((32, 32, 3), 255))
     cluie("enhance", video, "-o", tmp_path / "out", "--pictures", "png", "--mode", "levels", "--strength", 0)
-    assert read_picture(min((tmp_path / "out").iterdir())).min() >= 240
+    assert read_image(min((tmp_path / "out").iterdir())).min() >= 240

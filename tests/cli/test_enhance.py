@@ -1,4 +1,4 @@
-"""`cluie enhance` on pictures, folders and videos."""
+"""`cluie enhance` on images, folders and videos."""
 
 import os
 import re
@@ -10,13 +10,13 @@ import pytest
 from PIL import Image
 
 from cluie_ros import Enhancer
-from cluie_ros.io.picture_files.pictures import read_alpha, read_picture, write_picture
+from cluie_ros.io.image_files.images import read_alpha, read_image, write_image
 from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.io.video_files.videos import writing_video
 
 from support import tools
 from support.commands import cluie, without
-from support.pictures import gap, psnr, scene
+from support.images import gap, psnr, scene
 from support.videos import draw
 
 
@@ -31,38 +31,38 @@ def frames_of(path):
     return [bgr[..., ::-1] for _, bgr in VideoReader(path).frames()]
 
 
-def test_a_picture_keeps_its_transparency(tmp_path):
+def test_an_image_keeps_its_transparency(tmp_path):
     alpha = scene()[..., 1]
-    write_picture(tmp_path / "à l'eau.png", scene(), alpha)
+    write_image(tmp_path / "à l'eau.png", scene(), alpha)
     assert "back end" in cluie("enhance", tmp_path / "à l'eau.png", "-o", tmp_path / "out.png", "--strength", 0.5)
-    assert np.array_equal(read_picture(tmp_path / "out.png"), Enhancer(strength=0.5).enhance(scene()))
+    assert np.array_equal(read_image(tmp_path / "out.png"), Enhancer(strength=0.5).enhance(scene()))
     assert np.array_equal(read_alpha(tmp_path / "out.png"), alpha)
 
 
-def test_one_bad_picture_spoils_no_other(tmp_path):
+def test_one_bad_image_spoils_no_other(tmp_path):
     for name in ("a.png", "deep/b.JPG"):
-        write_picture(tmp_path / "in" / name, scene())
+        write_image(tmp_path / "in" / name, scene())
     (tmp_path / "in/bad.png").write_bytes(b"text")
     printed = cluie("enhance", tmp_path / "in", "-o", tmp_path / "out", "--size", 32, status=1)
     assert "bad.png" in printed
-    assert "1 of 3 pictures" in printed
+    assert "1 of 3 images" in printed
     assert sorted(file.name for file in (tmp_path / "out").rglob("*")) == ["a.png", "b.JPG", "deep"]
 
 
 def test_an_input_is_never_overwritten(tmp_path):
-    write_picture(picture := tmp_path / "a.png", scene())
-    (tmp_path / "link.png").symlink_to(picture)
+    write_image(image := tmp_path / "a.png", scene())
+    (tmp_path / "link.png").symlink_to(image)
     clip = video(tmp_path / "a.mp4")
-    before = picture.read_bytes(), clip.read_bytes()
+    before = image.read_bytes(), clip.read_bytes()
     for source, target in (
-        (picture, picture),
-        (picture, tmp_path / "link.png"),
-        (picture, tmp_path),
+        (image, image),
+        (image, tmp_path / "link.png"),
+        (image, tmp_path),
         (tmp_path, tmp_path),
         (clip, clip),
     ):
         assert "input" in cluie("enhance", source, "-o", target, status=1)
-    assert (picture.read_bytes(), clip.read_bytes()) == before
+    assert (image.read_bytes(), clip.read_bytes()) == before
 
 
 @pytest.mark.parametrize(("suffix", "width"), [(".mp4", 96), (".mkv", 95), (".avi", 96)])
@@ -127,8 +127,8 @@ def test_stills_come_from_a_video_or_a_bag_named_by_their_time(tmp_path):
 
 def test_a_folders_videos_are_enhanced_and_its_labels_copied(tmp_path):
     source, labels = tmp_path / "in", ["labels/train/a.txt", "Annotations/a.xml", "annotations/all.json", "data.yaml"]
-    write_picture(source / "images/train/a.jpg", scene())
-    write_picture(source / "SegmentationClass/a.png", scene() // 128 * 128)
+    write_image(source / "images/train/a.jpg", scene())
+    write_image(source / "SegmentationClass/a.png", scene() // 128 * 128)
     for name in [*labels, "bad.mov"]:
         (source / name).parent.mkdir(exist_ok=True, parents=True)
         (source / name).write_text(name)
@@ -164,4 +164,4 @@ def test_a_frame_gives_the_same_still_at_any_stride(tmp_path):
     for stride in (1, 9):
         cluie("enhance", video, "-o", tmp_path / f"{stride}", "--pictures", "png", "--stride", stride, "--size", 32)
     last = max((tmp_path / "9").iterdir())
-    assert np.array_equal(read_picture(last), read_picture(tmp_path / "1" / last.name))
+    assert np.array_equal(read_image(last), read_image(tmp_path / "1" / last.name))

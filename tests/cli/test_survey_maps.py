@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from cluie_ros import CluieError, Enhancer
-from cluie_ros.base.arrays import to_picture
+from cluie_ros.base.arrays import to_pixels
 from cluie_ros.calibration.charts import COLORCHECKER
-from cluie_ros.io.picture_files.pictures import list_pictures, read_picture, write_picture
+from cluie_ros.io.image_files.images import list_images, read_image, write_image
 from cluie_ros.metrics.chart import colour_errors
 
 from support import messages, surveys
 from support.commands import cluie
-from support.pictures import flat, gap, noisy, scene
+from support.images import flat, gap, noisy, scene
 from support.surveys import HEIGHT, WIDTH, altitude, view
 
 SECOND = """format: cluie_ros colour map
@@ -48,11 +48,12 @@ def test_a_file_of_version_2_means_what_it_says(tmp_path):
 def test_one_stone_keeps_its_colour_at_every_altitude_and_place(dive, tmp_path):
     stills, log, saved, printed = dive
     cluie("enhance", stills, "-o", tmp_path, "--map", saved, "--telemetry", log)
-    results = list(map(read_picture, list_pictures(tmp_path)))
-    assert surveys.scatter(results) < 2.5 < 6 < surveys.scatter(map(read_picture, list_pictures(stills)))
+    results = list(map(read_image, list_images(tmp_path)))
+    assert surveys.scatter(results) < 2.5 < 6 < surveys.scatter(map(read_image, list_images(stills)))
     before, after = map(float, re.search(r"([\d.]+) before, and ([\d.]+) after", printed).groups())
-    assert (after < 0.5 * before, "from 0.7 to 2.1 m" in printed) == (True, True)
-    assert read_picture(saved.with_name("dive_check.png")).shape[1] == 1200
+    assert after < 0.5 * before
+    assert "from 0.7 to 2.1 m" in printed
+    assert read_image(saved.with_name("dive_check.png")).shape[1] == 1200
     assert gap(Enhancer(map=saved).enhance(view(7), round(altitude(7), 2)), results[7]) == 0
 
 
@@ -77,9 +78,9 @@ def test_holes_in_a_depth_image_leave_no_marks(dive, tmp_path):
     depth[20:70, 30:90] = depth[np.random.default_rng(0).random(depth.shape) < 0.2] = 0
     (tmp_path / "depth").mkdir()
     cv2.imwrite(str(tmp_path / "depth/a.png"), depth)
-    write_picture(tmp_path / "in/a.bmp", raw := view(1, 1.5))
+    write_image(tmp_path / "in/a.bmp", raw := view(1, 1.5))
     cluie("enhance", tmp_path / "in", "-o", tmp_path / "out", "--map", dive[2], "--range", tmp_path / "depth")
-    assert gap(read_picture(tmp_path / "out/a.bmp"), Enhancer(map=dive[2]).enhance(raw, 1.5)) <= 1
+    assert gap(read_image(tmp_path / "out/a.bmp"), Enhancer(map=dive[2]).enhance(raw, 1.5)) <= 1
 
 
 @pytest.mark.parametrize("topic", ["/altitude", "/depth/image", None])
@@ -97,26 +98,24 @@ def test_a_bag_gives_its_own_range_to_enhance_and_evaluate(topic, dive, tmp_path
         tick.append(("/depth/image", bags.IMAGE, vars(messages.image(scene(8, 8))) | depth))
     bag, options = bags.write(tmp_path / "bag", ticks), ["--map", dive[2], *(["--range", topic] if topic else [])]
     cluie("enhance", bag, "-o", tmp_path / "out", "--pictures", "png", *options)
-    for number, file in enumerate(list_pictures(tmp_path / "out")):
-        assert (
-            gap(read_picture(file), Enhancer(map=dive[2]).enhance(view(number, heights[number]), heights[number])) <= 1
-        )
+    for number, file in enumerate(list_images(tmp_path / "out")):
+        assert gap(read_image(file), Enhancer(map=dive[2]).enhance(view(number, heights[number]), heights[number])) <= 1
     assert "no range" not in cluie("evaluate", bag, "-o", tmp_path / "report", "--paced-seconds", 0, *options)
 
 
 @pytest.mark.skipif(not hasattr(cv2, "mcc"), reason="this OpenCV has no chart detector")
 def test_a_chart_in_one_frame_sets_the_colour(tmp_path):
     for number in range(1, 20):
-        write_picture(tmp_path / f"in/{number}.png", view(number, 1.2))
+        write_image(tmp_path / f"in/{number}.png", view(number, 1.2))
     face = np.kron(COLORCHECKER.true.reshape(4, 6, 3) - 0.1, np.pad(np.ones((24, 24)), 3)[..., None]) + 0.1
-    write_picture(
+    write_image(
         tmp_path / "in/0.png", surveys.lit(np.pad(face, [(60, 60), (70, 70), (0, 0)], constant_values=0.1), 1.2)
     )
     assert "A chart in 1 images set the colour" in cluie(
         "calibrate", tmp_path / "in", "--survey", "-o", tmp_path / "a.yaml"
     )
     stone = Enhancer(map=tmp_path / "a.yaml").enhance(view(3, 1.2))[tuple(surveys.stone_at(3)[::-1])]
-    assert colour_errors(stone[None], to_picture(surveys.STONE[None])) < 5
+    assert colour_errors(stone[None], to_pixels(surveys.STONE[None])) < 5
 
 
 @pytest.mark.parametrize(
@@ -129,7 +128,7 @@ def test_a_chart_in_one_frame_sets_the_colour(tmp_path):
 )
 def test_what_is_refused_says_why_and_writes_nothing(images, output, complaint, tmp_path):
     for number, image in enumerate(images()):
-        write_picture(tmp_path / f"in/{number}.png", image)
+        write_image(tmp_path / f"in/{number}.png", image)
     assert complaint in cluie("calibrate", tmp_path / "in", "--survey", "-o", tmp_path / output, status=1)
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 

@@ -8,19 +8,19 @@ from cluie_ros.base.arrays import to_floats
 from cluie_ros.base.frame import Frame
 from cluie_ros.correction.grid import IDENTITY, apply, fit, shrink
 
-from support.pictures import flat, gap, noisy, psnr, scene
+from support.images import flat, gap, noisy, psnr, scene
 
 sides = strategies.integers(1, 90)
 
 
-def random_picture(width, height):
+def random_image(width, height):
     return np.random.default_rng(width).integers(0, 256, (height, width, 3), np.uint8)
 
 
 @pytest.mark.parametrize(("width", "height", "side"), [(1920, 1080, 128), (543, 337, 64), (64, 64, 64)])
 def test_shrink_is_opencvs_area_resize(width, height, side):
-    picture = random_picture(width, height)
-    assert gap(shrink(Frame(picture), side), cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)) <= 1
+    image = random_image(width, height)
+    assert gap(shrink(Frame(image), side), cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)) <= 1
 
 
 @given(sides, sides, strategies.integers(1, 40))
@@ -30,7 +30,7 @@ def test_shrink_keeps_a_flat_colour_and_gives_rgb(width, height, side):
 
 @given(sides, sides, strategies.sampled_from([1, 2, 3, 8, 32]), strategies.sampled_from(["rgb", "bgr"]))
 def test_apply_interpolates_the_maps(width, height, cells, order):
-    picture = random_picture(width + 3, height)[:, 3:]  # with padded rows
+    image = random_image(width + 3, height)[:, 3:]  # with padded rows
     grid = (IDENTITY + np.random.default_rng(cells).normal(0, 0.2, (cells, cells, 3, 4))).astype(np.float32)
 
     def weights(length, paired=0):
@@ -41,12 +41,12 @@ def test_apply_interpolates_the_maps(width, height, cells, order):
 
     rows = weights(height, height // 2 * 2 if height >= 20 * cells else 0)
     maps = np.einsum("ay,bx,abci->yxci", rows, weights(width), grid, optimize=True)
-    rgb1 = np.dstack([Frame(picture, order).rgb(), np.full((height, width), 255)])
+    rgb1 = np.dstack([Frame(image, order).rgb(), np.full((height, width), 255)])
     expected = np.einsum("yxci,yxi->yxc", maps, rgb1).clip(0, 255)
-    assert gap(Frame(apply(Frame(picture, order), grid), order).rgb(), expected) < 0.51
+    assert gap(Frame(apply(Frame(image, order), grid), order).rgb(), expected) < 0.51
 
 
-def test_a_fit_finds_a_map_that_varies_across_the_picture():
+def test_a_fit_finds_a_map_that_varies_across_the_image():
     raw = noisy(scene(640, 360), 4)
     wanted = (to_floats(raw) * [1.6, 1.1, 1.0] * np.linspace(0.7, 1.2, 640)[:, None] + [0.1, 0, -0.05]).clip(0, 1)
     pair = shrink(Frame(raw), 128), cv2.resize(wanted, (128, 128), interpolation=cv2.INTER_AREA)
@@ -54,7 +54,7 @@ def test_a_fit_finds_a_map_that_varies_across_the_picture():
     assert local > 42 > 30 > single
 
 
-def test_a_fit_to_a_flat_picture_adds_no_gain():
+def test_a_fit_to_a_flat_image_adds_no_gain():
     correction = fit(flat((2, 90, 140), 64, 64), np.full((64, 64, 3), 0.4, np.float32))
     assert gap(correction[..., :3], np.eye(3)) < 0.01
     assert (apply(Frame(flat((2, 90, 140))), correction) == 102).all()
@@ -78,7 +78,7 @@ def test_the_enhancer_takes_views(small_weights):
 
 
 @pytest.mark.parametrize(
-    "picture",
+    "image",
     [
         None,
         np.zeros((4, 4, 3)),
@@ -87,9 +87,9 @@ def test_the_enhancer_takes_views(small_weights):
         np.broadcast_to(np.uint8(0), (9999, 9999, 3)),
     ],
 )
-def test_the_enhancer_refuses_what_is_no_picture(picture):
+def test_the_enhancer_refuses_what_is_no_picture(image):
     with pytest.raises(ValueError, match=r"expected|limit"):
-        Enhancer(mode="levels").enhance(picture)
+        Enhancer(mode="levels").enhance(image)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.water.fields import clouds
 
 from support import detail as reference
-from support.pictures import gap, noisy
+from support.images import gap, noisy
 
 GRID = (1.2 * IDENTITY + np.random.default_rng(0).normal(0, 0.04, (4, 4, 3, 4))).astype(np.float32)
 WATER = np.linspace((30, 130, 140), (20, 95, 110), 384)[:, None].repeat(640, axis=1)

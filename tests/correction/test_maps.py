@@ -1,4 +1,4 @@
-"""A saved colour map."""
+"""A saved map."""
 
 import re
 
@@ -7,10 +7,10 @@ import pytest
 
 from cluie_ros import CluieError, Enhancer
 from cluie_ros.correction.maps import load_map
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 
 from support.commands import cluie
-from support.pictures import gap, scene
+from support.images import gap, scene
 from support.videos import draw
 
 FIRST = """# Each channel is a * red + b * green + c * blue + d, on colours from 0 to 1.
@@ -29,7 +29,8 @@ def test_a_file_of_version_1_means_what_it_says_and_needs_no_network(saved, tmp_
     (tmp_path / "a.yaml").write_bytes(saved)
     enhancer, raw = Enhancer(weights=tmp_path / "none", map=tmp_path / "a.yaml"), scene()
     wanted = (raw @ np.array([[2, 0.25, 0], [0, 1, 0], [0, 0, 0.5]]).T - [255 / 8, 0, 0]).clip(0, 255)
-    assert (enhancer.backend, gap(enhancer.enhance(raw), wanted) <= 0.5) == (None, True)
+    assert enhancer.backend is None
+    assert gap(enhancer.enhance(raw), wanted) <= 0.5
 
 
 @pytest.mark.parametrize(
@@ -58,24 +59,22 @@ def test_a_bad_file_is_refused_by_name(old, new, complaint, tmp_path):
         load_map(tmp_path / "dive.yaml")
 
 
-def test_each_way_of_saving_gives_a_file_that_repeats_its_picture(quick, tmp_path):
+def test_each_way_of_saving_gives_a_file_that_repeats_its_image(quick, tmp_path):
     enhancer = Enhancer(mode="levels")
-    with pytest.raises(CluieError, match="no colour map is held"):
+    with pytest.raises(CluieError, match="no map is held"):
         enhancer.save_map(tmp_path / "a.yaml")
     enhancer.hold([scene()])
     enhancer.save_map(tmp_path / "a.yaml")
     assert gap(Enhancer(map=tmp_path / "a.yaml").enhance(scene()), enhancer.enhance(scene())) == 0
-    write_picture(tmp_path / "in/a.png", scene())
+    write_image(tmp_path / "in/a.png", scene())
     cluie(
         "enhance", tmp_path / "in", "-o", tmp_path / "1", "--save-map", tmp_path / "b.yaml", "--strength", 0.5, *quick
     )
     cluie("enhance", tmp_path / "in", "-o", tmp_path / "2", "--map", tmp_path / "b.yaml", "--strength", 0.5)
-    assert gap(read_picture(tmp_path / "1/a.png"), read_picture(tmp_path / "2/a.png")) == 0
+    assert gap(read_image(tmp_path / "1/a.png"), read_image(tmp_path / "2/a.png")) == 0
     earlier = (tmp_path / "a.yaml").read_bytes()
     cluie(
         "stream", draw(tmp_path / "in.mp4", count=20), "--mode", "levels", "--hold", "--save-map", tmp_path / "a.yaml"
     )
-    assert (load_map(tmp_path / "a-2.yaml").matrix[0, 0, 0, 0] > 1.5, (tmp_path / "a.yaml").read_bytes()) == (
-        True,
-        earlier,
-    )
+    assert load_map(tmp_path / "a-2.yaml").matrix[0, 0, 0, 0] > 1.5
+    assert ((tmp_path / "a.yaml").read_bytes()) == (earlier)

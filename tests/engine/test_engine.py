@@ -27,8 +27,8 @@ from cluie_ros.weights.terms import NON_COMMERCIAL
 
 from support import fake_gpu, networks, tools
 from support.commands import cluie
+from support.images import noisy, psnr, scene
 from support.onnx_reference import tracer
-from support.pictures import noisy, psnr, scene
 
 SIZE, WEIGHTS = 16, networks.small()
 GPU_USERS = ("deploy.workflow", "backends.tensorrt", "tools.doctor.engine", "tools.doctor.plugins")
@@ -67,16 +67,16 @@ def test_a_built_engine_is_checked_stored_and_then_chosen(precision, machine, sm
     given = ["--onnx", str(tmp_path / "a.onnx")] * (precision == "fp32")
     assert main_of("build_engine", [*common, *given, "--plugins", str(machine.library)]) == 0
     assert re.search(
-        r"CluieWkv.*CluieDmlp 7x7.*same order.*ms a picture.*stored as", "".join(capsys.readouterr()[::-1]), re.S
+        r"CluieWkv.*CluieDmlp 7x7.*same order.*ms an image.*stored as", "".join(capsys.readouterr()[::-1]), re.S
     )
     report = (cache_folder() / "build_report.txt").read_text()
     assert re.search(
         r"cluie_ros \d.*TensorRT 10.3.0.*CluieWkv: off by.*the CPU takes [\d.]+;.* dB.*PASSED\n$", report, re.S
     )
-    enhancer, picture = Enhancer("auto", small_weights, SIZE), noisy(scene(), 3)
+    enhancer, image = Enhancer("auto", small_weights, SIZE), noisy(scene(), 3)
     assert f"tensorrt ({precision.upper()}, TensorRT 10.3.0 on Orin (sm_87), one CUDA graph)" in enhancer.summary
     machine.downloads.clear()
-    assert psnr(enhancer.enhance(picture), Enhancer("cpu", small_weights, SIZE).enhance(picture)) > 40
+    assert psnr(enhancer.enhance(image), Enhancer("cpu", small_weights, SIZE).enhance(image)) > 40
     assert machine.downloads == [np.float32]
     assert [output.name for output in onnx.load(tmp_path / "a.onnx").graph.output] == ["enhanced"]
     enhancer.close()
@@ -110,14 +110,14 @@ def test_the_back_end_serves_any_thread(can_capture, machine):
     store(machine)
     machine.can_capture = can_capture
     backend, model = open_backend("tensorrt", WEIGHTS, SIZE).backend, export_network(WEIGHTS, SIZE, SIZE, "fp32")
-    pictures = [noisy(scene(SIZE, SIZE), 9, seed) for seed in range(4)]
+    images = [noisy(scene(SIZE, SIZE), 9, seed) for seed in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        for found, picture in zip(pool.map(backend.run, pictures), pictures, strict=True):
-            assert psnr(found, tracer(model)(picture).enhanced) > 100
+        for found, image in zip(pool.map(backend.run, images), images, strict=True):
+            assert psnr(found, tracer(model)(image).enhanced) > 100
     assert machine.graph_launches == 4 * can_capture
     backend.close()
     with pytest.raises(ValueError, match="closed"):
-        backend.run(pictures[0])
+        backend.run(images[0])
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,8 @@ def test_an_engine_runs_with_the_launches_that_it_was_checked_with_and_its_build
     machine.spoil = lambda name, output: handlers.append(signal.getsignal(signal.SIGINT)) or output
     monkeypatch.setenv(build.SEPARATE_LAUNCHES, "1")
     workflow.build_engine(WEIGHTS, SIZE, "fp32", library=machine.library)
-    assert (set(handlers), signal.getsignal(signal.SIGINT) != signal.SIG_DFL) == ({signal.SIG_DFL}, True)
+    assert (set(handlers)) == ({signal.SIG_DFL})
+    assert signal.getsignal(signal.SIGINT) != signal.SIG_DFL
     monkeypatch.delenv(build.SEPARATE_LAUNCHES)
     assert not build.separate_launches()
     open_backend("tensorrt", WEIGHTS, SIZE).backend.close()
@@ -280,8 +281,10 @@ def test_the_doctor_and_the_build_stop_at_the_same_misfit(
     assert main_of("build_engine", []) == 1
     report = (cache_folder() / "build_report.txt").read_text()
     assert [bool(re.search(complaint, each)) for each in (doctor, capsys.readouterr().err, report)] == [True] * 3
-    assert ("can be built" in doctor, "FAILED" in report) == (False, True)
-    assert (str(tmp_path) in report, getpass.getuser() in report.split()) == (False, False)
+    assert "can be built" not in doctor
+    assert "FAILED" in report
+    assert str(tmp_path) not in report
+    assert getpass.getuser() not in report.split()
 
 
 def test_a_laptop_is_not_sent_to_the_jetsons_requirements(monkeypatch, tmp_path):

@@ -16,13 +16,13 @@ from cluie_ros.base.orders import Trace
 from cluie_ros.deploy.verification import MIN_PSNR, check_plugins, parity, require_match
 from cluie_ros.export.network import export_network
 from cluie_ros.kernels.native import operators
-from cluie_ros.water.dive import drawn_pictures
+from cluie_ros.water.dive import drawn_images
 from cluie_ros.weights import BUNDLED, load_weights
 
 from support.onnx_reference import tracer
 
 SIDE = 64
-PICTURES = drawn_pictures(SIDE, SIDE, 3)
+IMAGES = drawn_images(SIDE, SIDE, 3)
 each_set = pytest.mark.parametrize("name", BUNDLED)
 judge = functools.cache(lambda name: open_backend("cpu", load_weights(name), threads=1).backend)
 
@@ -34,7 +34,7 @@ def engine(weights, precision="fp16"):
 @each_set
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_a_correct_engine_passes_by_ten_decibels(name, precision):
-    assert parity(PICTURES, map(engine(load_weights(name), precision), PICTURES), judge(name)) >= MIN_PSNR + 10
+    assert parity(IMAGES, map(engine(load_weights(name), precision), IMAGES), judge(name)) >= MIN_PSNR + 10
 
 
 def plugins(fault):
@@ -100,16 +100,16 @@ def test_a_faulty_graph_is_caught(name, fault):
     }
     faulty = engine(dataclasses.replace(weights, tensors=weights.tensors | changed))
     with pytest.raises(CluieError, match=r"under the same orders.*nothing was stored; try --precision fp32"):
-        require_match("it", PICTURES[:1], faulty, judge(name), "fp16")
+        require_match("it", IMAGES[:1], faulty, judge(name), "fp16")
 
 
 def test_nan_in_one_image_is_caught():
     def trace(rgb):
         enhanced, orders = judge("open").trace(rgb)
-        return Trace(enhanced * (np.nan if rgb is PICTURES[1] else 1), orders)
+        return Trace(enhanced * (np.nan if rgb is IMAGES[1] else 1), orders)
 
     with pytest.raises(CluieError, match="nothing was stored; please report"):
-        require_match("it", PICTURES, trace, judge("open"), "fp32")
+        require_match("it", IMAGES, trace, judge("open"), "fp32")
 
 
 def test_a_wrong_order_that_the_judge_follows_is_left_to_the_loose_comparison():
@@ -120,4 +120,4 @@ def test_a_wrong_order_that_the_judge_follows_is_left_to_the_loose_comparison():
         return Trace(cpu.follow(rgb, orders), orders)
 
     with pytest.raises(CluieError, match="under its own orders"):
-        require_match("it", PICTURES, trace, cpu, "fp32")
+        require_match("it", IMAGES, trace, cpu, "fp32")

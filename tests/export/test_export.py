@@ -22,8 +22,8 @@ from cluie_ros.model import reference
 from cluie_ros.weights import BUNDLED, Levels, load_weights
 
 from support import networks, tools
+from support.images import flat, noisy, scene
 from support.onnx_reference import session, tracer
-from support.pictures import flat, noisy, scene
 
 
 def plain(weights):
@@ -38,8 +38,8 @@ def test_the_shipped_weights_match_torch(name, portable, precision):
     model = export_network(weights, height, width, precision, portable)
     onnx.checker.check_model(model, full_check=True)
     trace = tracer(model)
-    pictures = [noisy(scene(width, height, time), 3) for time in (0, 7, 14)]
-    assert parity(pictures, map(trace, pictures), plain(weights)) >= MIN_PSNR
+    images = [noisy(scene(width, height, time), 3) for time in (0, 7, 14)]
+    assert parity(images, map(trace, images), plain(weights)) >= MIN_PSNR
     for colour in (0, 255, (2, 90, 140)):
         assert np.isfinite(trace(flat(colour, width, height)).enhanced).all()
 
@@ -55,9 +55,9 @@ def test_the_shipped_weights_match_torch(name, portable, precision):
     ],
 )
 def test_weights_that_lean_on_the_order_match_too(portable, width, height, changes):
-    weights, picture = networks.small(**changes), noisy(scene(width, height), 3)
+    weights, image = networks.small(**changes), noisy(scene(width, height), 3)
     trace = tracer(export_network(weights, height, width, "fp32", portable))
-    assert parity([picture], [trace(picture)], plain(weights)) > 80
+    assert parity([image], [trace(image)], plain(weights)) > 80
 
 
 def test_no_two_products_share_an_input():
@@ -96,23 +96,23 @@ def test_a_variant_is_refused_by_name():
 
 
 @pytest.mark.parametrize("levels", ["fenced", Levels()], ids=["fenced", "tails"])
-def test_a_traced_graph_gives_the_written_ones_pictures(levels):
+def test_a_traced_graph_gives_the_written_ones_images(levels):
     weights = networks.small(levels=levels)
     traced, written = trace_network(weights, 29, 40), export_network(weights, 29, 40, "fp32")
     onnx.checker.check_model(traced)
     assert (
         len({str(Counter(node.op_type for node in each.graph.node if node.domain)) for each in (traced, written)}) == 1
     )
-    pictures = [noisy(scene(40, 29, time), 3) for time in (0, 7)]
-    assert parity(pictures, map(tracer(traced), pictures), open_backend("cpu", weights).backend) > 80
+    images = [noisy(scene(40, 29, time), 3) for time in (0, 7)]
+    assert parity(images, map(tracer(traced), images), open_backend("cpu", weights).backend) > 80
 
 
 def test_a_change_in_torch_shows_in_the_trace(monkeypatch):
     monkeypatch.setattr("cluie_ros.model.block.ChannelMix.forward", lambda self, x: x.tanh())
-    weights, picture = networks.small(), noisy(scene(16, 16), 3)
+    weights, image = networks.small(), noisy(scene(16, 16), 3)
     trace = tracer(trace_network(weights, 16, 16))
-    assert parity([picture], [trace(picture)], plain(weights)) > 80
-    assert parity([picture], [trace(picture)], open_backend("cpu", weights).backend) < 45
+    assert parity([image], [trace(image)], plain(weights)) > 80
+    assert parity([image], [trace(image)], open_backend("cpu", weights).backend) < 45
 
 
 def test_the_script_runs_from_a_checkout_that_is_not_installed(tmp_path):

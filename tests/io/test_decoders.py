@@ -16,8 +16,8 @@ from cluie_ros.io.messages import CompressedImage, Decoder, raw
 from cluie_ros.io.messages.compressed import JPEG_FORMAT, encode_jpeg
 
 from support import messages
+from support.images import gap
 from support.messages import BARS, COLOURS, ENCODINGS, bar_colours, compressed, header, image
-from support.pictures import gap
 
 BGR, GREY = np.ascontiguousarray(BARS[..., ::-1]), COLOURS[:, [1, 1, 1]]
 
@@ -128,7 +128,7 @@ lengths = st.integers(0, 9) | st.sampled_from([2**16, 2**32 - 1])
 
 
 @given(st.sampled_from(ENCODINGS) | st.text(max_size=8), lengths, lengths, st.integers(0, 80), st.data())
-def test_any_image_gives_a_picture_or_a_refusal(encoding, width, height, step, data):
+def test_any_image_gives_an_image_or_a_refusal(encoding, width, height, step, data):
     size = data.draw(st.sampled_from([0, 2, 3, 6])) * step * min(height, 9) // 2 + data.draw(st.sampled_from([0, 0, 1]))
     fields = {"width": width, "height": height, "step": step, "is_bigendian": data.draw(st.integers(0, 255))}
     check_outcome(changed(image(BARS), encoding=encoding, data=b"\x5a" * size, **fields))
@@ -140,7 +140,7 @@ def test_any_image_gives_a_picture_or_a_refusal(encoding, width, height, step, d
     st.lists(st.tuples(st.integers(0, 700), st.integers(0, 255)), max_size=4),
     st.none() | st.integers(0, 900),
 )
-def test_any_compressed_message_gives_a_picture_or_a_refusal(suffix, spelling, damage, cut):
+def test_any_compressed_message_gives_an_image_or_a_refusal(suffix, spelling, damage, cut):
     data = bytearray(compressed(BGR[:8, 12:20], suffix=suffix).data)
     for place, value in damage:
         data[place % len(data)] = value
@@ -168,8 +168,8 @@ def test_our_conversions_are_cv_bridges():
         ["sh", "-c", "/usr/bin/python3 -I -c 'import cv_bridge, sensor_msgs.msg'"], capture_output=True
     ).returncode:
         pytest.skip("needs Debian's python3-cv-bridge and python3-sensor-msgs")
-    picture = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8)
-    sent = [image(picture, name) for name in ENCODINGS if name not in messages.YUV or name == "yuv422"]  # all it knows
+    pixels = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8)
+    sent = [image(pixels, name) for name in ENCODINGS if name not in messages.YUV or name == "yuv422"]  # all it knows
     fields = [
         {name: value for name, value in vars(m).items() if name != "header"} | {"data": list(m.data)} for m in sent
     ]
@@ -200,7 +200,8 @@ def test_a_jpeg_can_stay_yuv_and_what_cannot_is_decoded_as_before():
     decoder = Decoder(planar=True, jpeg_planes=True)
     whole = CompressedImage(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
     frame = decoder.decode(whole)[0].frame()
-    assert (len(frame.planes), gap(bar_colours(frame.packed().rgb()), COLOURS) <= 3) == (3, True)
+    assert (len(frame.planes)) == (3)
+    assert gap(bar_colours(frame.packed().rgb()), COLOURS) <= 3
     assert decoder.decode(changed(whole, format="rgb8; jpeg compressed rgb8"))[0].frame().order == "rgb"
     with pytest.raises(FrameError, match="cut short"):
         decoder.decode(changed(whole, data=whole.data[:-20]))[0].frame()

@@ -17,7 +17,7 @@ from cluie_ros.io.messages import nal
 from support import bags, messages
 from support.bags import CAMERA, COMPRESSED, IMAGE
 from support.commands import cluie
-from support.pictures import gap, scene
+from support.images import gap, scene
 from support.videos import frame_times
 
 STORE, SECOND, LATER = bags.typestore(), 10**9, 1_700_000_000
@@ -40,10 +40,10 @@ def write(path, entries, names=None, **options):
     return path
 
 
-def camera(times, stamps=None, pictures=None):
-    pictures = pictures or [scene(48, 32, number / 30) for number in range(len(times))]
+def camera(times, stamps=None, images=None):
+    images = images or [scene(48, 32, number / 30) for number in range(len(times))]
     stamps = times if stamps is None else stamps
-    return [(t, s, CAMERA, IMAGE, vars(messages.image(p))) for t, s, p in zip(times, stamps, pictures, strict=True)]
+    return [(t, s, CAMERA, IMAGE, vars(messages.image(p))) for t, s, p in zip(times, stamps, images, strict=True)]
 
 
 def video(packets, codec="h264", kind=COMPRESSED, topic="/cam/image_raw/compressed"):
@@ -95,7 +95,8 @@ def test_lengths_in_place_of_start_codes(codec, tmp_path):
 def test_video_that_cannot_be_decoded_is_not_blamed_on_the_start(tmp_path):
     stream = [data for _, data in messages.packets(CLIP[:9], key_every=99)][1:]
     printed = enhance(write(tmp_path / "a.mcap", video(stream)), status=1)[1]
-    assert ("none of its 8 packets could be decoded" in printed, "--start" in printed) == (True, False)
+    assert "none of its 8 packets could be decoded" in printed
+    assert "--start" not in printed
 
 
 def test_twins_and_mono16_depth_are_passed_over(tmp_path):
@@ -116,7 +117,8 @@ def test_a_bad_chunk_costs_only_its_own_frames(indexed, tmp_path):
     data[summary.chunk_indexes[2].chunk_start_offset + 500] ^= 4
     bag.write_bytes(data if indexed else data[:-40])
     out, printed = enhance(bag)
-    assert (len(frame_times(out)), "has 1 damaged chunk" in printed) == (95, True)
+    assert (len(frame_times(out))) == (95)
+    assert "has 1 damaged chunk" in printed
 
 
 def test_damage_anywhere_is_never_a_silent_loss_or_a_traceback(tmp_path):

@@ -1,4 +1,4 @@
-"""Still pictures keep all that photogrammetry needs."""
+"""Still images keep all that photogrammetry needs."""
 
 import io
 import struct
@@ -11,10 +11,10 @@ import tifffile
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from cluie_ros import Enhancer
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 
 from support.commands import cluie
-from support.pictures import gap, noisy, psnr, scene
+from support.images import gap, noisy, psnr, scene
 
 RAW = noisy(scene(), 2)
 LEVELS = Enhancer(mode="levels").enhance(RAW)
@@ -43,15 +43,15 @@ def survey(path, orientation):
 def test_metadata_and_the_stored_size_are_kept(suffix, tmp_path):
     out, printed = enhance(survey(tmp_path / "in.jpg", 6), suffix=suffix)
     out.replace(again := tmp_path / f"again{suffix}")  # and from that format too
-    with Image.open(enhance(again, "--strength", 0)[0]) as picture:
-        exif = picture.getexif()
+    with Image.open(enhance(again, "--strength", 0)[0]) as image:
+        exif = image.getexif()
         assert (exif[ORIENTATION], exif[0x010F], exif.get_ifd(GPS)[2]) == (6, "Maker", (59, 54, 1.5))
         assert float(exif.get_ifd(EXIF)[FOCAL_LENGTH]) == pytest.approx(2.97)
-        assert picture.info["icc_profile"] == PROFILE
+        assert image.info["icc_profile"] == PROFILE
         if int(Image.__version__.partition(".")[0]) >= 11:  # before which it reads none
-            assert picture.info["xmp"] == XMP
-        assert XMP in Path(picture.filename).read_bytes()
-        assert ((exif[256], exif[257]) if suffix == ".tif" else picture.size) == (160, 120)
+            assert image.info["xmp"] == XMP
+        assert XMP in Path(image.filename).read_bytes()
+        assert ((exif[256], exif[257]) if suffix == ".tif" else image.size) == (160, 120)
     assert "warning" not in printed
 
 
@@ -73,20 +73,22 @@ def test_sixteen_bits_stay_sixteen(bits, suffix, tmp_path):
     fine = RAW + np.random.default_rng(0).uniform(-0.4, 0.4, RAW.shape)
     cv2.imwrite(str(source := tmp_path / f"in{suffix}"), (fine[..., ::-1] * (2**bits - 1) / 255).astype(np.uint16))
     result = cv2.imread(str(enhance(source)[0]), cv2.IMREAD_UNCHANGED)[..., ::-1]
-    assert (result.dtype, len(np.unique(result)) > 2000) == (np.uint16, True)
+    assert (result.dtype) == (np.uint16)
+    assert len(np.unique(result)) > 2000
     assert np.abs(result / (2**bits - 1) * 255 - LEVELS).mean() < 2
     stated = cv2.imread(str(enhance(source, "--bit-depth", 16, "--strength", 0)[0]), cv2.IMREAD_UNCHANGED)
     assert np.array_equal(stated, raw := cv2.imread(str(source), cv2.IMREAD_UNCHANGED))
     masked = cv2.imread(str(enhance(source, "--mask", "0,0,1,0.5")[0]), cv2.IMREAD_UNCHANGED)
     assert np.array_equal(masked[:60], raw[:60])
-    assert np.abs(read_picture(enhance(source, suffix=".bmp")[0]) - LEVELS.astype(int)).mean() < 2
+    assert np.abs(read_image(enhance(source, suffix=".bmp")[0]) - LEVELS.astype(int)).mean() < 2
 
 
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
 def test_colour_is_not_multiplied_by_alpha(scale, tmp_path):
     tifffile.imwrite(tmp_path / "in.tif", np.dstack([RAW, np.full_like(RAW[..., 0], 128)]) * scale, extrasamples=[2])
     result = tifffile.imread(enhance(tmp_path / "in.tif")[0]) / scale
-    assert (gap(result[..., :3], LEVELS) <= 2, gap(result[..., 3], 128)) == (True, 0)
+    assert gap(result[..., :3], LEVELS) <= 2
+    assert (gap(result[..., 3], 128)) == (0)
 
 
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
@@ -98,7 +100,7 @@ def test_every_page_of_a_tiff(scale, tmp_path):
     assert "further pages" in enhance(tmp_path / "in.tif", suffix=".png")[1]
 
 
-def test_a_grey_picture_stays_grey_and_signed_samples_are_refused(tmp_path):
+def test_a_grey_image_stays_grey_and_signed_samples_are_refused(tmp_path):
     Image.fromarray(RAW[..., 1]).save(tmp_path / "in.png")
     assert Image.open(enhance(tmp_path / "in.png")[0]).mode == "L"
     tifffile.imwrite(tmp_path / "in.tif", RAW[..., 0].astype(np.int32))
@@ -106,10 +108,10 @@ def test_a_grey_picture_stays_grey_and_signed_samples_are_refused(tmp_path):
 
 
 def test_files_that_are_passed_over_are_named(tmp_path):
-    write_picture(tmp_path / "in/a.png", RAW)
+    write_image(tmp_path / "in/a.png", RAW)
     (tmp_path / "in/b.CR2").write_bytes(b"raw")
     assert "can be read: b.CR2." in cluie("enhance", tmp_path / "in", "-o", tmp_path / "out", "--mode", "levels")
-    assert gap(read_picture(tmp_path / "out/a.png"), LEVELS) == 0
+    assert gap(read_image(tmp_path / "out/a.png"), LEVELS) == 0
 
 
 def segment(kind, body):
@@ -133,9 +135,10 @@ def test_a_jpeg_keeps_what_it_can_and_names_the_rest_once(tmp_path):
     assert [each in out.read_bytes() for each in (b"(c) A", extension, b"dive 4", b"HasExtended")] == [True] * 4
     assert [each in out.read_bytes() for each in (b"old!", b"MicroVideo")] == [False] * 2
     assert (printed.count("warning"), Image.open(out).info["dpi"]) == (1, (300, 300))
-    assert "keep it: a maker's APP6 segment, data after the picture\n" in printed
+    assert "keep it: a maker's APP6 segment, data after the image\n" in printed
     out, printed = enhance(source, suffix=".png")
-    assert ("IPTC, extended XMP, a comment" in printed, b"HasExtended" in out.read_bytes()) == (True, False)
+    assert "IPTC, extended XMP, a comment" in printed
+    assert b"HasExtended" not in out.read_bytes()
 
 
 def test_the_thumbnail_is_renewed(tmp_path):
@@ -146,7 +149,9 @@ def test_the_thumbnail_is_renewed(tmp_path):
     exif = Image.open(out).info["exif"][6:]
     at, length = struct.unpack_from("<I8xI", exif, 36)
     small = np.array(Image.open(io.BytesIO(exif[at : at + length])))
-    assert (psnr(small, LEVELS) > psnr(small, RAW) + 10, old in exif, "warning" in printed) == (True, False, False)
+    assert psnr(small, LEVELS) > psnr(small, RAW) + 10
+    assert old not in exif
+    assert "warning" not in printed
 
 
 def test_an_orientation_in_xmp_alone_and_a_pngs_texts_stay_true(tmp_path):
@@ -155,7 +160,9 @@ def test_an_orientation_in_xmp_alone_and_a_pngs_texts_stay_true(tmp_path):
     texts.add_text("Author", "the survey")
     Image.fromarray(RAW).save(tmp_path / "in.png", pnginfo=texts)
     out, printed = enhance(tmp_path / "in.png", "--strength", 0)
-    assert (gap(Image.open(out), RAW), Image.open(out).info["Author"], "warning" in printed) == (0, "the survey", False)
+    assert (gap(Image.open(out), RAW)) == (0)
+    assert (Image.open(out).info["Author"]) == ("the survey")
+    assert "warning" not in printed
 
 
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
@@ -173,12 +180,15 @@ def test_a_geotiff_keeps_its_place_its_mask_its_overview_and_its_empty_border(sc
         file.write(mosaic[::2, ::2], photometric="rgb", subfiletype=1, metadata=None)
     out, printed = enhance(tmp_path / "in.tif", "--contrast", 0)
     with tifffile.TiffFile(out) as file:
-        picture, mask, overview, _ = (page.asarray() for page in file.pages)
+        image, mask, overview, _ = (page.asarray() for page in file.pages)
         assert [file.pages[0].tags[tag[0]].value for tag in tags] == [tag[3] for tag in tags]
         assert [page.subfiletype for page in file.pages] == [0, 4, 1, 5]
-    assert (np.array_equal(mask, valid), picture[~valid].any(), picture[valid].all()) == (True, False, True)
-    assert psnr(Enhancer(mode="levels", contrast=0).enhance(RAW[20:100, 20:140]), picture[20:100, 20:140] / scale) > 30
-    assert (gap(overview / scale, cv2.resize(picture / scale, (80, 60))) < 1, "warning" in printed) == (True, False)
+    assert np.array_equal(mask, valid)
+    assert not (image[~valid].any())
+    assert image[valid].all()
+    assert psnr(Enhancer(mode="levels", contrast=0).enhance(RAW[20:100, 20:140]), image[20:100, 20:140] / scale) > 30
+    assert gap(overview / scale, cv2.resize(image / scale, (80, 60))) < 1
+    assert "warning" not in printed
     assert "its mask, georeferencing" in enhance(tmp_path / "in.tif", suffix=".png")[1]
 
 
@@ -186,6 +196,6 @@ def test_a_mask_painted_white_on_a_clear_layer_goes_together_with_a_rectangle(tm
     layer = np.full((12, 16, 4), 255, np.uint8)
     layer[:3, :, 3] = 0
     Image.fromarray(layer).save(tmp_path / "my mask.png")
-    write_picture(tmp_path / "in.png", RAW)
-    out = read_picture(enhance(tmp_path / "in.png", "--mask", "0,0.75,1,0.25", "--mask", tmp_path / "my mask.png")[0])
+    write_image(tmp_path / "in.png", RAW)
+    out = read_image(enhance(tmp_path / "in.png", "--mask", "0,0.75,1,0.25", "--mask", tmp_path / "my mask.png")[0])
     assert [gap(out[rows], RAW[rows]) > 0 for rows in (np.s_[:30], np.s_[30:90], np.s_[90:])] == [False, True, False]

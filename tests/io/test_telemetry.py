@@ -12,13 +12,13 @@ import pytest
 from PIL import Image
 
 from cluie_ros import CluieError
-from cluie_ros.io.picture_files.exif import dated_exif, placed
-from cluie_ros.io.picture_files.pictures import list_pictures
+from cluie_ros.io.image_files.exif import dated_exif, placed
+from cluie_ros.io.image_files.images import list_images
 from cluie_ros.io.telemetry import Reading, Telemetry, read_telemetry
 
 from support import tools
 from support.commands import cluie
-from support.pictures import noisy, scene
+from support.images import noisy, scene
 from support.videos import draw
 
 PACIFIC = timezone(timedelta(hours=-7))
@@ -120,16 +120,16 @@ def test_stills_get_gps_tags_and_a_table_and_keep_their_own_position(suffix, tmp
         still(source / f"{name}.{suffix}", seconds, own)
     (log := tmp_path / "log.csv").write_text(LOGS["the transect's"] + "2024-10-08,13:3\0\0\0")
     printed = cluie("enhance", source, "-o", out, "--telemetry", log, *LEVELS)
-    assert ["2 of 3 stills are placed" in printed, "1 stills are unplaced" in printed, "1 of its rows" in printed] == [
-        True
-    ] * 3
+    assert "2 of 3 stills are placed" in printed
+    assert "1 stills are unplaced" in printed
+    assert "1 of its rows" in printed
     assert [",".join(row.values()) for row in table(out)] == [
         f"'=a.{suffix},2024-10-08T13:30:01.000-07:00,47.60000000,-122.50000000,5.000,1.500,5.00",
         f"b.{suffix},2024-10-08T13:30:01.000-07:00,-10.50000000,20.25000000,5.000,1.500,5.00",
         f"c.{suffix},2024-10-08T13:30:09.000-07:00,,,,,",
     ]
     names = "GPSLatitude", "GPSLongitude", "GPSAltitude", "GPSImgDirection", "DateTimeOriginal"
-    read = json.loads(tools.run(tools.program("exiftool"), "-j", "-n", "-q", *list_pictures(out)))
+    read = json.loads(tools.run(tools.program("exiftool"), "-j", "-n", "-q", *list_images(out)))
     taken = "2024:10:08 13:30:0"
     assert [[tags.get(name) for name in names] for tags in read] == [
         [47.6, -122.5, -5, 5, taken + "1"],
@@ -149,7 +149,8 @@ def test_clocks_that_do_not_overlap_are_refused_with_the_offset(tmp_path):
     (log := tmp_path / "log.csv").write_text(LOGS["the transect's"])
     command = "enhance", tmp_path / "in", "-o", tmp_path / "out", "--telemetry", log, *LEVELS
     printed = cluie(*command, status=1)
-    assert ("7,200 s (2.0 hours) after the images" in printed, "or 7200 if" in printed) == (True, True)
+    assert "7,200 s (2.0 hours) after the images" in printed
+    assert "or 7200 if" in printed
     assert not (tmp_path / "out").exists()
     assert "1 of 1 stills are placed" in cluie(*command, "--telemetry-offset", 7200)
 
@@ -176,7 +177,7 @@ def test_a_video_and_its_damaged_tlog_give_the_sharpest_placed_stills(every, cho
     sharp, blur = noisy(scene(96, 64), 20), {7: 0.8, 40: 0.3, 85: 0.6}
     frames = [cv2.GaussianBlur(sharp, (0, 0), blur.get(number, 1.5)) for number in range(87)]
     video = draw(
-        tmp_path / "dive.mkv", "-c:v", "ffv1", "-metadata", "creation_time=2024-10-08T20:30:00Z", pictures=frames
+        tmp_path / "dive.mkv", "-c:v", "ffv1", "-metadata", "creation_time=2024-10-08T20:30:00Z", images=frames
     )
     printed = cluie(
         "enhance", video, "-o", tmp_path / "out", "--pictures", "jpg", "--every", every, "--telemetry", log, *LEVELS
@@ -185,7 +186,8 @@ def test_a_video_and_its_damaged_tlog_give_the_sharpest_placed_stills(every, cho
     assert [row["file"] for row in rows] == [f"dive_00-00-{number / 30:06.3f}.jpg" for number in chosen]
     assert [(float(row["latitude"]) - 47.5) * 111_320 for row in rows] == pytest.approx(np.divide(chosen, 60), abs=0.02)
     assert {(row["depth_m"], row["altitude_m"], row["heading_deg"]) for row in rows} == {("4.000", "1.250", "90.00")}
-    assert ("dive.tlog is damaged" in printed, "the altitude is from 1/1/RANGEFINDER" in printed) == (True, True)
+    assert "dive.tlog is damaged" in printed
+    assert "the altitude is from 1/1/RANGEFINDER" in printed
 
 
 def test_a_bags_own_topics_place_its_stills(tmp_path):

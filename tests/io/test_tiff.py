@@ -6,10 +6,10 @@ import tifffile
 
 from cluie_ros import Enhancer
 from cluie_ros.base.provenance import read_record
-from cluie_ros.io.picture_files import mosaic
+from cluie_ros.io.image_files import mosaic
 
 from support.commands import cluie
-from support.pictures import dive, gap, noisy, psnr, scene
+from support.images import dive, gap, noisy, psnr, scene
 
 RAW = noisy(scene(96, 64), 3)
 PLAIN = "--mode", "levels", "--contrast", 0
@@ -74,7 +74,8 @@ def test_a_mosaic_by_tiles_is_the_whole_image_with_no_seams(layout, tmp_path, mo
     whole = enhanced(tmp_path, stored, "--contrast", 0, "--size", 64, **layout)
     monkeypatch.setattr(mosaic, "MAX_PIXELS", 10_000)
     by_tiles = enhanced(tmp_path, stored, "--size", 64, **layout)
-    assert (gap(by_tiles, whole) <= 3, psnr(by_tiles, whole) > 50) == (True, True)
+    assert gap(by_tiles, whole) <= 3
+    assert psnr(by_tiles, whole) > 50
     assert read_record(tmp_path / "out.tif")["settings"]["contrast"] == 0
     with tifffile.TiffFile(tmp_path / "out.tif") as file:
         assert (file.pages[0].chunks[:2], file.pages[0].tags[33550].value) == ((256, 256), PLACE[0][3])

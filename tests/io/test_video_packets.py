@@ -8,8 +8,8 @@ import pytest
 from cluie_ros.base.errors import FrameError
 from cluie_ros.io.messages import Decoder, from_ros
 
+from support.images import gap, psnr, scene
 from support.messages import BARS, COLOURS, bar_colours, packets
-from support.pictures import gap, psnr, scene
 from support.streams import levels_camera
 
 CLIP = [scene(128, 96, number / 5) for number in range(30)]
@@ -29,7 +29,7 @@ def foxglove(number, data, encoding):
 
 
 def play(stream, encoding, wrap=ffmpeg):
-    """The pictures, by the number in their stamp."""
+    """The images, by the number in their stamp."""
     decoder, decoded = Decoder(), []
     for number, data in stream:
         with contextlib.suppress(FrameError):
@@ -53,24 +53,24 @@ def test_colour_bars(codec, encoding, wrap):
 
 @both_codecs
 def test_reordered_frames_keep_their_own_stamps(codec):
-    pictures = play(packets(CLIP, codec, b_frames=2), codec)
-    assert list(pictures) == list(range(30))
-    assert min(psnr(pictures[number], CLIP[number]) for number in pictures) > 34
+    images = play(packets(CLIP, codec, b_frames=2), codec)
+    assert list(images) == list(range(30))
+    assert min(psnr(images[number], CLIP[number]) for number in images) > 34
 
 
 @both_codecs
 def test_joining_mid_stream_shows_nothing_until_the_key_frame(codec):
-    pictures = play(packets(CLIP, codec)[4:], codec)
-    assert list(pictures) == list(range(10, 30))
-    assert psnr(pictures[10], CLIP[10]) > 34
+    images = play(packets(CLIP, codec)[4:], codec)
+    assert list(images) == list(range(10, 30))
+    assert psnr(images[10], CLIP[10]) > 34
 
 
 @both_codecs
 @pytest.mark.parametrize("lost", [4, 10])
 def test_a_lost_packet_is_mended_by_the_next_key_frame(codec, lost):
     stream = packets(CLIP, codec)
-    pictures, whole = play(stream[:lost] + stream[lost + 1 :], codec), play(stream, codec)
-    assert all(gap(pictures[number], whole[number]) == 0 for number in range(lost // 10 * 10 + 10, 30))
+    images, whole = play(stream[:lost] + stream[lost + 1 :], codec), play(stream, codec)
+    assert all(gap(images[number], whole[number]) == 0 for number in range(lost // 10 * 10 + 10, 30))
 
 
 def test_a_slow_consumer_drops_frames_and_no_packet():

@@ -18,9 +18,9 @@ from cluie_ros.loopback.waiting import wait_until
 
 from support import tools
 from support.commands import CLUIE, cluie
+from support.images import gap, psnr, scene
 from support.messages import BARS, COLOURS, bar_colours
-from support.pictures import gap, psnr, scene
-from support.videos import draw, ffmpeg, first_picture, frame_times, probe
+from support.videos import draw, ffmpeg, first_image, frame_times, probe
 
 H264 = "-c:v", "libx264", "-pix_fmt", "yuv420p", "-g", 10, "-preset", "veryfast"
 SOUND = "-f", "lavfi", "-i", "sine=duration=4"
@@ -64,7 +64,8 @@ def test_a_whole_file_gives_every_frame_and_no_warning(kind, tmp_path):
     else:
         draw(source := tmp_path / f"in.{kind}", *H264)
     out, printed = enhance(source, suffix=".mkv")
-    assert (len(frame_times(out)), "warning" in printed) == (count, False)
+    assert (len(frame_times(out))) == (count)
+    assert "warning" not in printed
     if kind == "other packets":
         assert np.diff(frame_times(out)).max() == pytest.approx(5.03, abs=0.02)
         assert "150 frames missing, at 0.47 s" in printed
@@ -78,22 +79,23 @@ def test_a_file_that_is_cut_is_called_incomplete(suffix, tmp_path):
 
 
 def test_a_new_size_and_a_clock_that_steps_back(tmp_path):
-    parts = [draw(tmp_path / f"{side}.ts", *H264, pictures=[scene(side, 64)] * 45) for side in (96, 128)]
+    parts = [draw(tmp_path / f"{side}.ts", *H264, images=[scene(side, 64)] * 45) for side in (96, 128)]
     (source := tmp_path / "in.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     out, printed = enhance(source, suffix=".mp4")
     assert np.diff(frame_times(out)) == pytest.approx([1 / 30] * 89, abs=0.002)
-    assert ("the frames grow to 128x64" in printed, probe(out)[0]["width"]) == (True, 128)
+    assert "the frames grow to 128x64" in printed
+    assert (probe(out)[0]["width"]) == (128)
 
 
 @pytest.mark.parametrize(("matrix", "span"), [("bt709", "pc"), ("bt709", "tv"), ("smpte170m", "tv")])
 def test_colours_and_their_tags_are_kept_at_strength_0(matrix, span, tmp_path):
     tags = "-colorspace", matrix, "-color_range", span, "-color_primaries", matrix, "-color_trc", matrix
     scale = "-vf", f"scale=out_color_matrix={matrix}:out_range={span},setsar=4/3"
-    source = draw(tmp_path / "in.mkv", *scale, *H264, "-crf", 4, *tags, pictures=[BARS] * 3)
+    source = draw(tmp_path / "in.mkv", *scale, *H264, "-crf", 4, *tags, images=[BARS] * 3)
     out, _ = enhance(source, "--strength", 0)
     kept = ("color_space", "color_range", "color_primaries", "color_transfer", "sample_aspect_ratio")
     assert [probe(out)[0][name] for name in kept] == [probe(source)[0][name] for name in kept]
-    assert gap(bar_colours(first_picture(out)), bar_colours(first_picture(source))) <= 1
+    assert gap(bar_colours(first_image(out)), bar_colours(first_image(source))) <= 1
     assert gap(bar_colours(next(VideoReader(source).frames())[1][..., ::-1]), COLOURS) <= 3
 
 
@@ -102,10 +104,11 @@ def test_interlacing_is_kept(order, tmp_path):
     source = draw(tmp_path / "in.ts", "-vf", f"setfield={order}", "-flags", "+ildct+ilme", *H264, count=6)
     out, printed = enhance(source, suffix=".mp4")
     assert {(f["interlaced_frame"], f["top_field_first"]) for f in probe(out, "frames")} == {(1, order == "tff")}
-    assert (first_picture(out).mean() > 50, "warning" in printed) == (True, False)
+    assert first_image(out).mean() > 50
+    assert "warning" not in printed
 
 
-def test_rotation_stays_a_tag_and_a_mask_is_for_the_upright_picture(tmp_path):
+def test_rotation_stays_a_tag_and_a_mask_is_for_the_upright_image(tmp_path):
     flat, source = draw(tmp_path / "flat.mp4", *H264, count=3), tmp_path / "in.mp4"
     content = bytearray(flat.read_bytes())
     struct.pack_into(">5i", content, content.index(b"tkhd") + 44, 0, -1 << 16, 0, 1 << 16, 0)  # the track's matrix
@@ -114,8 +117,9 @@ def test_rotation_stays_a_tag_and_a_mask_is_for_the_upright_picture(tmp_path):
     if hasattr(av.VideoStream, "set_display_matrix"):
         assert (probe(out)[0]["width"], probe(out)[0]["side_data_list"][0]["rotation"]) == (96, 90)
     else:
-        assert (probe(out)[0]["width"], "turned upright" in printed) == (64, True)
-    before, after = first_picture(source), first_picture(out)
+        assert (probe(out)[0]["width"]) == (64)
+        assert "turned upright" in printed
+    before, after = first_image(source), first_image(out)
     assert psnr(after[:44], before[:44]) > 35 > 25 > psnr(after[52:], before[52:])
 
 
@@ -131,7 +135,8 @@ def test_timecode_and_metadata_are_kept_and_follow_a_trim(tmp_path):
     created = "2024-06-01T09:30:00.000000Z"
     tags = "-timecode", "09:30:00:00", "-metadata", f"creation_time={created}", "-metadata", "title=Épave"
     out, printed = enhance(draw(tmp_path / "in.mov", *H264, *tags), "--start", 0.5)
-    assert (probe(out)[0]["tags"]["timecode"], "warning" in printed) == ("09:30:00:15", False)
+    assert (probe(out)[0]["tags"]["timecode"]) == ("09:30:00:15")
+    assert "warning" not in printed
     assert probe(out, "format")["tags"].items() >= {"creation_time": created, "title": "Épave"}.items()
     assert [later_timecode(code, 1, 29.97) for code in ("00:00:59;29", "00:09:59;29")] == ["00:01:00;02", "00:10:00;00"]
 
@@ -150,7 +155,9 @@ def test_every_track_is_kept_interleaved_and_trimmed(tmp_path):
     assert (min(times["audio"]), max(times["audio"]), *times["subtitle"]) == pytest.approx((0, 2, 1), abs=0.06)
     assert np.abs(np.diff([float(packet["pts_time"]) for packet in probe(out, "packets")])).max() < 0.3
     out, printed = enhance(source, suffix=".webm")
-    assert (len(frame_times(out)), "track 3 (subtitle)" in printed, printed.count("aac to opus")) == (120, True, 2)
+    assert (len(frame_times(out))) == (120)
+    assert "track 3 (subtitle)" in printed
+    assert (printed.count("aac to opus")) == (2)
 
 
 def test_a_tag_that_is_not_utf_8(tmp_path):
@@ -214,9 +221,9 @@ def reachable(path):
 
 def flashing(path, *options, seconds=3):
     """A flash and a beep in the middle of every second."""
-    picture = f"color=black:96x64:25:d={seconds},geq=lum='if(eq(mod(N,25),12),235,16)':cb=128:cr=128"
+    image = f"color=black:96x64:25:d={seconds},geq=lum='if(eq(mod(N,25),12),235,16)':cb=128:cr=128"
     sound = f"aevalsrc='sin(6000*t)*between(mod(t,1),0.48,0.56)':d={seconds}:s=48000"
-    ffmpeg("-f", "lavfi", "-i", picture, "-f", "lavfi", "-i", sound, *H264, *options, path)
+    ffmpeg("-f", "lavfi", "-i", image, "-f", "lavfi", "-i", sound, *H264, *options, path)
     return path
 
 
@@ -265,7 +272,8 @@ def test_a_bare_stream_takes_fps_or_says_its_guess_and_a_timed_one_says_that_it_
     (source := tmp_path / "in.hevc").write_bytes(b"".join(bytes(p) for f in [*frames, None] for p in encoder.encode(f)))
     assert "25 a second is a guess" in enhance(source, suffix=".mp4")[1]
     out, printed = enhance(source, "--fps", 10, suffix=".mp4")
-    assert (frame_times(out), "guess" in printed) == (pytest.approx(np.arange(12) / 10), False)
+    assert (frame_times(out)) == (pytest.approx(np.arange(12) / 10))
+    assert "guess" not in printed
     assert "guess" not in enhance(draw(tmp_path / "in.h264", *H264, count=5), suffix=".mp4")[1]
     assert "--fps is not used" in enhance(draw(tmp_path / "in.mp4", *H264, count=2), "--fps", 10)[1]
 
@@ -292,15 +300,13 @@ def test_one_frame_that_comes_out_late_is_no_step_of_the_clock(tmp_path, monkeyp
     real = VideoReader._decoded
 
     def with_one_late(reader):
-        pictures = list(real(reader))
-        pictures.insert(20, pictures.pop(5))
-        return iter(pictures)
+        images = list(real(reader))
+        images.insert(20, images.pop(5))
+        return iter(images)
 
     monkeypatch.setattr(VideoReader, "_decoded", with_one_late)
     with contextlib.closing(VideoReader(draw(tmp_path / "in.mp4"))) as reader:
-        times = [time for time, _ in reader.pictures()]
-        assert (times == sorted(times), times[-1], "clock" in " ".join(reader.notes)) == (
-            True,
-            pytest.approx(29 / 30),
-            False,
-        )
+        times = [time for time, _ in reader.images()]
+        assert times == sorted(times)
+        assert (times[-1]) == (pytest.approx(29 / 30))
+        assert "clock" not in " ".join(reader.notes)

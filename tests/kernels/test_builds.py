@@ -17,7 +17,7 @@ from cluie_ros.kernels.native import library, network, operators
 from cluie_ros.weights import Levels
 
 from support import networks, tools
-from support.pictures import gap, noisy, psnr, scene
+from support.images import gap, noisy, psnr, scene
 from support.remote import RemoteKernels
 
 AVX2 = ["-mavx2", "-mfma"] if "avx2" in library.instruction_sets() else []
@@ -43,10 +43,10 @@ def results(traced=None):
         weights = networks.small(width=width, levels=Levels() if width == 8 else "fenced")
         with contextlib.closing(network.Network(weights, 3)) as net:
             for size in sides:
-                name, picture = f"network {width} {size}", noisy(scene(*size), 3)
-                own = net.trace(picture)
+                name, image = f"network {width} {size}", noisy(scene(*size), 3)
+                own = net.trace(image)
                 require_permutations(own.orders)
-                found[name] = own._replace(enhanced=net.follow(picture, traced[name].orders)) if traced else own
+                found[name] = own._replace(enhanced=net.follow(image, traced[name].orders)) if traced else own
     k, v, grad = rng.normal(size=(3, 2, 331, 13)).astype(np.float32)
     order = np.array([rng.permutation(331) for _ in range(2)], np.int32)
     found["wkv"], shares = operators.wkv(25 * k, v, np.linspace(0, 0.1, 13), order, 3)

@@ -8,7 +8,7 @@ import pytest
 
 from cluie_ros.calibration.charts import COLORCHECKER
 from cluie_ros.calibration.sighting import on_image
-from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.io.image_files.images import write_image
 from cluie_ros.metrics.chart import PATCHES
 from cluie_ros.metrics.empty_water import invented_structure, mottled
 from cluie_ros.metrics.real_charts import chart_scores
@@ -17,7 +17,7 @@ from cluie_ros.water.fields import clouds
 from support import tools
 from support.charts import photographed
 from support.commands import cluie
-from support.pictures import noisy, scene
+from support.images import noisy, scene
 
 WATER = noisy(np.linspace((20, 140, 150), (10, 80, 95), 360)[:, None].repeat(640, axis=1), 2)
 
@@ -25,13 +25,15 @@ WATER = noisy(np.linspace((20, 140, 150), (10, 80, 95), 360)[:, None].repeat(640
 def test_a_true_chart_and_a_grey_one():
     assert chart_scores(PATCHES.reshape(24, 3)) == pytest.approx({"error": 0, "contrast": 74, "chroma": 1}, abs=0.3)
     grey = chart_scores(np.full((24, 3), 128))
-    assert (grey["error"] > 20, grey["contrast"], grey["chroma"]) == (True, 0, pytest.approx(0, abs=1e-3))
+    assert grey["error"] > 20
+    assert (grey["contrast"]) == (0)
+    assert (grey["chroma"]) == (pytest.approx(0, abs=1e-3))
 
 
 @pytest.fixture
 def charts(tmp_path):
-    picture, corners = photographed(20)
-    write_picture(tmp_path / "charts/a.png", picture)
+    image, corners = photographed(20)
+    write_image(tmp_path / "charts/a.png", image)
     labels = {"a.png": {"centres_xy": on_image(corners, COLORCHECKER.places).tolist(), "half_size": 8}}
     (tmp_path / "charts/patches.json").write_text(json.dumps(labels), "utf-8-sig")
     return tmp_path / "charts"
@@ -80,11 +82,11 @@ def test_an_image_with_no_empty_water_is_not_measured_and_mottled_water_is():
 @pytest.fixture
 def labelled(tmp_path):
     clear = noisy(128 + 20 * clouds(192, np.random.default_rng(0), 6, 5, 1.0)[:128, :, None].repeat(3, axis=2), 0)
-    write_picture(tmp_path / "murk/clear.png", clear)
-    write_picture(tmp_path / "murk/milk.png", noisy(120 + 0.08 * (clear - 128.0), 0))
+    write_image(tmp_path / "murk/clear.png", clear)
+    write_image(tmp_path / "murk/milk.png", noisy(120 + 0.08 * (clear - 128.0), 0))
     buoy = WATER.copy()
     buoy[100:130, 200:230] += np.array([25, 0, 0], np.uint8)
-    write_picture(tmp_path / "buoys/a.png", buoy)
+    write_image(tmp_path / "buoys/a.png", buoy)
     (tmp_path / "buoys/boxes.json").write_text('{"a.png": [["red", 200, 100, 230, 130]]}')
     (tmp_path / "water.json").write_text('{"buoys/a.png": [[0.5, 0, 1, 1]]}')
     return [tmp_path / name for name in ("murk", "buoys", "water.json")]
@@ -95,7 +97,8 @@ def test_labelled_images_are_scored_beside_clahe_and_the_stretch(labelled, tmp_p
     scores = json.loads((tmp_path / "scores.json").read_text())["labelled"]
     assert list(scores["milk.png"]) == ["raw", "clahe3", "stretch", "stretch+clahe3", "cluie"]
     assert scores["milk.png"]["raw"] == {"seen": 0, "matches": 0}
-    assert (scores["milk.png"]["cluie"]["seen"], scores["milk.png"]["cluie"]["matches"] > 0) == (1, True)
+    assert (scores["milk.png"]["cluie"]["seen"]) == (1)
+    assert scores["milk.png"]["cluie"]["matches"] > 0
     assert scores["buoys"]["raw"] == {"buoy_gain": 1, "buoy_hue": 0}
     untouched = {"grain": 1, "water_within": 0, "water_between": 0, "water_kept": 1}
     assert scores["water.json"]["raw"] == pytest.approx(untouched, abs=1e-4)

@@ -11,7 +11,7 @@ from cluie_ros.deploy.parity import features, patterns, spiral
 from cluie_ros.kernels.native import operators
 from cluie_ros.model import ops, reference
 
-from support.pictures import gap
+from support.images import gap
 
 
 def wkv_inputs(tokens, channels=8, batch=1, keys=3.0):
@@ -139,6 +139,6 @@ def test_any_order_is_a_permutation(height, width, channels, clusters, seed):
     check_stages(features((1, height, width, channels), seed).round(), clusters, ties=True)
 
 
-def test_a_batch_is_its_pictures_one_by_one():
+def test_a_batch_is_its_images_one_by_one():
     x = features((3, 20, 24, 8))
     assert torch.equal(ops.reorder(x), torch.cat([ops.reorder(each[None]) for each in x]))

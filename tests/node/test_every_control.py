@@ -14,7 +14,7 @@ from cluie_ros.stream import cleaner, scheduler, temporal
 from cluie_ros.stream.parameters import RULES, Parameters
 
 from support.commands import cluie
-from support.pictures import scene
+from support.images import scene
 from support.videos import draw
 
 # Other tests of this folder try each of these, which only ROS gives a meaning, on the real node.
@@ -96,13 +96,11 @@ def test_every_control_is_acted_on(driver, seen, small_weights, free_port, monke
         outputs | {"map": str(tmp_path / "map.yaml")},
     ]
     assert {name for values in runs for name in values} == RULES.keys() - ONLY_IN_ROS
-    kinds = {"node": ("", "picture", "video", "stream"), "stream": ("picture", "video", "stream")}
+    kinds = {"node": ("", "image", "video", "stream"), "stream": ("image", "video", "stream")}
     for values in runs:
         seen.clear()
         given = {
-            name: value
-            for name, value in values.items()
-            if RULES[name].flags in kinds.get(driver, ("picture", "video"))
+            name: value for name, value in values.items() if RULES[name].flags in kinds.get(driver, ("image", "video"))
         }
         flags = [
             f"--{FLAGS.get(name, name).replace('_', '-')}" + f"={v}" * (v is not True) for name, v in given.items()

@@ -14,8 +14,8 @@ from cluie_ros import Enhancer
 from cluie_ros.loopback.child import Child, ros_arguments
 
 from support import messages, tools
-from support.pictures import gap, scene
-from support.rig import PICTURE
+from support.images import gap, scene
+from support.rig import SCENE
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_no_frame_goes_missing_when_the_worker_fails(start, fault, name, reason)
     camera = rig.camera().connect()
     shown = camera.settle()[-1:]
     fault(name)
-    levels = Enhancer(mode="levels").enhance(PICTURE)
+    levels = Enhancer(mode="levels").enhance(SCENE)
     shown += camera.show_until(lambda answer: gap(answer, levels) <= 1, "the levels stretch")
     rig.await_status("auto-levels stand in")
     shown += camera.show_until(lambda _: reason in rig.status("network").message, "the reason in the diagnostics")
@@ -36,8 +36,9 @@ def test_no_frame_goes_missing_when_the_worker_fails(start, fault, name, reason)
         for worker in rig.child.family()[1:]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 worker.kill()
-    shown += camera.show_until(lambda answer: gap(answer, shown[0]) <= 2, "the network's picture")
-    assert (gap(shown[0], levels) > 8, int(rig.figures("network")["worker failures"]) > 0) == (True, True)
+    shown += camera.show_until(lambda answer: gap(answer, shown[0]) <= 2, "the network's image")
+    assert gap(shown[0], levels) > 8
+    assert int(rig.figures("network")["worker failures"]) > 0
     assert max(itertools.starmap(gap, itertools.pairwise(shown))) < 0.4 * gap(shown[0], levels)  # fades, no jumps
 
 
@@ -49,7 +50,7 @@ def test_raw_frames_pass_while_it_loads_and_it_moves_on_from_a_failing_back_end(
     camera.show_until(
         lambda _: "raw frames pass through: the back end is loading" in rig.status().message, "the reason"
     )
-    assert gap(camera.show(), PICTURE) == 0
+    assert gap(camera.show(), SCENE) == 0
     fault("throw")
     camera.show_until(lambda _: "cpu kept failing" in rig.status("network").message, "the next back end")
     assert rig.figures("network")["back end"] == "reference"
@@ -114,4 +115,4 @@ def test_a_parameter_file_as_people_type_it(start, tmp_path):
     rig = start("--params-file", str(tmp_path / "my.yaml"), use_sim_time=True)
     camera = rig.camera().connect()
     rig.await_status("levels mode", "network")
-    assert all(gap(camera.show(), PICTURE) == 0 for _ in range(5))
+    assert all(gap(camera.show(), SCENE) == 0 for _ in range(5))

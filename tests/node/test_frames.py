@@ -22,9 +22,9 @@ from cluie_ros.loopback.probe import to_ros
 
 from support import messages
 from support.commands import cluie
+from support.images import gap, psnr, scene
 from support.messages import BARS, COLOURS, bar_colours
-from support.pictures import gap, psnr, scene
-from support.rig import INTERVAL, PICTURE, rgb_of
+from support.rig import INTERVAL, SCENE, rgb_of
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ from support.rig import INTERVAL, PICTURE, rgb_of
 def test_the_shipped_weights_enhance_a_camera_with_no_torch(start, qos, encoding):
     rig = start(weights="", backend="auto", size=64)
     camera = rig.camera(qos=qos).connect()
-    assert gap(camera.settle(encoding=encoding)[-1], Enhancer("cpu", size=64).enhance(PICTURE)) <= 1
+    assert gap(camera.settle(encoding=encoding)[-1], Enhancer("cpu", size=64).enhance(SCENE)) <= 1
     assert (camera.heard[-1].encoding, camera.heard[-1].header.frame_id) == (encoding, "camera")
     if rig.figures("network")["back end"] == "cpu":
         assert "Not tensorrt" in rig.status("network").message
@@ -65,12 +65,12 @@ def test_malformed_frames_warn_once_each_and_the_next_works(start):
     faults = {"step is 9": {"step": 9}, "data is short": {"data": b"ab"}, "is 0x120": {"width": 0}}
     faults |= {"unknown encoding 'x'": {"encoding": "x"}, "past the limit": {"width": 99999}}
     for cause, fields in faults.items():
-        bad = messages.image(PICTURE)
+        bad = messages.image(SCENE)
         vars(bad).update(fields)
         camera.send(bad)
         rig.await_status(cause)
         camera.send(bad)
-        assert camera.show().shape == PICTURE.shape
+        assert camera.show().shape == SCENE.shape
     assert [rig.child.output().count(cause) for cause in faults] == [1] * len(faults)
 
 
@@ -92,7 +92,7 @@ def test_live_controls(start):
     camera = rig.camera().connect()
     whole = camera.settle()[-1]
     assert rig.set("strength", 0).successful
-    assert gap(camera.show(), PICTURE) == 0
+    assert gap(camera.show(), SCENE) == 0
     refused = [rig.set(*change) for change in (("strength", 1.5), ("mode", "magic"), ("size", 64), ("hold", "yes"))]
     assert not any(result.successful for result in refused)
     assert all(result.reason for result in refused)
@@ -105,25 +105,25 @@ def test_live_controls(start):
     assert gap(camera.settle()[-1], whole) <= 1
 
     assert rig.set("hold", True).successful
-    other = 255 - PICTURE
+    other = 255 - SCENE
     held = [camera.show(other) for _ in range(12)]
     assert gap(held[0], held[-1]) == 0
     assert rig.call(SetBool, "hold", data=False).success
     camera.show_until(lambda answer: gap(answer, held[0]) > 8, "a new correction", other)
 
     assert rig.set("mode", "levels").successful
-    camera.show_until(lambda answer: gap(answer, Enhancer(mode="levels").enhance(PICTURE)) <= 1, "levels")
+    camera.show_until(lambda answer: gap(answer, Enhancer(mode="levels").enhance(SCENE)) <= 1, "levels")
     assert len(rig.child.family()) == 1
 
 
 def test_a_mono_camera_stays_grey(start):
-    grey = PICTURE[..., [1, 1, 1]]
+    grey = SCENE[..., [1, 1, 1]]
     assert np.ptp(start().camera().connect().settle(grey, "mono8")[-1], axis=2).max() == 0
 
 
 def test_levels_need_no_weights_and_no_worker(start):
     rig = start(mode="levels", weights="/nowhere")
-    assert gap(rig.camera().connect().settle()[-1], Enhancer(mode="levels").enhance(PICTURE)) <= 1
+    assert gap(rig.camera().connect().settle()[-1], Enhancer(mode="levels").enhance(SCENE)) <= 1
     assert len(rig.child.family()) == 1
 
 
@@ -136,21 +136,21 @@ def test_every_output_has_its_camera_info_and_a_jpeg_a_rescaled_one(start):
     matrix = [200.0, 0.0, 79.5, 0.0, 200.0, 59.5, 0.0, 0.0, 1.0]
 
     def send_info(seconds):
-        head = to_ros(messages.image(PICTURE, seconds=seconds)).header
+        head = to_ros(messages.image(SCENE, seconds=seconds)).header
         source.publish(CameraInfo(header=head, width=160, height=120, k=matrix, d=[seconds]))
 
     camera.show_until(lambda _: send_info(camera.seconds) or (infos and jpeg_infos and jpegs and splits), "all outputs")
     enhanced, sent = camera.settle()[-1], {}
     for _ in range(8):
         send_info(seconds := camera.seconds + INTERVAL)
-        sent[header_of(camera.exchange(messages.image(PICTURE)))] = seconds
+        sent[header_of(camera.exchange(messages.image(SCENE)))] = seconds
     for heard in (infos, jpeg_infos, jpegs, splits):
         rig.wait(lambda heard=heard: sent.keys() <= set(map(header_of, heard)), "an exact match for each stamp")
     assert (infos[-1].width, list(infos[-1].k), list(infos[-1].d)) == (160, matrix, [seconds])
     assert (jpeg_infos[-1].width, list(jpeg_infos[-1].k)) == (80, [100, 0, 39.5, 0, 100, 29.5, 0, 0, 1])
     assert jpegs[-1].format == "bgr8; jpeg compressed bgr8"
     assert psnr(rgb_of(jpegs[-1]), enhanced.reshape(60, 2, 80, 2, 3).mean(axis=(1, 3))) > 26
-    assert gap(rgb_of(splits[-1])[:, :80], PICTURE[:, :80]) == gap(rgb_of(splits[-1])[:, 81:], enhanced[:, 81:]) <= 1
+    assert gap(rgb_of(splits[-1])[:, :80], SCENE[:, :80]) == gap(rgb_of(splits[-1])[:, 81:], enhanced[:, 81:]) <= 1
 
     assert rig.set("jpeg_max_rate", 0.01).successful
     before = len(jpegs)
@@ -163,7 +163,7 @@ def test_nothing_is_computed_while_no_one_listens(start):
     rig = start()
     publisher = rig.probe.publisher(Image, "image_raw")
     rig.wait(rig.probe.network_is_ready, "the worker")
-    frame = to_ros(messages.image(PICTURE))
+    frame = to_ros(messages.image(SCENE))
     rig.wait(lambda: publisher.publish(frame) or int(rig.figures()["frames received"]) > 20, "frames to arrive")
     assert [rig.figures()[name] for name in ("frames published", "corrections")] == ["0", "0"]
     assert rig.set("lazy", True).successful
@@ -174,24 +174,24 @@ def test_cameras_share_one_network_and_a_stereo_pair_one_map(start, small_weight
     rig = start(cameras=["left", "right", "down"], stereo=True, correction_rate=1000)
     left, right, down = (rig.camera(f"{n}/image_raw", f"{n}/enhanced/image") for n in ("left", "right", "down"))
     down.connect()
-    shifted, enhancer = np.roll(PICTURE, 40, axis=1), Enhancer("cpu", small_weights, 32)
-    small = shrink(Frame(PICTURE), 32)
-    expected = apply(Frame(PICTURE), fit(small, enhancer.backend.run(small), local=False))
+    shifted, enhancer = np.roll(SCENE, 40, axis=1), Enhancer("cpu", small_weights, 32)
+    small = shrink(Frame(SCENE), 32)
+    expected = apply(Frame(SCENE), fit(small, enhancer.backend.run(small), local=False))
 
     def all_settled():
-        left.send(messages.image(PICTURE))
+        left.send(messages.image(SCENE))
         right.send(messages.image(shifted))
         time.sleep(INTERVAL)
         if not (left.heard and right.heard and header_of(left.heard[-1]) == header_of(right.heard[-1])):
             return False
         answer, twin = rgb_of(left.heard[-1]), rgb_of(right.heard[-1])
         assert gap(twin, np.roll(answer, 40, axis=1)) == 0
-        return gap(answer, expected) <= 1 and gap(down.show(255 - PICTURE), enhancer.enhance(255 - PICTURE)) <= 1
+        return gap(answer, expected) <= 1 and gap(down.show(255 - SCENE), enhancer.enhance(255 - SCENE)) <= 1
 
     rig.wait(all_settled, "all three cameras")
-    alone = header_of(left.send(messages.image(PICTURE)))
+    alone = header_of(left.send(messages.image(SCENE)))
     right.seconds = left.seconds
-    both = [header_of(each.send(messages.image(PICTURE))) for each in (left, right)]
+    both = [header_of(each.send(messages.image(SCENE))) for each in (left, right)]
     rig.wait(lambda: all_settled() and header_of(left.heard[-1]) >= both[0], "the frames after a lone one")
     assert alone not in map(header_of, left.heard)
     assert len(rig.child.family()) == 2
@@ -219,7 +219,7 @@ def test_qos_mismatches_and_lost_frames_are_diagnosed(start):
 
 def test_the_doctor_hears_the_camera_or_lists_those_there_are(start):
     rig = start(mode="levels")
-    publisher, frame = rig.probe.publisher(Image, "image_raw"), to_ros(messages.image(PICTURE))
+    publisher, frame = rig.probe.publisher(Image, "image_raw"), to_ros(messages.image(SCENE))
     rig.probe.node.create_timer(INTERVAL, lambda: publisher.publish(frame))
     rig.wait(publisher.get_subscription_count, "the node")
     assert "image_raw: 160x120 at" in cluie(
@@ -232,20 +232,17 @@ def test_a_mask_and_contrast_work_as_they_do_in_the_enhancer(start, small_weight
     rig = start(mask="0,0,1,0.2")
     camera = rig.camera().connect()
     assert rig.set("contrast", 1).successful
-    expected = Enhancer("cpu", small_weights, 32, contrast=1, mask="0,0,1,0.2").enhance(PICTURE)
-    assert (
-        gap(camera.show_until(lambda answer: gap(answer, expected) <= 1, "the same picture")[-1][:24], PICTURE[:24])
-        == 0
-    )
+    expected = Enhancer("cpu", small_weights, 32, contrast=1, mask="0,0,1,0.2").enhance(SCENE)
+    assert gap(camera.show_until(lambda answer: gap(answer, expected) <= 1, "the same image")[-1][:24], SCENE[:24]) == 0
 
 
 def test_the_output_takes_the_encoding_that_is_asked_for(start):
     rig = start(mode="levels", encoding="mono8")
     camera = rig.camera().connect()
     camera.settle()
-    grey = camera.exchange(messages.image(PICTURE))
-    assert (grey.encoding, grey.step) == ("mono8", PICTURE.shape[1])
+    grey = camera.exchange(messages.image(SCENE))
+    assert (grey.encoding, grey.step) == ("mono8", SCENE.shape[1])
     rig.set("encoding", "bgr8")
-    colour = camera.exchange(messages.image(PICTURE))
+    colour = camera.exchange(messages.image(SCENE))
     assert colour.encoding == "bgr8"
-    assert np.abs(rgb_of(grey)[..., 0] - rgb_of(colour) @ LUMA).mean() < 1.5 < gap(rgb_of(colour), PICTURE)
+    assert np.abs(rgb_of(grey)[..., 0] - rgb_of(colour) @ LUMA).mean() < 1.5 < gap(rgb_of(colour), SCENE)

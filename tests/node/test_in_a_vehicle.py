@@ -24,8 +24,8 @@ from cluie_ros.pilot.destinations import UdpViewer
 from cluie_ros.pilot.encoder import H264Encoder
 
 from support import messages, tools
-from support.pictures import gap, psnr
-from support.rig import PICTURE, rgb_of
+from support.images import gap, psnr
+from support.rig import SCENE, rgb_of
 from support.streams import result_of
 
 # Fast DDS's defaults would listen on every interface.
@@ -66,7 +66,7 @@ def test_frames_come_through_a_real_discovery_server(start, monkeypatch, tmp_pat
             monkeypatch.setenv("ROS_DISCOVERY_SERVER", f"127.0.0.1:{port}")
             rig = start(mode="levels")
             camera = rig.camera("image_raw/compressed", kind=CompressedImage)
-            camera.connect(messages.compressed(PICTURE))
+            camera.connect(messages.compressed(SCENE))
             rig.wait(
                 lambda: "image_raw/compressed (sensor_msgs/msg/CompressedImage, reliable)" in rig.child.output(),
                 "its QoS",
@@ -77,7 +77,7 @@ def test_frames_come_through_a_real_discovery_server(start, monkeypatch, tmp_pat
             rig.wait(lambda: not rig.probe.node.count_publishers(compressed), "the first publisher to end")
             camera.publisher = rig.probe.publisher(Image, "image_raw", 5)
             rig.wait(lambda: "image_raw (sensor_msgs/msg/Image, reliable)" in rig.child.output(), "the raw topic")
-            assert gap(camera.connect().settle()[-1], PICTURE) > 8
+            assert gap(camera.connect().settle()[-1], SCENE) > 8
         finally:
             server.kill()
 
@@ -88,7 +88,7 @@ def test_names_that_a_fleet_shares_are_passed_over(start, tmp_path):
         "sonar:\n  ros__parameters:\n    gain: null\n"
     )
     rig = start("--params-file", str(file), "-p", "depth_limit:=40", "-p", "contrst:=1", "-r", "__node:=enhancer")
-    assert gap(rig.camera().connect().show(), PICTURE) == 0
+    assert gap(rig.camera().connect().show(), SCENE) == 0
     assert [words in rig.child.output() for words in ("'smoothing'?", "'contrast'?", "vehicle_id")] == [
         True,
         True,
@@ -104,7 +104,7 @@ def test_lists_are_taken_as_launch_ros_writes_them(start, tmp_path):
     (file := tmp_path / "launch_params").write_text(yaml.dump({"/**": {"ros__parameters": given}}))
     assert "!!python/tuple" in file.read_text()
     rig = start("--params-file", str(file))
-    assert gap(rig.camera("down/image_raw", "down/enhanced/image").connect().show(), PICTURE) == 0
+    assert gap(rig.camera("down/image_raw", "down/enhanced/image").connect().show(), SCENE) == 0
 
 
 @pytest.mark.parametrize("home", [None, "/proc/nowhere"])
@@ -125,7 +125,7 @@ def test_it_starts_with_no_home_to_write_in(home, start, monkeypatch):
 def test_topside_leaves_the_raw_topic_alone_and_grey_jpegs_and_rivals_are_diagnosed(start):
     rig = start(mode="levels", transport="prefer_compressed")
     camera, raw = rig.camera("image_raw/compressed", kind=CompressedImage), rig.probe.publisher(Image, "image_raw")
-    camera.connect(messages.compressed(PICTURE[..., 1], "bayer_rggb8; jpeg compressed mono8"))
+    camera.connect(messages.compressed(SCENE[..., 1], "bayer_rggb8; jpeg compressed mono8"))
     rig.await_status("its JPEGs are grey")
     rig.wait(lambda: not raw.get_subscription_count(), "the raw topic to be left")
     rig.probe.publisher(CompressedImage, "image_raw/compressed")
@@ -147,10 +147,8 @@ def test_rtp_becomes_topics_and_the_page_sets_the_parameters(start):
         vehicle = H264Encoder([link.put], 8_000_000)
 
         def changed():
-            vehicle.send(result_of(Frame(PICTURE)))
-            return (
-                raws and enhanced and gap(rgb_of(enhanced[-1]), PICTURE) > 30 and psnr(rgb_of(raws[-1]), PICTURE) > 33
-            )
+            vehicle.send(result_of(Frame(SCENE)))
+            return raws and enhanced and gap(rgb_of(enhanced[-1]), SCENE) > 30 and psnr(rgb_of(raws[-1]), SCENE) > 33
 
         rig.wait(changed, "raw and enhanced frames")
     request = urllib.request.Request(
@@ -176,7 +174,7 @@ def test_a_password_stays_out_of_the_parameters_and_the_diagnostics(start):
 
 
 @pytest.mark.parametrize("binning", [0, 2])
-def test_a_scaled_camera_info_puts_a_ray_where_the_scaled_picture_has_it(binning):
+def test_a_scaled_camera_info_puts_a_ray_where_the_scaled_image_has_it(binning):
     def column(info):
         """As image_geometry finds it."""
         return (info.k[0] * 0.1 + info.k[2] - info.roi.x_offset) / max(info.binning_x, 1)

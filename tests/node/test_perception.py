@@ -19,13 +19,13 @@ from std_srvs.srv import Trigger
 
 from cluie_ros import Enhancer
 from cluie_ros.base.provenance import read_record
+from cluie_ros.io.image_files.images import read_image, write_image
 from cluie_ros.io.messages import header_of
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
 
 from support import messages
 from support.commands import cluie
-from support.pictures import gap, noisy
-from support.rig import PICTURE, rgb_of
+from support.images import gap, noisy
+from support.rig import SCENE, rgb_of
 from support.videos import draw
 
 
@@ -40,7 +40,7 @@ def test_every_frame_has_its_status_from_a_cold_start_and_through_a_dying_worker
     )
 
     def fly(condition, what):
-        rig.wait(lambda: (camera.send(messages.image(PICTURE)) and time.sleep(0.03)) or condition(), what)
+        rig.wait(lambda: (camera.send(messages.image(SCENE)) and time.sleep(0.03)) or condition(), what)
 
     def latest():
         return statuses[-1].status[0].message if statuses else ""
@@ -58,7 +58,7 @@ def test_every_frame_has_its_status_from_a_cold_start_and_through_a_dying_worker
     rig.wait(lambda: header_of(statuses[-1]) >= header_of(images[-1]), "the last image's status")
     kinds = {header_of(each): each.status[0].message for each in statuses}
     corrected = next(image for image in reversed(images) if kinds[header_of(image)] == "network")
-    looks = {"raw": PICTURE, "stretch": Enhancer(mode="levels").enhance(PICTURE), "network": rgb_of(corrected)}
+    looks = {"raw": SCENE, "stretch": Enhancer(mode="levels").enhance(SCENE), "network": rgb_of(corrected)}
     for image in images:
         kind = kinds[header_of(image)]
         assert kind == "fading" or gap(rgb_of(image), looks[kind]) <= 1, kind
@@ -67,27 +67,28 @@ def test_every_frame_has_its_status_from_a_cold_start_and_through_a_dying_worker
 
 
 def test_one_saved_map_gives_the_same_pixels_in_the_node_a_bag_a_video_and_a_folder(start, tmp_path):
-    first, raw = start(save_to=str(tmp_path / "dive")), noisy(PICTURE, 20)
+    first, raw = start(save_to=str(tmp_path / "dive")), noisy(SCENE, 20)
     assert not first.call(Trigger, "save_map").success
     first.camera().connect().settle()
     saved = first.call(Trigger, "save_map").message
     rig = start(map=saved, weights="none.safetensors")
     camera = rig.camera().connect()
     wanted = camera.show(raw, "bgr8")
-    assert (gap(rgb_of(camera.heard[0]), PICTURE) > 8, len(rig.child.family())) == (True, 1)
-    write_picture(tmp_path / "folder/a.png", raw)
-    inputs = {tmp_path / "folder": [], draw(tmp_path / "a.mov", "-c:v", "png", pictures=[raw]): ["--pictures", "png"]}
+    assert gap(rgb_of(camera.heard[0]), SCENE) > 8
+    assert (len(rig.child.family())) == (1)
+    write_image(tmp_path / "folder/a.png", raw)
+    inputs = {tmp_path / "folder": [], draw(tmp_path / "a.mov", "-c:v", "png", images=[raw]): ["--pictures", "png"]}
     if importlib.util.find_spec("rosbags"):
         from support import bags
 
         inputs[bags.write(tmp_path / "bag", bags.dive([raw]))] = ["--pictures", "png"]
     for source, options in inputs.items():
         cluie("enhance", source, "-o", out := tmp_path / f"from {source.stem}", "--map", saved, *options)
-        assert gap(read_picture(*out.iterdir()), wanted) == 0
+        assert gap(read_image(*out.iterdir()), wanted) == 0
 
 
 def test_each_camera_has_its_own_controls(start, tmp_path):
-    (survey := Enhancer(mode="levels")).hold([PICTURE])
+    (survey := Enhancer(mode="levels")).hold([SCENE])
     survey.save_map(tmp_path / "survey.yaml")
     own = f"{{cameras: [front, rov/down], front: {{mask: '0,0,1,0.5'}}, rov.down.map: {tmp_path}/survey.yaml}}"
     (tmp_path / "my.yaml").write_text(f"/**:\n  ros__parameters: {own}")
@@ -95,18 +96,18 @@ def test_each_camera_has_its_own_controls(start, tmp_path):
     front, down = (
         rig.camera(f"{name}/image_raw", f"{name}/enhanced/image").connect() for name in ("front", "rov/down")
     )
-    assert (gap(front.settle()[-1][:60], PICTURE[:60]), gap(down.show(), survey.enhance(PICTURE))) == (0, 0)
+    assert (gap(front.settle()[-1][:60], SCENE[:60]), gap(down.show(), survey.enhance(SCENE))) == (0, 0)
     assert [rig.set(name, value).successful for name, value in (("front.strength", 0), ("front.strength", 2))] == [
         True,
         False,
     ]
-    assert (gap(front.show(), PICTURE), gap(down.show(), survey.enhance(PICTURE))) == (0, 0)
+    assert (gap(front.show(), SCENE), gap(down.show(), survey.enhance(SCENE))) == (0, 0)
     assert rig.set("front.strength", "").successful
-    assert gap(front.show(), PICTURE) > 8
+    assert gap(front.show(), SCENE) > 8
 
 
 def test_a_map_and_a_mask_can_be_set_while_it_runs_for_each_camera(start, tmp_path):
-    (survey := Enhancer(mode="levels")).hold([PICTURE])
+    (survey := Enhancer(mode="levels")).hold([SCENE])
     survey.save_map(file := tmp_path / "survey.yaml")
     rig = start(cameras=["front", "down"])
     front, down = (rig.camera(f"{name}/image_raw", f"{name}/enhanced/image").connect() for name in ("front", "down"))
@@ -114,7 +115,7 @@ def test_a_map_and_a_mask_can_be_set_while_it_runs_for_each_camera(start, tmp_pa
     down.settle()
     assert [rig.set("front.map", str(each)).successful for each in (tmp_path / "none.yaml", file)] == [False, True]
     assert rig.set("down.mask", "0,0,1,0.5").successful
-    assert (gap(front.show(), survey.enhance(PICTURE)), gap(down.show()[:60], PICTURE[:60])) == (0, 0)
+    assert (gap(front.show(), survey.enhance(SCENE)), gap(down.show()[:60], SCENE[:60])) == (0, 0)
     assert rig.set("map", str(file)).successful
     assert len(rig.child.family()) == 1
     assert [rig.set(name, "").successful for name in ("map", "front.map")] == [True, True]
@@ -133,7 +134,9 @@ def test_a_map_is_saved_with_no_recording_and_a_stalled_disk_stops_no_frame(star
     asked, shown = client.call_async(Trigger.Request()), 0
     while not asked.done():
         shown += camera.show().any()
-    assert (shown > 10, asked.result().success, "stalled" in asked.result().message) == (True, False, True)
+    assert shown > 10
+    assert not (asked.result().success)
+    assert "stalled" in asked.result().message
 
 
 def change(rig, *labels):
@@ -149,7 +152,7 @@ def test_all_the_transitions_ten_times_with_flat_memory(start):
         assert (change(rig, "configure"), len(rig.child.family())) == (([True], "inactive"), 2)
         rig.wait(lambda: not camera.publisher.get_subscription_count(), "no subscription")
         assert change(rig, "activate") == ([True], "active")
-        camera.connect().show_until(lambda answer: gap(answer, PICTURE) > 2, "an enhanced frame")
+        camera.connect().show_until(lambda answer: gap(answer, SCENE) > 2, "an enhanced frame")
         assert change(rig, "deactivate") == ([True], "inactive")
         rig.wait(lambda: not camera.publisher.get_subscription_count(), "the end of the subscription")
         assert (change(rig, "cleanup"), len(rig.child.family())) == (([True], "unconfigured"), 1)
@@ -169,7 +172,7 @@ def test_a_reader_of_the_scaled_jpeg_with_the_full_sizes_intrinsics_is_warned(st
     rig = start(jpeg_max_width=80, mode="levels")
     jpegs, _ = rig.listen(CompressedImage, "enhanced/image/compressed"), rig.listen(CameraInfo, "enhanced/camera_info")
     camera = rig.probe.publisher(Image, "image_raw", 5)
-    rig.wait(lambda: camera.publish(to_ros(messages.image(PICTURE))) or time.sleep(0.03) or jpegs, "a JPEG")
+    rig.wait(lambda: camera.publish(to_ros(messages.image(SCENE))) or time.sleep(0.03) or jpegs, "a JPEG")
     rig.await_status("with the full size's intrinsics; remap")
 
 
@@ -181,9 +184,9 @@ def test_a_survey_map_follows_the_range_topic_and_says_when_that_is_stale(start,
     )
     rig, survey = start(map=str(saved)), Enhancer(map=saved)
     camera = rig.camera().connect()
-    assert gap(camera.show(), PICTURE) == 0
+    assert gap(camera.show(), SCENE) == 0
     altimeter = rig.probe.node.create_publisher(Range, "range", 1)
-    far = survey.enhance(PICTURE, 2)
+    far = survey.enhance(SCENE, 2)
     camera.show_until(lambda answer: altimeter.publish(Range(range=2.0)) or gap(answer, far) == 0, "the far correction")
-    camera.show_until(lambda answer: gap(answer, PICTURE) == 0, "the near correction, once the range is stale")
+    camera.show_until(lambda answer: gap(answer, SCENE) == 0, "the near correction, once the range is stale")
     rig.await_status("range is stale")

@@ -21,7 +21,7 @@ from cluie_ros.node.topics import Topics, find_camera
 from cluie_ros.stream.parameters import Parameters
 
 from support import messages
-from support.pictures import flat
+from support.images import flat
 
 TICK = 1 / 16
 TOPICS = {

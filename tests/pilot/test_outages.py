@@ -18,7 +18,7 @@ from cluie_ros.pilot.rtp.receiver import Receiver
 from cluie_ros.stream.result import FrameResult
 
 from support import messages, rtp, tools
-from support.pictures import flat
+from support.images import flat
 from support.relays import Relay
 
 RATE, SECONDS, LEVELS_A_SECOND = 20, 26, 8
@@ -151,4 +151,5 @@ def test_a_smeared_frame_is_marked_in_the_image_itself():
             -20:, :, 2
         ].mean()
 
-    assert (round(bottom(True)), bottom(False) > 180) == (90, True)
+    assert (round(bottom(True))) == (90)
+    assert bottom(False) > 180

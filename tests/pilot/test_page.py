@@ -9,7 +9,7 @@ import threading
 import pytest
 from PIL import Image
 
-from support.pictures import gap
+from support.images import gap
 from support.videos import draw, probe
 
 IMAGE = """(src) => new Promise((done) => document.body.append(Object.assign(document.createElement("img"),
@@ -95,7 +95,8 @@ def test_each_state_of_the_recording_is_shown_when_it_is_true(page, stream, came
     page.click("#dismiss-fault")
     page.wait_for_selector("#fault", state="hidden")
     running.process.terminate()
-    assert (running.process.wait(20), "the file was deleted" in running.output()) == (1, True)
+    assert (running.process.wait(20)) == (1)
+    assert "the file was deleted" in running.output()
     assert (len(list(folder.glob("*.mkv"))), videos_that_play()) == (3, 3)
 
 
@@ -135,7 +136,7 @@ def test_only_an_allowed_site_frames_the_page_and_works_it(page, site, stream, c
         const add = (tag, src) => new Promise((done) => document.body.append(
             Object.assign(document.createElement(tag), {src, onload: () => done(true), onerror: () => done(false)})));
         const body = '{"enabled": "toggle"}', headers = {"Content-Type": "application/json"};
-        await add("iframe", ours + "picture");
+        await add("iframe", ours + "image");
         return [await add("img", ours + "stream.mjpg"),
                 await fetch(ours + "controls", {method: "POST", headers, body}).then((r) => r.ok, () => false)];
     }"""
@@ -143,7 +144,7 @@ def test_only_an_allowed_site_frames_the_page_and_works_it(page, site, stream, c
         page.goto(f"http://{host}:{site}/")
         assert page.evaluate(attempts, f"http://127.0.0.1:{running.page}/") == [allowed] * 2
         assert (page.frames[1].locator("canvas").count(), running.ask("/state")["enabled"]) == (allowed, not allowed)
-    running.wait(lambda: page.frames[1].is_hidden("#frozen"), "the framed picture")
+    running.wait(lambda: page.frames[1].is_hidden("#frozen"), "the framed image")
     assert page.frames[1].is_hidden("footer")
 
 
@@ -159,7 +160,7 @@ def test_a_double_click_and_a_stray_space_toggle_nothing_more(page, stream, free
     page.focus("#record")
     page.keyboard.press("Space")
     page.mouse.click(*(page.locator("#still").bounding_box()[axis] + 9 for axis in "xy"))
-    assert (page.inner_text("#toast"), page.get_attribute("#still", "title")) == ("There is no picture",) * 2
+    assert (page.inner_text("#toast"), page.get_attribute("#still", "title")) == ("There is no image",) * 2
     page.goto(f"http://127.0.0.1:{running.page}/picture")
     page.wait_for_selector("#hold:enabled", state="attached")
     for key in "hes":
@@ -206,7 +207,7 @@ def test_a_page_that_is_open_to_the_network_needs_its_token(
         if len(tokens) == 1:
             running.close()
     assert (tokens[0], (tmp_path / "cluie_ros/view_token").stat().st_mode & 0o77) == (tokens[1], 0)
-    for route in ("", "picture", "state", "frame.jpg", "stream.mjpg", "state?token=wrong"):
+    for route in ("", "image", "state", "frame.jpg", "stream.mjpg", "state?token=wrong"):
         assert page.request.get(address + route).status == 401
     for route in ("controls", "recording", "still"):
         assert page.request.post(address + route, data={}).status == 401

@@ -28,7 +28,7 @@ from cluie_ros.pilot.preview import PreviewBuffer
 from cluie_ros.stream.parameters import Parameters
 
 from support import messages, tools
-from support.pictures import flat, gap, noisy
+from support.images import flat, gap, noisy
 from support.rtp import CLIP, receive
 from support.streams import result_of
 from support.videos import probe
@@ -42,12 +42,13 @@ def test_the_sender_repeats_its_parameter_sets_within_a_second_and_reorders_noth
         viewer.settimeout(20)
         with contextlib.closing(UdpViewer(Address(*viewer.getsockname()))) as link:
             out = encoder.H264Encoder([link.put], 2_000_000)
-            for number, picture in enumerate(CLIP):
+            for number, image in enumerate(CLIP):
                 clock.now += 1 / 30
-                out.send(result_of(Frame(picture if number < 50 else picture[:61, :99])))
+                out.send(result_of(Frame(image if number < 50 else image[:61, :99])))
                 while (datagram := viewer.recv(2000)) and not sent.append((number, datagram)) and datagram[1] < 128:
-                    assert (datagram[1], len(datagram) <= 1200) == (96, True)
-    assert [picture.shape[1] for picture in receive(sent).values()] == [128] * 50 + [98] * 10
+                    assert (datagram[1]) == (96)
+                    assert len(datagram) <= 1200
+    assert [image.shape[1] for image in receive(sent).values()] == [128] * 50 + [98] * 10
     for joined in range(0, 30, 4):
         assert len(receive(each for each in sent if each[0] >= joined)) > 60 - joined - 30
 
@@ -154,7 +155,7 @@ def test_decoded_video_is_sent_on_as_yuv(monkeypatch):
     decoder, sent = VideoDecoder("h264", planar=True), []
     frames = [take() for _, data in messages.packets(CLIP[:3], "h264") for _, take in decoder.decode(data, 0)]
     monkeypatch.setattr(Planes, "packed", lambda _: pytest.fail("it went through RGB"))
-    monkeypatch.setattr(encoder.H264Encoder, "encode", lambda _, picture, *more: sent.append(views_of(picture)))
+    monkeypatch.setattr(encoder.H264Encoder, "encode", lambda _, image, *more: sent.append(views_of(image)))
     encoder.H264Encoder([], 10**6).send(result_of(frames[0], correction=IDENTITY.copy()))
     assert list(map(gap, sent[0], frames[0].planes)) == [0, 0, 0]
 
@@ -163,7 +164,8 @@ def test_decoded_video_is_sent_on_as_yuv(monkeypatch):
     "url", ["rtsp://a:secret@h/v", "rtsp://a:se@cr/et@h/v", "rtsp://h/v?password=secret", "a:secret@h"]
 )
 def test_no_password_is_public(url):
-    assert ("cr" in public(url), "h" in public(url)) == (False, True)
+    assert "cr" not in public(url)
+    assert "h" in public(url)
 
 
 @pytest.fixture

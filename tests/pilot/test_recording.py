@@ -24,10 +24,10 @@ from cluie_ros.base.frame import Frame
 from cluie_ros.base.provenance import read_record
 from cluie_ros.base.system import sync_descriptor
 from cluie_ros.correction.grid import IDENTITY
+from cluie_ros.io.image_files.images import read_image
 from cluie_ros.io.messages import CompressedImage, FrameMeta, VideoPacket, nal
 from cluie_ros.io.messages.clock import CameraClock
 from cluie_ros.io.messages.packets import PacketStream
-from cluie_ros.io.picture_files.pictures import read_picture
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.pilot.muxing import Muxer
 from cluie_ros.pilot.recording import dive_recorder, raw_frames, recorder
@@ -38,7 +38,7 @@ from cluie_ros.stream.result import FrameResult
 
 from support import messages, rtp, tools
 from support.commands import cluie
-from support.pictures import flat
+from support.images import flat
 from support.streams import encoded, result_of
 from support.videos import draw, probe
 
@@ -96,7 +96,8 @@ def test_a_stalled_disk_is_reported_and_what_is_left_is_counted(tmp_path, monkey
             kept.put_raw(frame)
         wait_until(lambda: kept.status()[1:3] == ("stopped", "the disk has stalled"), "the report")
         kept.put_raw(coded()[-1])
-    assert ("stalled" in caplog.text, kept.shortfall()[:31]) == (True, "30 frames could not be recorded")
+    assert "stalled" in caplog.text
+    assert (kept.shortfall()[:31]) == ("30 frames could not be recorded")
     go_on.set()
 
 
@@ -112,7 +113,8 @@ def test_a_disk_that_fills_and_is_cleared_loses_only_what_it_says(suffix, tmp_pa
     monkeypatch.setattr(Muxer, "write", failing)
     kept = record(tmp_path / f"dive{suffix}", coded())
     assert playable(tmp_path) == {f"dive{suffix}": 24, f"dive-2{suffix}": 20}
-    assert (kept.status().lost == 16, "No space left" in kept.shortfall()) == (True, True)
+    assert kept.status().lost == 16
+    assert "No space left" in kept.shortfall()
 
 
 def test_a_first_key_frame_with_no_pps_is_passed_over(tmp_path):
@@ -190,11 +192,9 @@ def test_time_runs_evenly(camera, arrivals, wanted):
 def test_a_clock_at_the_wrong_rate_gives_way_to_ours(pace):
     clock, arrivals = CameraClock(), TRUE + np.random.default_rng(0).uniform(0, 0.004, len(TRUE))
     steps = np.diff([clock.place(pace * true, arrival) for true, arrival in zip(TRUE, arrivals, strict=True)])
-    assert (steps.min() > 0, np.median(steps[60:]), steps[60:].max() < 0.05) == (
-        True,
-        pytest.approx(1 / 30, 0.02),
-        True,
-    )
+    assert steps.min() > 0
+    assert (np.median(steps[60:])) == (pytest.approx(1 / 30, 0.02))
+    assert steps[60:].max() < 0.05
 
 
 @pytest.mark.parametrize("suffix", CONTAINERS)
@@ -226,7 +226,7 @@ def test_a_raw_still_is_the_cameras_own_and_a_second_start_overwrites_nothing(tm
             kept.switch(on)
             put(kept, coded()[:10])
         kept.switch(True)
-    assert [read_picture(tmp_path / f"{name}_{kind}.jpg").mean() for kind in ("raw", "enhanced")] == [200, 135]
+    assert [read_image(tmp_path / f"{name}_{kind}.jpg").mean() for kind in ("raw", "enhanced")] == [200, 135]
     assert name.startswith(f"{datetime.datetime.fromtimestamp(1.7e9):%Y-%m-%d}")
     assert list(playable(tmp_path, "*.mkv").values()) == [10, 10]
 
@@ -346,9 +346,9 @@ def test_a_second_camera_gets_a_file_of_its_own(tmp_path):
 def test_every_frame_of_a_topic_is_kept_and_compressed_ones_as_they_came(kind, tmp_path):
     av = pytest.importorskip("av")
     if kind == "raw":
-        sent = [messages.image(picture) for picture in rtp.CLIP]
+        sent = [messages.image(image) for image in rtp.CLIP]
     else:
-        stills = (cv2.imencode(f".{kind}", picture)[1].tobytes() for picture in rtp.CLIP)
+        stills = (cv2.imencode(f".{kind}", image)[1].tobytes() for image in rtp.CLIP)
         packets = (frame.data for frame in coded()) if kind == "h264" else stills
         sent = [(VideoPacket if kind == "h264" else CompressedImage)(None, kind, data) for data in packets]
     sent = [dataclasses.replace(each, header=messages.header(100 + number / 30)) for number, each in enumerate(sent)]
@@ -363,7 +363,7 @@ def test_every_frame_of_a_topic_is_kept_and_compressed_ones_as_they_came(kind, t
 
 def test_raw_images_that_cannot_be_encoded_are_counted(tmp_path, monkeypatch):
     monkeypatch.setattr(raw_frames, "BACKLOG_BYTES", 3 * rtp.CLIP[0].nbytes)
-    sent = [messages.image(picture) for picture in rtp.CLIP]
+    sent = [messages.image(image) for image in rtp.CLIP]
     sent[0] = dataclasses.replace(sent[0], encoding="32FC1")
     with recording(folder=tmp_path) as kept:
         put(kept, sent)

@@ -13,13 +13,13 @@ from cluie_ros.pilot.rtp.depacketizer import Depacketizer
 from cluie_ros.pilot.rtp.jitter_buffer import JitterBuffer
 from cluie_ros.pilot.rtp.packet import RtpPacket, parse
 
-from support.pictures import gap, psnr
+from support.images import gap, psnr
 from support.rtp import CLIP, access_units, datagrams, frames, receive
 
 
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
 @pytest.mark.parametrize("fault", ["lost", "reordered", "doubled", "noise"])
-def test_the_picture_mends_by_the_next_key_frame(codec, fault):
+def test_the_image_mends_by_the_next_key_frame(codec, fault):
     clean, rng, sent = list(datagrams(codec)), np.random.default_rng(0), []
     for frame, datagram in clean:
         hit = 0 < frame < 40 and rng.random() < 0.02
@@ -29,7 +29,9 @@ def test_the_picture_mends_by_the_next_key_frame(codec, fault):
         if hit and fault == "reordered":
             sent.insert(-3, sent.pop())
     whole, found = receive(clean), receive(sent)
-    assert (sent != clean, list(whole), psnr(whole[59], CLIP[59]) > 30) == (True, list(range(60)), True)
+    assert sent != clean
+    assert (list(whole)) == (list(range(60)))
+    assert psnr(whole[59], CLIP[59]) > 30
     assert all(gap(found[number], whole[number]) == 0 for number in range(40 * (fault == "lost"), 60))
 
 

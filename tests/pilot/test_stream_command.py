@@ -15,8 +15,8 @@ import pytest
 
 from support import tools
 from support.commands import CLUIE, cluie
-from support.pictures import gap
-from support.videos import draw, first_picture, probe
+from support.images import gap
+from support.videos import draw, first_image, probe
 
 # QGroundControl's own pipeline, up to its screen.
 VIEWER = """udpsrc address=127.0.0.1 port={port}
@@ -43,10 +43,10 @@ def test_from_gstreamer_to_a_late_gstreamer_on_the_next_port(codec, stream, came
         files = sorted(tmp_path.glob("*.png"))
         return cv2.imread(str(files[-2]))[120, 40, ::-1] if len(files) > 1 else None
 
-    running.wait(lambda: latest() is not None, "a picture at the viewer")
+    running.wait(lambda: latest() is not None, "an image at the viewer")
     assert gap(latest(), (0x20, 0x78, 0x60)) <= 4
     running.ask("/controls", {"strength": 1})
-    running.wait(lambda: gap(latest(), (0x20, 0x78, 0x60)) > 6, "an enhanced picture")
+    running.wait(lambda: gap(latest(), (0x20, 0x78, 0x60)) > 6, "an enhanced image")
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_it_follows_a_restarted_camera_and_leaves_a_recording_that_plays(
         assert {frame["width"] for frame in probe(each, "frames")} == {320, 160}
 
 
-def test_a_file_that_can_grow_no_more_ends_neither_the_recording_nor_the_picture(stream, camera, free_port, tmp_path):
+def test_a_file_that_can_grow_no_more_ends_neither_the_recording_nor_the_image(stream, camera, free_port, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 
@@ -82,11 +82,12 @@ def test_a_file_that_can_grow_no_more_ends_neither_the_recording_nor_the_picture
     running.await_state("enhancing; the recording to")
     running.wait((tmp_path / "a-3.mkv").exists, "later parts")
     assert running.output().count("has stopped: File too large") == 1
-    assert {shown(running).shape, *(first_picture(tmp_path / name).shape for name in ("a.mkv", "a-2.mkv"))} == {
+    assert {shown(running).shape, *(first_image(tmp_path / name).shape for name in ("a.mkv", "a-2.mkv"))} == {
         (240, 320, 3)
     }
     running.process.terminate()
-    assert (running.process.wait(20), "frames could not be recorded" in running.output()) == (1, True)
+    assert (running.process.wait(20)) == (1)
+    assert "frames could not be recorded" in running.output()
     assert "Traceback" not in running.output()
 
 
@@ -105,14 +106,15 @@ def test_rtsp_is_waited_for_and_its_password_never_shows(encoder, stream, spawn,
         assert state == "401" or shown(running).shape == (240, 320, 3)
         server.close()
     running.process.terminate()
-    assert (running.process.wait(20), secret in running.output() + str(said)) == (0, False)
-    assert first_picture(tmp_path / "a.mkv").shape == (240, 320, 3)
+    assert (running.process.wait(20)) == (0)
+    assert secret not in running.output() + str(said)
+    assert first_image(tmp_path / "a.mkv").shape == (240, 320, 3)
 
 
 def test_a_recording_plays_to_its_end_and_is_recorded_unchanged(tmp_path):
     source = draw(tmp_path / "in.mp4", "-c:v", "libx264", "-pix_fmt", "yuv420p", "-bf", 2, count=20)
     cluie("stream", source, "--mode", "levels", "--record", tmp_path / "out.mkv")
-    assert np.array_equal(first_picture(tmp_path / "out.mkv"), first_picture(source))
+    assert np.array_equal(first_image(tmp_path / "out.mkv"), first_image(source))
     assert np.diff([float(each["pts_time"]) for each in probe(tmp_path / "out.mkv", "frames")]) == pytest.approx(
         [1 / 30] * 19, abs=0.002
     )

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 
 from support import tools
-from support.pictures import gap, scene
+from support.images import gap, scene
 
 
 @pytest.mark.parametrize("options", [[], ["--symlink-install"]], ids=["copied", "linked"])
@@ -28,8 +28,8 @@ def test_colcon_builds_a_package_that_works(options, tmp_path, monkeypatch):
     for name in ("launch/enhance.launch.py", "config/default.yaml", "plugins/cuda/wkv.cu", "package.xml"):
         assert (prefix / "share/cluie_ros" / name).is_file()
     assert (prefix / "lib/cluie_ros/enhancer").stat().st_mode & 0o100
-    write_picture(tmp_path / "in.png", scene())
+    write_image(tmp_path / "in.png", scene())
     assert str(tmp_path) in sourced("cluie", "doctor", "--only", "weights")
     sourced("cluie", "enhance", "in.png", "-o", "out.png", "--weights", "open", "--size", 64)
-    assert gap(read_picture(tmp_path / "out.png"), scene()) > 20
+    assert gap(read_image(tmp_path / "out.png"), scene()) > 20
     assert "--precision" in sourced(sys.executable, "src/cluie_ros/export/build_engine.py", "--help")

@@ -11,7 +11,7 @@ from cluie_ros.cli.main import main
 from cluie_ros.stream.replay import Replay
 from cluie_ros.weights import load_weights, save_weights
 
-from support.pictures import noisy, scene
+from support.images import noisy, scene
 from support.tools import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import cluie_ros
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 from cluie_ros.kernels.native.library import instruction_set
 
 from support import tools
 from support.commands import without
-from support.pictures import scene
+from support.images import scene
 from support.tools import ROOT
 
 
@@ -47,9 +47,9 @@ def test_a_wheel_from_the_source_archive_works_elsewhere_with_no_torch(tmp_path)
     (installed,) = tmp_path.glob("prefix/**/cluie_ros/weights")
     env = {"PYTHONPATH": installed.parents[1]}
     assert str(installed) in tools.run(*without("torch"), "doctor", "--only", "weights", env=env, cwd=tmp_path)
-    write_picture(tmp_path / "in.png", scene())
+    write_image(tmp_path / "in.png", scene())
     tools.run(*without("torch", "safetensors"), "enhance", "in.png", "-o", "out.png", env=env, cwd=tmp_path)
-    assert np.array_equal(read_picture(tmp_path / "out.png"), cluie_ros.Enhancer().enhance(scene()))
+    assert np.array_equal(read_image(tmp_path / "out.png"), cluie_ros.Enhancer().enhance(scene()))
 
 
 def test_one_version_and_the_weights_terms_everywhere():

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from cluie_ros import Enhancer
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 from cluie_ros.node.launching import ARGUMENTS
 from cluie_ros.node.parameter_files import read_addressed
 from cluie_ros.stream.parameters import Parameters
@@ -21,7 +21,7 @@ from cluie_ros.weights import load_weights
 from cluie_ros.weights.terms import FIRST_DIGEST, NON_COMMERCIAL, terms_of
 
 from support.commands import cluie
-from support.pictures import dive, psnr, scene
+from support.images import dive, psnr, scene
 
 STORED = Path(__file__).with_name("stored")
 DOCUMENTED = yaml.safe_load(Path(__file__).with_name("documented.yaml").read_text())
@@ -54,7 +54,7 @@ def test_the_documented_names_flags_and_parameters():
 
 @pytest.mark.parametrize(("name", "size"), [("weights_1", None), ("weights_2", 32)])
 def test_stored_weights_give_the_image_that_they_gave(name, size):
-    raw, before = read_picture(STORED / "raw.png"), read_picture(STORED / f"{name}.png")
+    raw, before = read_image(STORED / "raw.png"), read_image(STORED / f"{name}.png")
     assert psnr(raw, before) < 40
     assert psnr(Enhancer("cpu", STORED / f"{name}.safetensors", size, contrast=0).enhance(raw), before) > 55
 
@@ -64,8 +64,8 @@ def test_weights_that_record_no_terms_inherit_the_first_releases():
 
 
 def test_a_stored_map_gives_the_image_that_it_gave():
-    found = Enhancer(map=STORED / "map_1.yaml").enhance(read_picture(STORED / "raw.png"))
-    assert np.array_equal(found, read_picture(STORED / "map_1.png"))
+    found = Enhancer(map=STORED / "map_1.yaml").enhance(read_image(STORED / "raw.png"))
+    assert np.array_equal(found, read_image(STORED / "map_1.png"))
 
 
 def test_a_stored_parameter_file_means_what_it_meant():
@@ -93,8 +93,8 @@ def test_a_stored_recipe_means_what_it_meant():
 def test_a_stored_checkpoint_resumes(tmp_path):
     pytest.importorskip("torch")
     for number in range(4):
-        write_picture(tmp_path / f"water/input/{number}.png", scene(16, 16, number))
-        write_picture(tmp_path / f"water/reference/{number}.png", dive(16, 16).clear(number))
+        write_image(tmp_path / f"water/input/{number}.png", scene(16, 16, number))
+        write_image(tmp_path / f"water/reference/{number}.png", dive(16, 16).clear(number))
     (tmp_path / "run").mkdir()
     shutil.copy(STORED / "checkpoint_1.safetensors", tmp_path / "run/checkpoint.safetensors")
     recipe = yaml.safe_load((STORED / "checkpoint_1.yaml").read_text())

@@ -17,11 +17,11 @@ import pytest
 from kernels.test_builds import in_another_process
 
 from cluie_ros import __version__
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 from cluie_ros.loopback.waiting import wait_until
 
 from support import rtp, tools
-from support.pictures import gap, noisy, scene
+from support.images import gap, noisy, scene
 from support.videos import draw, probe
 
 WINDOWS = tools.ROOT / ".venv/sources/windows"
@@ -56,14 +56,14 @@ def cluie(wine, tmp_path):
     )
 
 
-def test_a_picture_is_within_one_level_of_linuxs(cluie, tmp_path):
-    write_picture(tmp_path / "plongée/in.png", noisy(scene(1920, 1080), 2))
+def test_an_image_is_within_one_level_of_linuxs(cluie, tmp_path):
+    write_image(tmp_path / "plongée/in.png", noisy(scene(1920, 1080), 2))
     (used,) = re.findall(r"back end cpu \((avx\w+)", cluie("enhance", "plongée", "-o", "out"))
     # Another instruction set rounds otherwise, which can move a token to another cluster.
     tools.run(
         sys.executable, "-m", "cluie_ros", "enhance", "plongée", "-o", "linux", env={"CLUIE_ISA": used}, cwd=tmp_path
     )
-    assert gap(read_picture(tmp_path / "out/in.png"), read_picture(tmp_path / "linux/in.png")) <= 1
+    assert gap(read_image(tmp_path / "out/in.png"), read_image(tmp_path / "linux/in.png")) <= 1
     assert "failures: 0" in cluie("doctor")
     assert "UIQM" in cluie("score", "out")
 

@@ -10,7 +10,7 @@ from cluie_ros.metrics.markers import aruco
 
 pytest.importorskip("rosbags")
 
-from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.io.image_files.images import write_image
 from cluie_ros.metrics.features import Tracker
 from cluie_ros.metrics.markers import lay_markers
 from cluie_ros.metrics.motion import Motion
@@ -21,7 +21,7 @@ from cluie_ros.report.verdict import verdict
 
 from support import bags, tools
 from support.bags import CAMERA
-from support.pictures import dive, flat, noisy, psnr
+from support.images import dive, flat, noisy, psnr
 
 
 def test_motion_is_no_flicker_and_a_change_of_brightness_is():
@@ -64,9 +64,9 @@ def test_a_series_takes_no_more_memory_for_a_longer_recording():
 def test_a_reference_topic_or_folder_gives_psnr(evaluate, tmp_path):
     raws, clears = bags.frames(3), [dive(96, 72).clear(number / bags.RATE) for number in range(3)]
     bag = bags.write(tmp_path / "dive", map(list.__add__, bags.dive(raws), bags.dive(clears, "/truth/image")))
-    for name, pictures in (("raw", raws), ("clear", clears)):
-        for number, picture in enumerate(pictures):
-            write_picture(tmp_path / name / f"{number}.png", picture)
+    for name, images in (("raw", raws), ("clear", clears)):
+        for number, image in enumerate(images):
+            write_image(tmp_path / name / f"{number}.png", image)
     for report in (
         evaluate(bag, "--reference", "/truth/image"),
         evaluate(bag, "--topic", CAMERA, "--reference", tmp_path / "clear"),

@@ -12,7 +12,7 @@ pytest.importorskip("rosbags")
 from skimage.metrics import structural_similarity
 
 from cluie_ros import Enhancer
-from cluie_ros.io.picture_files.pictures import list_pictures, read_picture, write_picture
+from cluie_ros.io.image_files.images import list_images, read_image, write_image
 from cluie_ros.metrics import markers
 from cluie_ros.report.series import Series
 from cluie_ros.report.uncertainty import difference
@@ -20,7 +20,7 @@ from cluie_ros.report.verdict import answer, verdict
 
 from support import bags, messages, tools
 from support.bags import CAMERA
-from support.pictures import dive, noisy, psnr, scene
+from support.images import dive, noisy, psnr, scene
 from support.videos import draw
 
 needs_aruco = pytest.mark.skipif(not markers.aruco, reason="needs an OpenCV that has the marker detector")
@@ -42,34 +42,37 @@ def cells(page, title):
 @pytest.mark.parametrize("size", [(256, 256), (1920, 1080)])
 def test_psnr_and_ssim_are_taken_at_full_size(size, evaluate, tmp_path):
     raw, clear = noisy(scene(*size), 6), dive(*size).clear(0)
-    write_picture(tmp_path / "raw/wreck.png", raw)
-    write_picture(tmp_path / "clear/wreck.png", clear)
+    write_image(tmp_path / "raw/wreck.png", raw)
+    write_image(tmp_path / "clear/wreck.png", clear)
     evaluate(tmp_path / "raw", "--reference", tmp_path / "clear", "--mode", "levels")
     page, shown = page_of(tmp_path), (raw, Enhancer(mode="levels").enhance(raw))
     assert cells(page, "PSNR")[::2] == pytest.approx([psnr(each, clear) for each in shown], abs=0.006)
     assert cells(page, "SSIM")[::2] == pytest.approx(
         [structural_similarity(each, clear, channel_axis=2) for each in shown], abs=6e-4
     )
-    assert ("<figcaption>wreck.png" in page, "0.00 s" in page, "CLUIE" in page) == (True, False, False)
+    assert "<figcaption>wreck.png" in page
+    assert "0.00 s" not in page
+    assert "CLUIE" not in page
 
 
 @pytest.mark.parametrize("size", [(256, 256), (1920, 1080)])
 def test_the_steadiness_of_a_still_scene_whose_light_swings(size, evaluate, tmp_path):
     texture = cv2.resize(dive(256, 256).clear(0) // 2, size)
     for number in range(4):
-        write_picture(tmp_path / f"raw/{number}.png", texture + np.uint8(4 * (number % 2)))
+        write_image(tmp_path / f"raw/{number}.png", texture + np.uint8(4 * (number % 2)))
     evaluate(tmp_path / "raw", "--fps", 10, "--duration", 99, "--mode", "levels", "--strength", 0)
     page = page_of(tmp_path)
     for title in ("flicker", "pixel change", "flicker at equal contrast"):
         assert cells(page, title)[::2] == pytest.approx([4, 4], abs=0.15)
-    assert ("4 frames judged, over 0.4 s" in page, 3 < cells(page, "track length")[0] <= 4) == (True, True)
+    assert "4 frames judged, over 0.4 s" in page
+    assert 3 < cells(page, "track length")[0] <= 4
 
 
 def test_references_follow_start_and_each_lack_has_its_reason(evaluate, tmp_path):
-    pictures = [noisy(scene(96, 64), 20, number) for number in range(12)]
-    video = draw(tmp_path / "in.mov", "-c:v", "png", pictures=pictures)
-    for number, picture in enumerate(pictures[:10]):
-        write_picture(tmp_path / f"clear/in_00-00-{number / 30:06.3f}.png", picture[:32] if number == 7 else picture)
+    images = [noisy(scene(96, 64), 20, number) for number in range(12)]
+    video = draw(tmp_path / "in.mov", "-c:v", "png", images=images)
+    for number, image in enumerate(images[:10]):
+        write_image(tmp_path / f"clear/in_00-00-{number / 30:06.3f}.png", image[:32] if number == 7 else image)
     (tmp_path / "clear/in_00-00-00.267.png").write_bytes(b"damaged")
     (camera,) = evaluate(video, "--reference", tmp_path / "clear", "--start", 0.1)["topics"].values()
     assert camera["methods"]["raw"]["psnr"] == 100
@@ -88,20 +91,20 @@ def read_markers(*images):
 
 
 def marked(size, tags, side):
-    picture = noisy(scene(*size), 2)
+    image = noisy(scene(*size), 2)
     for place, (family, number) in enumerate(tags):
         dictionary = markers._dictionary(family)
         draw_marker = getattr(markers.aruco, "generateImageMarker", None) or markers.aruco.drawMarker
         code = draw_marker(dictionary, number, dictionary.markerSize + 2) // 255
         tag = np.pad(cv2.resize(code, (side, side), interpolation=cv2.INTER_NEAREST), side // 4, constant_values=1)
-        picture[40 : 40 + len(tag), 30 + 2 * side * place :][:, : len(tag)] = np.rot90(30 + 170 * tag, place)[..., None]
-    return cv2.GaussianBlur(picture, (0, 0), 0.6)
+        image[40 : 40 + len(tag), 30 + 2 * side * place :][:, : len(tag)] = np.rot90(30 + 170 * tag, place)[..., None]
+    return cv2.GaussianBlur(image, (0, 0), 0.6)
 
 
 @needs_aruco
 def test_every_clear_marker_counts_once(evaluate, tmp_path):
     for number in range(6):
-        write_picture(
+        write_image(
             tmp_path / f"in/{number}.png", marked((320, 240), [("4X4_1000", 2 * number + n) for n in (0, 1)], 48)
         )
     (camera,) = evaluate(tmp_path / "in")["topics"].values()
@@ -134,8 +137,11 @@ def test_every_camera_and_every_loss_is_at_the_top_and_a_dropout_is_a_gap(evalua
     report = evaluate(bag, "--denoise", 1)
     top, rest = page_of(tmp_path).split("<section>")
     assert (report["bad_frames"], sorted(report["unread_cameras"])) == (11, ["/aft/image_raw", "/down/image_raw"])
-    assert ("/aft/image_raw could" in top, "/down/image_raw could" in top, "from 0.5 to 1.5 s" in top) == (True,) * 3
-    assert (rest.split("</svg>")[0].count("<polyline"), "Taking out snow and noise moved" in rest) == (6, True)
+    assert "/aft/image_raw could" in top
+    assert "/down/image_raw could" in top
+    assert "from 0.5 to 1.5 s" in top
+    assert (rest.split("</svg>")[0].count("<polyline")) == (6)
+    assert "Taking out snow and noise moved" in rest
     assert {line["rating"] for line in report["topics"][CAMERA]["verdict"]} == {"unknown"}
 
 
@@ -158,20 +164,19 @@ def test_a_verdict_agrees_with_its_own_ranges_and_green_means_better_than_raw():
         "baseline": {"uiqm": (-2, -0.5), "inliers": (1, 900)},
     }
     timing = {"frames_sent": 9, "frames_dropped": 0, "frames_read_late": 0, "measured": "", "correction_age_ms": None}
-    picture, tracking, time = verdict(methods, timing | {"latency_ms": {"p50": 1, "p99": 2}}, ranges)
-    assert [line["rating"] for line in (picture, tracking, time)] == ["better", "same", "unknown"]
+    image, tracking, time = verdict(methods, timing | {"latency_ms": {"p50": 1, "p99": 2}}, ranges)
+    assert [line["rating"] for line in (image, tracking, time)] == ["better", "same", "unknown"]
     assert "-20 to +0" in tracking["figures"]
     ranges["raw"]["inliers"] = -20, -2
     assert (
-        answer(verdict(methods, None, ranges), "CLUIE")
-        == "CLUIE makes the picture better, but tracking worse than raw."
+        answer(verdict(methods, None, ranges), "CLUIE") == "CLUIE makes the image better, but tracking worse than raw."
     )
 
 
 def test_on_a_tablet_and_in_print(evaluate, tmp_path):
     playwright, browser = pytest.importorskip("playwright.sync_api"), tools.program("chromium")
-    for number, picture in enumerate(bags.frames(12, 320, 180)):
-        write_picture(tmp_path / f"in/{number}.png", picture)
+    for number, image in enumerate(bags.frames(12, 320, 180)):
+        write_image(tmp_path / f"in/{number}.png", image)
     evaluate(tmp_path / "in")
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=browser).new_page(has_touch=True)
@@ -212,8 +217,8 @@ def test_small_soft_markers_count_as_opencv_finds_them():
 
 @needs_aruco
 def test_real_seabed_and_overlays_give_no_marker():
-    files = list_pictures(tools.data("vehicle/overlay"))[::3]
-    assert read_markers(*map(read_picture, files))[0] is None
+    files = list_images(tools.data("vehicle/overlay"))[::3]
+    assert read_markers(*map(read_image, files))[0] is None
 
 
 @pytest.mark.parametrize(
@@ -231,7 +236,8 @@ def test_a_dropout_is_judged_against_the_whole_recording(present, outage, evalua
     ticks = bags.with_company(bags.dive(bags.frames(120, 32, 24)))
     ticks = [[each for each in tick if each[0] != CAMERA or n in present] for n, tick in enumerate(ticks)]
     report = evaluate(bags.write(tmp_path / "dive", ticks), "--mode", "levels")
-    assert (report["topics"][CAMERA]["outage"], "clock" in " ".join(report["notes"])) == (outage, False)
+    assert (report["topics"][CAMERA]["outage"]) == (outage)
+    assert "clock" not in " ".join(report["notes"])
     assert outage in page_of(tmp_path)
 
 
@@ -265,13 +271,13 @@ def test_an_empty_colour_camera_is_named_whatever_it_is_called(evaluate, tmp_pat
 def test_references_pair_by_stamp_or_where_nothing_can_have_slipped(
     lost, references, names, paired, evaluate, tmp_path
 ):
-    pictures = [noisy(scene(96, 64), 20, number) for number in range(17)]
-    ticks = [[] if number in lost else tick for number, tick in enumerate(bags.dive(pictures))]
+    images = [noisy(scene(96, 64), 20, number) for number in range(17)]
+    ticks = [[] if number in lost else tick for number, tick in enumerate(bags.dive(images))]
     (tmp_path / "clear").mkdir()
     for number in references:  # as 12 bits in 16
         name = names.format(number, f"{bags.START + number // 10}.{number % 10}00000000")
         cv2.imwrite(
-            str(tmp_path / f"clear/{name}.png"), np.rint(pictures[number][..., ::-1] * (4095 / 255)).astype(np.uint16)
+            str(tmp_path / f"clear/{name}.png"), np.rint(images[number][..., ::-1] * (4095 / 255)).astype(np.uint16)
         )
     report = evaluate(bags.write(tmp_path / "dive", ticks), "--reference", tmp_path / "clear")
     camera = report["topics"][CAMERA]
@@ -288,18 +294,18 @@ def test_references_pair_by_stamp_or_where_nothing_can_have_slipped(
     ],
 )
 def test_a_camera_that_freezes_goes_black_or_stutters(fault, outage, evaluate, tmp_path):
-    pictures = bags.frames(40)
-    pictures[10:30] = {"frozen": [pictures[10]] * 20, "black": [0 * pictures[10]] * 20}.get(fault, pictures[10:30])
-    ticks = [[] if fault == "gaps" and n % 3 == 2 else tick for n, tick in enumerate(bags.dive(pictures))]
+    images = bags.frames(40)
+    images[10:30] = {"frozen": [images[10]] * 20, "black": [0 * images[10]] * 20}.get(fault, images[10:30])
+    ticks = [[] if fault == "gaps" and n % 3 == 2 else tick for n, tick in enumerate(bags.dive(images))]
     assert evaluate(bags.write(tmp_path / "dive", ticks), "--mode", "levels")["topics"][CAMERA]["outage"] == outage
 
 
 def test_a_long_dive_is_measured_in_stretches_and_searched_for_losses_in_full(evaluate, tmp_path, monkeypatch):
     monkeypatch.setattr("cluie_ros.report.evaluate.STRETCHES", 5)
     monkeypatch.setattr("cluie_ros.report.evaluate.STRETCH_FRAMES", 4)
-    pictures = bags.frames(150)
-    pictures[20:40] = [pictures[20]] * 20
-    bag = bags.write(tmp_path / "dive", bags.dive(pictures))
+    images = bags.frames(150)
+    images[20:40] = [images[20]] * 20
+    bag = bags.write(tmp_path / "dive", bags.dive(images))
     some, whole = (
         evaluate(bag, "--mode", "levels", "--overwrite", *options)["topics"][CAMERA] for options in ((), ["--all"])
     )

@@ -19,7 +19,7 @@ from cluie_ros.stream.stream import Controls
 from cluie_ros.stream.supervisor import WorkerStatus
 
 from support import tools
-from support.pictures import gap, noisy, scene
+from support.images import gap, noisy, scene
 from support.streams import scheduler_of
 
 LIT = noisy(scene(), 2)
@@ -27,7 +27,7 @@ DARK, OTHER = (LIT * 0.4).astype(np.uint8), 255 - LIT
 
 
 def answer(small):
-    """Tells apart the pictures that it is for, and is unlike any stretch."""
+    """Tells apart the images that it is for, and is unlike any stretch."""
     return (IDENTITY * (10 + round(small.mean() / 20))).astype(np.float32)
 
 
@@ -57,19 +57,19 @@ class Bench:
                 (request, _), self._running = self._running, None
                 request.deliver(self._network(request.small))
 
-    def play(self, pictures, rate, stamps=None):
+    def play(self, images, rate, stamps=None):
         shown = []
-        for number, picture in enumerate(pictures):
+        for number, image in enumerate(images):
             began = self.now
-            shown.append(self.scheduler.correct(Frame(picture), stamps[number] if stamps else self.now))
-            self.scheduler.offer(Frame(picture))
+            shown.append(self.scheduler.correct(Frame(image), stamps[number] if stamps else self.now))
+            self.scheduler.offer(Frame(image))
             self.run(began + 1 / rate)
         self.states = [each.state for each in shown]
         return [each.correction for each in shown]
 
 
 @pytest.mark.parametrize(
-    ("pictures", "rate", "stamps"),
+    ("images", "rate", "stamps"),
     [
         ([LIT, OTHER, DARK] * 4, 1, None),
         ([LIT, DARK] * 60, 30, None),
@@ -80,11 +80,11 @@ class Bench:
     ],
     ids=["survey at 1 Hz", "strobe", "strobe in step with the worker", "rare flash", "two clocks", "reordered"],
 )
-def test_each_frame_gets_the_networks_picture(pictures, rate, stamps, monkeypatch):
+def test_each_frame_gets_the_networks_image(images, rate, stamps, monkeypatch):
     bench = Bench(monkeypatch, 0.099)
-    shown = bench.play(pictures, rate, stamps)
-    half = len(pictures) // 2
-    assert max(gap(each, answer(picture)) for each, picture in zip(shown[half:], pictures[half:], strict=True)) < 0.01
+    shown = bench.play(images, rate, stamps)
+    half = len(images) // 2
+    assert max(gap(each, answer(image)) for each, image in zip(shown[half:], images[half:], strict=True)) < 0.01
     assert bench.scheduler.status().activity is Activity.ENHANCING
 
 
@@ -114,12 +114,12 @@ STILL = [noisy(scene(640, 360), 2, number % 10) for number in range(90)]
 
 
 @pytest.mark.parametrize(
-    ("pictures", "rate", "expected"), [(MOVING, 0, 6), (STILL, 0, 2), (STILL, 30, 30), (MOVING, 3, 3)]
+    ("images", "rate", "expected"), [(MOVING, 0, 6), (STILL, 0, 2), (STILL, 30, 30), (MOVING, 3, 3)]
 )
-def test_the_network_runs_when_the_view_changes_or_at_the_rate_that_is_set(pictures, rate, expected, monkeypatch):
+def test_the_network_runs_when_the_view_changes_or_at_the_rate_that_is_set(images, rate, expected, monkeypatch):
     bench = Bench(monkeypatch, 0.012)
     bench.scheduler.configure(bench, Controls(), rate)
-    bench.play(pictures, 30)
+    bench.play(images, 30)
     assert bench.scheduler.status().total / 3 == pytest.approx(expected, abs=0.7)
 
 
@@ -135,12 +135,12 @@ def test_a_cut_is_corrected_at_once_whatever_the_rate(seconds, stand_ins, monkey
 def test_a_real_clip_stays_near_a_correction_for_every_frame(monkeypatch):
     """A still view with a lamp, through which silt passes in six cuts."""
     reader, enhancer = VideoReader(tools.data("vehicle/clips/brackish_lamp.avi")), Enhancer("cpu", size=128, threads=1)
-    pictures = [resize_area(each[..., ::-1], 320, 180) for _, each in reader.frames()]
-    live = Bench(monkeypatch, 0.012, lambda small: enhancer.correction(Frame(small)), 128).play(pictures, 15)
+    images = [resize_area(each[..., ::-1], 320, 180) for _, each in reader.frames()]
+    live = Bench(monkeypatch, 0.012, lambda small: enhancer.correction(Frame(small)), 128).play(images, 15)
     every_frame = Replay(enhancer, controls=Controls(contrast=0), interval=1 / 15)
     gaps = [
-        np.abs(1.0 * apply(Frame(picture), correction) - every_frame.enhance(Frame(picture), number / 15)).mean()
-        for number, (picture, correction) in enumerate(zip(pictures, live, strict=True))
+        np.abs(1.0 * apply(Frame(image), correction) - every_frame.enhance(Frame(image), number / 15)).mean()
+        for number, (image, correction) in enumerate(zip(images, live, strict=True))
     ]
     assert np.mean(gaps[8:]) <= 3.5  # after the opening fade
 
@@ -156,7 +156,8 @@ def test_auto_levels_are_never_labelled_as_the_network_after_a_change_of_mode(ho
         bench.scheduler.configure(bench, controls)
         shown = bench.play([LIT] * 60, 30)
         assert [state.is_whole for state in bench.states] == [gap(each, answer(LIT)) < 0.01 for each in shown]
-        assert (bench.states[5], bench.states[-1].is_whole) == (CorrectionState.AUTO_LEVELS, True)
+        assert (bench.states[5]) == (CorrectionState.AUTO_LEVELS)
+        assert bench.states[-1].is_whole
 
 
 def test_hold_waits_for_a_real_correction_while_auto_levels_stand_in(monkeypatch):

@@ -1,4 +1,4 @@
-"""A camera's thread when it falls behind, and a stereo pair's maps when one eye is recorded late."""
+"""A camera's thread when it falls behind, and a stereo pair's maps when one camera is recorded late."""
 
 import contextlib
 import threading
@@ -22,7 +22,7 @@ from cluie_ros.stream.status import Activity
 from cluie_ros.stream.survey import SettledReplay
 
 from support import messages, rtp
-from support.pictures import flat
+from support.images import flat
 from support.streams import Calling, encoded, levels_camera
 
 

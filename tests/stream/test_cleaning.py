@@ -12,7 +12,7 @@ import pytest
 from cluie_ros.base.frame import BT709, Frame, Planes, masked, yuv_matrix
 from cluie_ros.base.mask import Mask
 from cluie_ros.correction import cleaning
-from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.io.image_files.images import write_image
 from cluie_ros.io.video_files.reader import VideoReader
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.metrics import cleanliness
@@ -23,15 +23,15 @@ from cluie_ros.stream.stream import Controls
 from support import cleaning as reference
 from support import messages, tools
 from support.commands import cluie
-from support.pictures import flat, gap, noisy, psnr, scene
+from support.images import flat, gap, noisy, psnr, scene
 from support.streams import levels_camera
 
 BOTH, WATER = Controls(snow=1, denoise=1), flat((20, 80, 90), 640, 360)
 SNOW = [np.atleast_3d(layer) for layer in cleanliness.snowfall(8)]
 
 
-def snowy(pictures):
-    return [np.rint(each + layer).clip(0, 255).astype(np.uint8) for each, layer in zip(pictures, SNOW, strict=False)]
+def snowy(images):
+    return [np.rint(each + layer).clip(0, 255).astype(np.uint8) for each, layer in zip(images, SNOW, strict=False)]
 
 
 @pytest.mark.parametrize(("shape", "extra_bits"), [((37, 53, 3), 0), ((50, 17), 0), ((33, 70), 2), ((33, 70), 8)])
@@ -44,10 +44,8 @@ def test_the_kernels_give_what_their_plain_references_give(shape, extra_bits):
     motions[0, 0] = 30_000, -30_000
     for limits, threads in ((cleaning.gate(99, 1), 1), (cleaning.gate(3, 0.5), 3)):
         found = cleaning.denoise(plane, past, extra_bits, motions, limits, None, threads)[0]
-        assert (gap(found, reference.denoise(plane, past, extra_bits, motions, *limits)), gap(found, plane) > 0) == (
-            0,
-            True,
-        )
+        assert (gap(found, reference.denoise(plane, past, extra_bits, motions, *limits))) == (0)
+        assert gap(found, plane) > 0
     ceilings = rng.choice([255, 255, 40, 150], (shape[0] // 3, shape[1] // 3)).astype(np.uint8)
     cleaning.remove_snow(found := plane.copy(), extra_bits, 3, ceilings, 0.7, 3)
     assert gap(found, reference.remove_snow(plane, extra_bits, 3, ceilings, 0.7)) == 0
@@ -69,7 +67,8 @@ def test_any_number_of_threads_gives_the_same_pixels(monkeypatch):
     for threads in (1, 4):
         monkeypatch.setattr("cluie_ros.stream.cleaner.threads_for", lambda _, threads=threads: threads)
         results.append(clean_clip(clip, 1, 1)[-1])
-    assert (gap(*results), gap(results[0], clip[-1]) > 20) == (0, True)
+    assert (gap(*results)) == (0)
+    assert gap(results[0], clip[-1]) > 20
 
 
 def drawn(thing, number, speed):
@@ -105,8 +104,8 @@ def test_pebbles_that_move_with_the_seabed_stay():
 @pytest.mark.parametrize("form", ["rgb", "yuv", "10 bits"])
 def test_each_form_stays_itself_and_a_mask_is_left_alone(form):
     cleaner, mask = Cleaner(), Mask(boxes=np.array([[0, 0, 1, 0.25]]))
-    for number, picture in enumerate(snowy([noisy(WATER, 3, n) for n in range(8)])):
-        frame = Frame(picture) if form == "rgb" else Planes.of(Frame(picture), yuv_matrix(BT709, False))
+    for number, image in enumerate(snowy([noisy(WATER, 3, n) for n in range(8)])):
+        frame = Frame(image) if form == "rgb" else Planes.of(Frame(image), yuv_matrix(BT709, False))
         if form == "10 bits":
             frame = Planes(
                 tuple(4 * each.astype(np.uint16) for each in frame.planes), yuv_matrix(BT709, False, 10), 1023
@@ -160,10 +159,11 @@ def test_a_live_camera_that_cannot_keep_up_drops_the_detail_stage_and_says_so():
 
 
 def test_on_stills_it_does_nothing_and_says_so(tmp_path):
-    for number, picture in enumerate(snowy([WATER] * 2)):
-        write_picture(tmp_path / f"in/{number}.png", picture)
+    for number, image in enumerate(snowy([WATER] * 2)):
+        write_image(tmp_path / f"in/{number}.png", image)
     options = "--mode", "levels", "--strength", 0, "--snow", 1
     assert "only be taken out of video" in cluie("enhance", tmp_path / "in", "-o", tmp_path / "a", *options)
     assert "warning" not in cluie("enhance", tmp_path / "in", "-o", tmp_path / "b", "--fps", 30, *options)
     raw, still, moving = (cv2.imread(str(tmp_path / name / "1.png")) for name in ("in", "a", "b"))
-    assert (gap(still, raw), moving.sum() < raw.sum()) == (0, True)
+    assert (gap(still, raw)) == (0)
+    assert moving.sum() < raw.sum()

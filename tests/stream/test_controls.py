@@ -10,7 +10,7 @@ from cluie_ros.base.arrays import to_floats
 from cluie_ros.base.frame import BT601, BT709, Frame, Planes, masked, yuv_matrix
 from cluie_ros.correction.grid import IDENTITY, apply, apply_planes, fit, shrink
 from cluie_ros.correction.masks import open_mask
-from cluie_ros.io.picture_files.pictures import read_picture, write_picture
+from cluie_ros.io.image_files.images import read_image, write_image
 from cluie_ros.metrics import markers
 from cluie_ros.metrics.classical import stretch_and_clahe
 from cluie_ros.stream.controls import Controls
@@ -21,7 +21,7 @@ from cluie_ros.stream.temporal import TemporalFilter
 
 from support import bags
 from support.commands import cluie
-from support.pictures import gap, noisy, scene
+from support.images import gap, noisy, scene
 from support.streams import accept
 
 RAW, BOX = noisy(scene(320, 200), 2), np.s_[150:, 80:160]
@@ -29,10 +29,10 @@ BOXES = "0.25,0.75,0.25,0.25"
 GRID = (IDENTITY + np.random.default_rng(0).normal(0, 0.03, (4, 4, 3, 4))).astype(np.float32)
 
 
-def painted(colour, picture=RAW):
-    picture = picture.copy()
-    picture[BOX] = colour
-    return picture
+def painted(colour, image=RAW):
+    image = image.copy()
+    image[BOX] = colour
+    return image
 
 
 @pytest.mark.parametrize("size", [64, None])
@@ -53,8 +53,8 @@ def test_a_mask_leaves_no_halo():
 def test_every_form_of_a_mask_means_the_same(tmp_path):
     scene_there = np.ones((20, 32), bool)
     scene_there[15:, 8:16] = False
-    write_picture(tmp_path / "white.png", 255 * np.dstack([scene_there] * 3).astype(np.uint8))
-    write_picture(tmp_path / "layer.png", np.zeros((20, 32, 3), np.uint8), 255 * (~scene_there).astype(np.uint8))
+    write_image(tmp_path / "white.png", 255 * np.dstack([scene_there] * 3).astype(np.uint8))
+    write_image(tmp_path / "layer.png", np.zeros((20, 32, 3), np.uint8), 255 * (~scene_there).astype(np.uint8))
     forms = [tmp_path / "white.png", str(tmp_path / "layer.png"), scene_there, (0.25, 0.75, 0.25, 0.25)]
     for form in [*forms, [[0.25, 0.75, 0.25, 0.25]], ".25, .75, .25, .1; .25,.8,.25,.2"]:
         assert np.array_equal(open_mask(form).hidden((200, 320)), painted(1, 0 * RAW)[..., 0] == 1), form
@@ -163,12 +163,12 @@ def overlap_gap(first, second):
     return gap(first[:, 80:], second[:, :80])
 
 
-def test_hold_gives_a_patch_of_seabed_one_colour_in_every_picture(tmp_path):
+def test_hold_gives_a_patch_of_seabed_one_colour_in_every_image(tmp_path):
     for number, view in enumerate(VIEWS):
-        write_picture(tmp_path / f"in/{number}.png", view)
+        write_image(tmp_path / f"in/{number}.png", view)
     for name, options in (("held", ["--hold"]), ("free", [])):
         cluie("enhance", tmp_path / "in", "-o", tmp_path / name, "--size", 32, *options)
-    held, free = ([read_picture(tmp_path / f"{name}/{n}.png") for n in range(4)] for name in ("held", "free"))
+    held, free = ([read_image(tmp_path / f"{name}/{n}.png") for n in range(4)] for name in ("held", "free"))
     assert max(map(overlap_gap, held, held[1:])) <= 1 < 5 < max(map(overlap_gap, free, free[1:]))
     (enhancer := Enhancer(size=32)).hold(VIEWS)
     assert gap(enhancer.enhance(VIEWS[2]), held[2]) == 0 < 10 < gap(held[2], VIEWS[2])
@@ -176,10 +176,10 @@ def test_hold_gives_a_patch_of_seabed_one_colour_in_every_picture(tmp_path):
 
 def test_stereo_folders_share_a_map_pair_by_pair(tmp_path):
     for name, view in zip(("left/0", "right/0", "left/1", "right/1"), VIEWS, strict=True):
-        write_picture(tmp_path / f"in/{name}.png", view)
+        write_image(tmp_path / f"in/{name}.png", view)
     cluie("enhance", tmp_path / "in", "-o", tmp_path / "out", "--size", 32, "--stereo")
     for number in range(2):
-        assert overlap_gap(*(read_picture(tmp_path / f"out/{eye}/{number}.png") for eye in ("left", "right"))) <= 1
+        assert overlap_gap(*(read_image(tmp_path / f"out/{eye}/{number}.png") for eye in ("left", "right"))) <= 1
     assert "right: 2 frames" in cluie("evaluate", tmp_path / "in", "-o", tmp_path / "report", "--size", 32, "--stereo")
     assert "just two folders" in cluie("enhance", tmp_path / "in/left", "-o", tmp_path / "no", "--stereo", status=1)
 

@@ -23,7 +23,7 @@ from cluie_ros.stream.status import Activity
 from cluie_ros.stream.supervisor import WorkerStatus
 from cluie_ros.stream.temporal import TemporalFilter
 
-from support.pictures import noisy, scene
+from support.images import noisy, scene
 from support.streams import accept, scheduler_of
 
 FRAME, PLAIN = Frame(scene()), Controls()
@@ -42,7 +42,7 @@ def started(controls=PLAIN):
 
 
 @pytest.mark.parametrize(
-    ("picture", "stamp", "reason"),
+    ("image", "stamp", "reason"),
     [
         (noisy(scene(time=0.1), 3), 10.1, None),
         (scene(), 9.99, None),
@@ -53,10 +53,10 @@ def started(controls=PLAIN):
         (scene(), 12.0, "jump in time"),
     ],
 )
-def test_what_starts_the_stream_afresh(picture, stamp, reason):
+def test_what_starts_the_stream_afresh(image, stamp, reason):
     cuts = CutDetector()
     cuts.check(FRAME, 10.0)
-    assert cuts.check(Frame(picture), stamp) == reason
+    assert cuts.check(Frame(image), stamp) == reason
 
 
 def test_a_slow_camera_is_no_jump_in_time():

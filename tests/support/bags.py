@@ -10,7 +10,7 @@ from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, Qo
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from support import messages
-from support.pictures import noisy, scene
+from support.images import noisy, scene
 
 CAMERA, START, RATE = "/rov/cam/image_raw", 1_700_000_000, 10
 IMAGE, COMPRESSED, INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
@@ -45,9 +45,9 @@ def typestore(ros1=False):
     return store
 
 
-def dive(pictures=None, topic=CAMERA, encoding="bgr8"):
+def dive(images=None, topic=CAMERA, encoding="bgr8"):
     """Each tick's (topic, type, message fields)."""
-    return [[(topic, IMAGE, vars(messages.image(picture, encoding)))] for picture in pictures or frames()]
+    return [[(topic, IMAGE, vars(messages.image(image, encoding)))] for image in images or frames()]
 
 
 def with_company(ticks):

@@ -3,23 +3,23 @@
 import cv2
 import numpy as np
 
-from cluie_ros.base.arrays import to_picture
+from cluie_ros.base.arrays import to_pixels
 from cluie_ros.calibration.charts import COLORCHECKER
 
-from support.pictures import dive, noisy
+from support.images import dive, noisy
 
 WIDTH, HEIGHT = 640, 480
-TRANSMISSION, VEIL = np.array([0.22, 0.6, 0.5]), np.array([0.01, 0.09, 0.08])  # in linear light
+TRANSMISSION, HAZE = np.array([0.22, 0.6, 0.5]), np.array([0.01, 0.09, 0.08])  # in linear light
 OTHER_COLOURS = np.random.default_rng(0).integers(50, 220, (8, 8, 3)).astype(np.uint8)
 
 
 def under_water(rgb, light=1.0):
-    return to_picture(((rgb / 255) ** 2.2 * light * TRANSMISSION + VEIL) ** (1 / 2.2))
+    return to_pixels(((rgb / 255) ** 2.2 * light * TRANSMISSION + HAZE) ** (1 / 2.2))
 
 
 def photographed(angle=0, mirrored=False, hidden=(), slope=0.0, chart=COLORCHECKER, water=under_water):
     """The image, and the corners of the chart's patches. `hidden` numbers patches, and `slope` tilts the light."""
-    patches = to_picture(chart.true).reshape(4, 6, 3)
+    patches = to_pixels(chart.true).reshape(4, 6, 3)
     patches.reshape(24, 3)[list(hidden)] = 190, 150, 125
     cell = np.pad(np.ones((36, 36)), 5)[..., None]
     face = np.pad(np.kron(patches - 25.0, cell), [(8, 8), (8, 8), (0, 0)]) + 25

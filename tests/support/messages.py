@@ -86,19 +86,19 @@ def compressed(stored, spelling="jpeg", suffix=".jpg", seconds=1.0):
     return CompressedImage(header=header(seconds), format=spelling, data=cv2.imencode(suffix, stored)[1].tobytes())
 
 
-def packets(pictures, codec="h264", key_every=10, b_frames=0, extra=""):
-    """Annex B packets in decoding order, each with the number of its picture."""
+def packets(images, codec="h264", key_every=10, b_frames=0, extra=""):
+    """Annex B packets in decoding order, each with the number of its image."""
     av = pytest.importorskip("av")
     encoder = av.CodecContext.create({"h264": "libx264", "hevc": "libx265"}[codec], "w")
-    encoder.height, encoder.width, _ = pictures[0].shape
+    encoder.height, encoder.width, _ = images[0].shape
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
     settings = f"keyint={key_every}:min-keyint={key_every}:scenecut=0:bframes={b_frames}:repeat-headers=1:qp=12{extra}"
     encoder.options = (
         {"x264-params": settings} if codec == "h264" else {"x265-params": f"{settings}:open-gop=0:log-level=0"}
     )
     encoded = []
-    for number, picture in enumerate(pictures):
-        frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+    for number, image in enumerate(images):
+        frame = av.VideoFrame.from_ndarray(image, "rgb24")
         frame.pts = number
         encoded += encoder.encode(frame)
     return [(packet.pts, bytes(packet)) for packet in encoded + encoder.encode(None)]

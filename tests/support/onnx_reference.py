@@ -75,8 +75,8 @@ def tracer(model):
         )
         runtime = session(model)
 
-    def trace(picture):
-        enhanced, *orders = runtime.run(None, {"image": (picture / np.float32(255)).transpose(2, 0, 1)[None]})
+    def trace(image):
+        enhanced, *orders = runtime.run(None, {"image": (image / np.float32(255)).transpose(2, 0, 1)[None]})
         return Trace(enhanced[0].transpose(1, 2, 0), [order.ravel() for order in orders])
 
     return trace

@@ -14,9 +14,9 @@ from cluie_ros.loopback.probe import Probe, to_ros
 from cluie_ros.loopback.waiting import wait_until
 
 from support import messages
-from support.pictures import gap, scene
+from support.images import gap, scene
 
-PICTURE = scene()
+SCENE = scene()
 INTERVAL = 1 / 30
 
 
@@ -88,7 +88,7 @@ class Camera:
         def answered():
             if self.heard:
                 return True
-            self.send(message or messages.image(PICTURE))
+            self.send(message or messages.image(SCENE))
             time.sleep(INTERVAL)
             return False
 
@@ -100,27 +100,27 @@ class Camera:
         wanted = header_of(self.send(message))
         return self._rig.wait(lambda: next((m for m in self.heard[-3:] if header_of(m) == wanted), None), "the frame")
 
-    def show(self, picture=PICTURE, encoding="rgb8"):
+    def show(self, image=SCENE, encoding="rgb8"):
         time.sleep(INTERVAL / 2)
-        return rgb_of(self.exchange(messages.image(picture, encoding)))
+        return rgb_of(self.exchange(messages.image(image, encoding)))
 
-    def show_until(self, condition, what, picture=PICTURE, encoding="rgb8"):
+    def show_until(self, condition, what, image=SCENE, encoding="rgb8"):
         """Every answer on the way."""
-        shown, deadline = [self.show(picture, encoding)], time.monotonic() + 60
+        shown, deadline = [self.show(image, encoding)], time.monotonic() + 60
         while not condition(shown[-1]):
             assert time.monotonic() < deadline, f"waited for {what}; the node said:\n{self._rig.child.output()}"
-            shown.append(self.show(picture, encoding))
+            shown.append(self.show(image, encoding))
         return shown
 
-    def settle(self, picture=PICTURE, encoding="rgb8"):
-        """Until the picture is enhanced and has stopped changing."""
+    def settle(self, image=SCENE, encoding="rgb8"):
+        """Until the image is enhanced and has stopped changing."""
         recent = []
 
         def steady(answer):
             recent.append(answer)
-            return gap(answer, picture) > 8 and len(recent) > 6 and gap(answer, recent[-7]) == 0
+            return gap(answer, image) > 8 and len(recent) > 6 and gap(answer, recent[-7]) == 0
 
-        return self.show_until(steady, "a steady enhanced picture", picture, encoding)
+        return self.show_until(steady, "a steady enhanced image", image, encoding)
 
     def until_raw(self):
-        return self.show_until(lambda answer: gap(answer, PICTURE) == 0, "the raw picture")
+        return self.show_until(lambda answer: gap(answer, SCENE) == 0, "the raw image")

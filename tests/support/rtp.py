@@ -13,7 +13,7 @@ from cluie_ros.pilot.rtp.jitter_buffer import JitterBuffer
 from cluie_ros.pilot.rtp.packet import UNIT_HEADER, parse
 
 from support import messages
-from support.pictures import noisy, scene
+from support.images import noisy, scene
 
 CLIP = [noisy(scene(128, 96, number / 10), 3, number) for number in range(60)]
 
@@ -54,10 +54,10 @@ def access_units(timed, buffer=None):
 
 
 def receive(timed):
-    """The pictures, by their number."""
-    decoder, pictures = None, {}
+    """The images, by their number."""
+    decoder, images = None, {}
     for unit in access_units(timed):
         decoder = decoder or VideoDecoder(unit.codec)
         with contextlib.suppress(FrameError):
-            pictures |= {number: take().rgb() for number, take in decoder.decode(unit.data, unit.timestamp // 3000)}
-    return pictures
+            images |= {number: take().rgb() for number, take in decoder.decode(unit.data, unit.timestamp // 3000)}
+    return images

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from cluie_ros.base.arrays import to_picture
-from cluie_ros.io.picture_files.exif import dated_exif
+from cluie_ros.base.arrays import to_pixels
+from cluie_ros.io.image_files.exif import dated_exif
 from cluie_ros.metrics.chart import colour_errors
 
 WIDTH, HEIGHT, PIXELS_A_METRE = 320, 240, 200
@@ -42,7 +42,7 @@ def lit(scene, metres):
     x, y = np.meshgrid(np.linspace(-1, 1, WIDTH), np.linspace(-0.75, 0.75, HEIGHT))
     beam = np.exp(-((x - 0.25 / metres) ** 2 + y**2) / 0.9)[..., None]
     direct = scene**2.2 * 1.1 * beam * np.exp(-2 * ATTENUATION * metres) / metres**1.5
-    return to_picture((direct + WATER * (0.4 + beam) * (1 - np.exp(-0.5 * metres))) ** (1 / 2.2))
+    return to_pixels((direct + WATER * (0.4 + beam) * (1 - np.exp(-0.5 * metres))) ** (1 / 2.2))
 
 
 def view(number, metres=None):

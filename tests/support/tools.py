@@ -22,7 +22,7 @@ def program(name):
 
 def data(name):
     if not (DATA / name).exists():
-        pytest.skip(f"needs {name} of the real pictures, whose terms keep them out of the project; set CLUIE_DATA")
+        pytest.skip(f"needs {name} of the real images, whose terms keep them out of the project; set CLUIE_DATA")
     return DATA / name
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from support import tools
-from support.pictures import scene
+from support.images import scene
 
 WIDTH, HEIGHT = 96, 64
 
@@ -17,12 +17,12 @@ def ffmpeg(*arguments, data=None):
     return subprocess.run(command, input=data, capture_output=True, check=True).stdout
 
 
-def draw(path, *options, count=30, pictures=None):
+def draw(path, *options, count=30, images=None):
     """At 30 frames a second. `options` may begin with further inputs."""
-    pictures = np.array(pictures or [scene(WIDTH, HEIGHT, number / 30) for number in range(count)])
-    size = f"{pictures.shape[2]}x{pictures.shape[1]}"
+    images = np.array(images or [scene(WIDTH, HEIGHT, number / 30) for number in range(count)])
+    size = f"{images.shape[2]}x{images.shape[1]}"
     ffmpeg(
-        "-f", "rawvideo", "-pix_fmt", "rgb24", "-s", size, "-r", 30, "-i", "-", *options, path, data=pictures.tobytes()
+        "-f", "rawvideo", "-pix_fmt", "rgb24", "-s", size, "-r", 30, "-i", "-", *options, path, data=images.tobytes()
     )
     return path
 
@@ -36,7 +36,7 @@ def frame_times(path):
     return [float(frame["pts_time"]) for frame in probe(path, "frames") if frame["media_type"] == "video"]
 
 
-def first_picture(path):
+def first_image(path):
     """Upright RGB, as a player would show it."""
     accurate = "-sws_flags", "accurate_rnd+full_chroma_int"
     png = ffmpeg("-i", path, *accurate, "-frames:v", 1, "-pix_fmt", "rgb24", "-c:v", "png", "-f", "image2pipe", "-")

@@ -60,7 +60,8 @@ def test_the_stream_and_its_soak(small_weights, tmp_path, monkeypatch):
     for each in (*report["stream"].values(), lap, relay_lap):
         assert 0 < each["shown"] <= each["sent"]
     assert report["enhance"].keys() == {"a bare transcode", "cluie enhance", "with --contrast 0"}
-    assert (report["stream_soak"]["status"], report["stream_soak"]["recorded"] > 150) == (0, True)
+    assert (report["stream_soak"]["status"]) == (0)
+    assert report["stream_soak"]["recorded"] > 150
 
 
 def test_the_commands_on_files(tmp_path):
@@ -83,7 +84,7 @@ def test_the_node_and_the_soak(small_weights, tmp_path):
 
 def test_the_doctor_passes_a_sound_set_up_with_no_ros_and_no_torch():
     printed = tools.run(*without("rclpy", "torch"), "doctor", env=dict.fromkeys(PROFILE_VARIABLES, PROFILE))
-    assert "a picture went through back end" in printed
+    assert "an image went through back end" in printed
     assert "source your ROS 2 setup.bash" in printed
 
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from cluie_ros import CluieError
 from cluie_ros.base import schema
-from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.io.image_files.images import write_image
 from cluie_ros.loopback.waiting import wait_until
 from cluie_ros.metrics.quality import compare
 from cluie_ros.training import losses
@@ -26,7 +26,7 @@ from cluie_ros.weights import load_weights, save_weights
 
 from support import tools
 from support.commands import CLUIE, cluie
-from support.pictures import dive, gap, psnr, scene
+from support.images import dive, gap, psnr, scene
 
 RECIPE = """
 network: {width: 8, blocks: [1, 0, 0, 1, 0, 0, 1]}
@@ -43,8 +43,8 @@ stages:
 
 def pairs(folder, names=("input", "reference"), count=8):
     for number in range(count):
-        for name, picture in zip(names, (scene(32, 32, number), dive(32, 32).clear(number)), strict=True):
-            write_picture(folder / name / f"{number}.png", picture)
+        for name, image in zip(names, (scene(32, 32, number), dive(32, 32).clear(number)), strict=True):
+            write_image(folder / name / f"{number}.png", image)
     return folder
 
 
@@ -173,7 +173,7 @@ def test_bad_pairs_are_named_before_training(train, tmp_path):
     folder = pairs(tmp_path / "water")
     (folder / "reference/0.png").unlink()
     (folder / "input/1.png").write_bytes(b"junk")
-    write_picture(folder / "input/2.png", scene(20, 30))
+    write_image(folder / "input/2.png", scene(20, 30))
     printed = cluie("train", folder, *train[2:], tmp_path / "run", status=1)
     assert all(words in printed for words in ("0.png has no match", "can't read", "2.png is 20x30", "--skip-bad"))
     assert sum(map(len, load_data([folder], [], 32, True, 1).train.values())) == 4
@@ -183,7 +183,8 @@ def test_a_pack_fits_its_size_and_trains(train, tmp_path):
     pack(train[1], tmp_path / "pack", 0.012)
     assert sum(file.stat().st_size for file in tmp_path.rglob("*.webp")) <= 12_000
     data = load_data([tmp_path / "pack"], [], 32, False, 1)
-    assert (0 < len(data.train["water"]) < 7, len(data.validation["water"])) == (True, 1)
+    assert 0 < len(data.train["water"]) < 7
+    assert (len(data.validation["water"])) == (1)
 
 
 def test_the_recipes():
@@ -217,8 +218,8 @@ def test_the_ssim_of_the_loss_is_scikit_images():
 def graded(folder, count):
     """The references are exported at half the size."""
     for number in range(count):
-        write_picture(folder / f"input/{number}.png", scene(64, 48, number))
-        write_picture(folder / f"reference/{number}.jpg", dive(32, 24).clear(number))
+        write_image(folder / f"input/{number}.png", scene(64, 48, number))
+        write_image(folder / f"reference/{number}.jpg", dive(32, 24).clear(number))
     return folder
 
 

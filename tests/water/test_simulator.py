@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cluie_ros.base.arrays import LUMA
-from cluie_ros.io.picture_files.pictures import write_picture
+from cluie_ros.io.image_files.images import write_image
 from cluie_ros.training import augment
 from cluie_ros.water.scenery import FAR, Scene
 from cluie_ros.water.simulator import simulate
@@ -15,7 +15,7 @@ from cluie_ros.water.target import WATER_CHROMA, as_grey
 from cluie_ros.weights import load_weights
 
 from support.commands import cluie
-from support.pictures import dive
+from support.images import dive
 
 GREY = np.full((64, 64, 3), 0.5)
 
@@ -30,7 +30,7 @@ def test_a_seed_gives_one_pair():
 
 
 @pytest.mark.parametrize("side", [16, 61])
-def test_any_picture_may_be_a_surface(side):
+def test_any_image_may_be_a_surface(side):
     odd = [np.zeros((1, 1, 3), np.uint8), np.full((3, 200, 3), 255, np.uint8), dive(64, 48).clear(0)]
     pairs = np.array([pair(seed, side, Surfaces(odd, odd, odd)) for seed in range(150)])
     assert pairs.shape == (150, 2, side, side, 3)
@@ -52,9 +52,9 @@ def test_a_crop_is_never_enlarged():
         assert augment.view(stripes, stripes, 32, 0.5, np.random.default_rng(seed))[0].std() == pytest.approx(0.5)
 
 
-def test_training_on_pictures_taken_in_air(tmp_path):
+def test_training_on_images_taken_in_air(tmp_path):
     pytest.importorskip("torch")
-    write_picture(tmp_path / "air/a.png", dive(96, 96).clear(0))
+    write_image(tmp_path / "air/a.png", dive(96, 96).clear(0))
     short = "stages=[{batches: [4@16 + 1@32 twice], steps: 40, rate: [3e-3, 1e-4], validation_size: 24}]"
     changes = [word for each in (short, "validate_every=20", "average=0.5") for word in ("--set", each)]
     cluie("train", "--scenes", tmp_path / "air", "-o", tmp_path / "run", "--terms", "ours", "--threads", 1, *changes)
@@ -65,7 +65,7 @@ def test_training_on_pictures_taken_in_air(tmp_path):
 
 def test_nothing_to_train_on_is_said(tmp_path):
     pytest.importorskip("torch")
-    assert "not a folder of pictures" in cluie("train", "--scenes", tmp_path, "-o", tmp_path / "run", status=1)
+    assert "not a folder of images" in cluie("train", "--scenes", tmp_path, "-o", tmp_path / "run", status=1)
 
 
 @pytest.fixture
@@ -87,15 +87,15 @@ def test_empty_water_only_loses_some_of_its_colour(pairs_of):
 
 
 def test_the_surface_gives_open_water_a_texture_that_the_target_keeps(pairs_of):
-    def ripples(picture):
-        return np.abs(np.diff(picture[:12] @ LUMA, 2, axis=0)).mean()
+    def ripples(image):
+        return np.abs(np.diff(image[:12] @ LUMA, 2, axis=0)).mean()
 
     rippled = [(view, target) for view, target in pairs_of(GREY, FAR) if ripples(view) > 5 / 255]
     assert len(rippled) >= 6
     assert max(np.abs(paler(view) - target).mean() for view, target in rippled) < 3 / 255
 
 
-def test_a_scene_loses_its_veil(pairs_of):
+def test_a_scene_loses_its_haze(pairs_of):
     board = 0.1 + 0.8 * (np.indices((8, 8)).sum(axis=0) % 2).repeat(8, 0).repeat(8, 1)[..., None].repeat(3, 2)
     blacks = np.array([[(each @ LUMA)[board[..., 0] < 0.5].mean() for each in both] for both in pairs_of(board, 1)])
     view, target = np.median(blacks, axis=0)
@@ -104,5 +104,5 @@ def test_a_scene_loses_its_veil(pairs_of):
 
 def test_a_folder_with_no_pairs_is_sent_to_the_survey_map(tmp_path):
     pytest.importorskip("torch")
-    write_picture(tmp_path / "dive/a.png", dive(96, 96).clear(0))
+    write_image(tmp_path / "dive/a.png", dive(96, 96).clear(0))
     assert "calibrate FOLDER --survey" in cluie("train", tmp_path / "dive", "-o", tmp_path / "run", status=1)

@@ -7,7 +7,7 @@ import pytest
 from cluie_ros import Enhancer
 from cluie_ros.base.arrays import LUMA
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
+from cluie_ros.io.image_files.images import list_images, read_image
 from cluie_ros.metrics import vehicle
 from cluie_ros.metrics.empty_water import invented_structure
 from cluie_ros.metrics.labelled import kept_chroma, score_buoys, score_water, water_look
@@ -16,7 +16,7 @@ from cluie_ros.water.fields import clouds
 from cluie_ros.water.target import WATER_CHROMA, as_grey
 
 from support import tools
-from support.pictures import dive, noisy, psnr, scene
+from support.images import dive, noisy, psnr, scene
 
 ROWS, COLUMNS = np.mgrid[:360, :640]
 
@@ -33,7 +33,7 @@ def default():
 
 
 def real_frames(folder, step=1):
-    return [resize_area(read_picture(path), 640, 360) for path in list_pictures(tools.data(folder))[::step]]
+    return [resize_area(read_image(path), 640, 360) for path in list_images(tools.data(folder))[::step]]
 
 
 def gradient(top, bottom):
@@ -47,8 +47,8 @@ def test_drawn_pairs_come_much_closer_to_the_clear_scene(enhance):
 
 
 def test_a_fitting_barely_moves_the_rest(enhance):
-    pictures = [noisy(scene(640, 360, time), 2) for time in (0, 5, 11)]
-    assert np.median([vehicle.intrusions(each, enhance(each), enhance) for each in pictures], axis=0).max() <= 4
+    images = [noisy(scene(640, 360, time), 2) for time in (0, 5, 11)]
+    assert np.median([vehicle.intrusions(each, enhance(each), enhance) for each in images], axis=0).max() <= 4
 
 
 def test_a_lamps_cone_evens_out_and_does_not_burn(enhance):
@@ -86,7 +86,7 @@ def test_dim_rock_in_blue_water_turns_neither_red_nor_violet(enhance):
         assert red < green + 5
 
 
-def test_a_balanced_picture_turns_no_redder(enhance):
+def test_a_balanced_image_turns_no_redder(enhance):
     clear = dive(640, 360).clear(0)
     for level in (90, 130):
         raw = noisy(clear / clear.mean(axis=(0, 1)) * level, 1)
@@ -94,7 +94,7 @@ def test_a_balanced_picture_turns_no_redder(enhance):
         assert red - (green + blue) / 2 < 8
 
 
-def test_real_lamp_lit_pictures_even_out(enhance):
+def test_real_lamp_lit_images_even_out(enhance):
     raws = real_frames("vehicle/lamp_lit", step=4)
     assert np.median([vehicle.fall_off(raw, enhance(raw)) for raw in raws]) <= 0.95
 
@@ -102,7 +102,7 @@ def test_real_lamp_lit_pictures_even_out(enhance):
 def test_the_default_weights_see_real_charts_through_murky_water():
     default = Enhancer("cpu", size=128, threads=1).enhance
     labels = read_labels(tools.data("truth/tank"))
-    scores = {file.name: chart_scores(label.colours(default(read_picture(file)))) for file, label in labels.items()}
+    scores = {file.name: chart_scores(label.colours(default(read_image(file)))) for file, label in labels.items()}
     assert np.mean([each["error"] for each in scores.values()]) <= 14.5
     assert np.mean([each["chroma"] for each in scores.values()]) >= 0.6
     assert np.mean([each["contrast"] for name, each in scores.items() if "_85_" in name]) >= 65
@@ -131,17 +131,21 @@ def hard_waters():
 
 def test_water_keeps_one_look_whatever_passes_through_it(default):
     look = water_look([kept_chroma(raw, default(raw), [(0.02, 0.02, 0.98, 0.5)]) for raw in hard_waters()])
-    assert (look["water_between"] <= 0.2, look["water_within"] <= 0.15, look["water_kept"] >= 0.35) == (True,) * 3
+    assert look["water_between"] <= 0.2
+    assert look["water_within"] <= 0.15
+    assert look["water_kept"] >= 0.35
 
 
 def test_real_water_keeps_one_look_and_real_buoys_their_hue(default):
     (water,) = score_water(tools.data("truth/open_water.json"), default).values()
-    assert (water["water_between"] <= 0.3, water["water_within"] <= 0.27, water["water_kept"] >= 0.35) == (True,) * 3
+    assert water["water_between"] <= 0.3
+    assert water["water_within"] <= 0.27
+    assert water["water_kept"] >= 0.35
     assert score_buoys(tools.data("truth/buoys"), default)["buoys"]["buoy_hue"] >= 0.62
 
 
 def test_real_blue_water_gains_no_brown_cloud(default):
-    raw = read_picture(tools.data("truth/stains/diver.jpg"))
+    raw = read_image(tools.data("truth/stains/diver.jpg"))
     small = resize_area(default(raw), 32, 32).astype(int)
     assert (small[..., 2] - small[..., 0])[:20, :10].min() > 15
 

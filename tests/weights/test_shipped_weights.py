@@ -12,7 +12,7 @@ from cluie_ros.base.frame import Frame
 from cluie_ros.metrics.labelled import kept_chroma
 from cluie_ros.stream.replay import Replay
 
-from support.pictures import dive, flat, noisy, psnr, scene
+from support.images import dive, flat, noisy, psnr, scene
 
 opened = functools.cache(lambda weights, size: Enhancer("cpu", weights, size, threads=1))
 every_path = pytest.mark.parametrize("size", [64, 128, 256, None])
@@ -23,8 +23,8 @@ def enhancer(request):
     return functools.partial(opened, request.param)
 
 
-def redness(picture):
-    red, green, blue = picture.mean(axis=(0, 1))
+def redness(image):
+    red, green, blue = image.mean(axis=(0, 1))
     return red - (green + blue) / 2
 
 
@@ -42,13 +42,14 @@ def test_open_water_keeps_its_brightness_its_hue_and_some_of_its_colour(enhancer
     result = enhancer(size).enhance(water)
     assert (result @ LUMA).mean() == pytest.approx((water @ LUMA).mean(), rel=0.1)
     kept = kept_chroma(water, result, [(0, 0, 1, 1)])
-    assert (kept.min() >= 0.35, np.ptp(kept) < 0.1) == (True, True)
+    assert kept.min() >= 0.35
+    assert np.ptp(kept) < 0.1
     assert cv2.cvtColor(result, cv2.COLOR_RGB2HSV)[..., 0].mean() == pytest.approx(101, abs=3)  # as the water's
 
 
 @every_path
 @pytest.mark.parametrize("kind", ["red filter", "deck"])
-def test_a_warm_picture_turns_no_redder(enhancer, size, kind):
+def test_a_warm_image_turns_no_redder(enhancer, size, kind):
     filtered = scene(320, 240) * [1.9, 0.7, 0.6] + [40, 0, 0]
     warm = noisy(filtered if kind == "red filter" else dive(320, 240).clear(0) * [1.1, 0.9, 0.7], 1)
     assert redness(warm) > 10

@@ -132,7 +132,7 @@ class McapStorage(Storage):
         self._lost[name] = time
         first = self._summary.statistics.message_start_time if self._summary and self._summary.statistics else None
         place = "" if first is None else f", the first at {max(0, min(self._lost.values()) - first) / 1e9:.2f} s"
-        self.damage = f"has {len(self._lost)} damaged chunk{'s' * (len(self._lost) > 1)} of messages{place}"
+        self.damage = f"has {len(self._lost)} damaged chunk{'s' if len(self._lost) > 1 else ''} of messages{place}"
 
     def _read(self, topics: Collection[str] | None, start: int) -> Iterator[Record]:
         summary = self._summary

@@ -45,7 +45,7 @@ def deserialize(channel: Channel, data: bytes | memoryview) -> Any:
         raise FrameError(f"a message is not a whole {channel.type_name}") from error
 
 
-def picture_channel(source: Channel, topic: str) -> Channel:
+def image_channel(source: Channel, topic: str) -> Channel:
     """The channel for the enhanced form of `source`: raw stays raw, and the rest becomes JPEG."""
     if source.type_name in (IMAGE, COMPRESSED):
         return dataclasses.replace(source, topic=topic)

@@ -19,7 +19,7 @@ from cluie_ros.io.bags.mcap_file import McapStorage
 from cluie_ros.io.bags.ros1_file import Ros1Storage
 from cluie_ros.io.bags.sqlite_file import SqliteStorage
 from cluie_ros.io.bags.storage import MAX_MESSAGE_BYTES, Channel, Extra, Record, Storage, Survey
-from cluie_ros.io.picture_files.pictures import natural_key
+from cluie_ros.io.image_files.images import natural_key
 
 STORAGES: dict[str, type[Storage]] = {".mcap": McapStorage, ".db3": SqliteStorage, ".bag": Ros1Storage}
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no CDR message starts so

@@ -72,5 +72,5 @@ def to_frame(samples: Array, order: Literal["rgb", "bgr"], depth: BitDepth, mosa
     if not mosaic:
         return Frame(cv2.cvtColor(samples, cv2.COLOR_GRAY2BGR), "bgr", mono=True)
     if min(width, height) < MIN_MOSAIC:
-        raise FrameError(f"a Bayer picture is {width}x{height}; expected at least {MIN_MOSAIC} a side")
+        raise FrameError(f"a Bayer image is {width}x{height}; expected at least {MIN_MOSAIC} a side")
     return Frame(cv2.cvtColor(samples, BAYER[mosaic]), "bgr")

@@ -37,7 +37,7 @@ class VideoDecoder(Generic[Tag]):
         except UnavailableError as error:
             raise FrameError(f"{codec} needs PyAV: {error}") from error
         self.codec, self.context = codec, context
-        self._convert: Callable[[Any], AnyFrame] = from_av if planar else lambda picture: from_av(picture).packed()
+        self._convert: Callable[[Any], AnyFrame] = from_av if planar else lambda image: from_av(image).packed()
         self._context = context or self._av.CodecContext.create(codec, "r")
         if not self._context.is_open:
             self._context.options = {
@@ -47,7 +47,7 @@ class VideoDecoder(Generic[Tag]):
             thread_by_slices(self._context)
         self._tags: dict[int, Tag] = {}
         self._count = 0
-        self.synchronised = False  # whether a whole picture has come
+        self.synchronised = False  # whether a whole image has come
 
     @property
     def aspect(self) -> Fraction:
@@ -79,7 +79,7 @@ class VideoDecoder(Generic[Tag]):
 
     def _frames(self, packet: Any) -> list[tuple[Tag, Callable[[], AnyFrame]]]:
         try:
-            pictures = self._context.decode(packet)
+            images = self._context.decode(packet)
         except self._av.FFmpegError as error:
             if not self.synchronised:
                 return []
@@ -87,10 +87,10 @@ class VideoDecoder(Generic[Tag]):
                 f"a {self.codec} packet is damaged or follows a lost one; the next key frame mends it"
             ) from error
         frames: list[tuple[Tag, Callable[[], AnyFrame]]] = []
-        for picture in pictures:
+        for image in images:
             # Under intra refresh there is no key frame. FFmpeg holds H.264 back until the refresh is whole,
             # and would hold H.265 back for ever.
-            self.synchronised |= bool(picture.key_frame) or self.codec == "h264"
-            if self.synchronised and picture.pts in self._tags:
-                frames.append((self._tags.pop(picture.pts), functools.partial(self._convert, picture)))
+            self.synchronised |= bool(image.key_frame) or self.codec == "h264"
+            if self.synchronised and image.pts in self._tags:
+                frames.append((self._tags.pop(image.pts), functools.partial(self._convert, image)))
         return frames

@@ -1,4 +1,4 @@
-"""Bags, videos and picture folders, all read as a camera's messages."""
+"""Bags, videos and image folders, all read as a camera's messages."""
 
 from cluie_ros.io.recordings.base import Playback, Recording, Sample, Window
 from cluie_ros.io.recordings.kinds import kind_of, open_recording

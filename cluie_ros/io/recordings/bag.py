@@ -50,13 +50,13 @@ class BagRecording(Recording):
         self._timeline = self._find_timeline()
 
     def _is_depth(self, topic: str) -> bool:
-        """Some depth cameras call their pictures mono16, and only the name tells."""
+        """Some depth cameras call their images mono16, and only the name tells."""
         if (first := self._firsts[topic]) is None:
             return False
         return is_depth(first) or (spelling_of(first).lower().startswith("mono16") and "depth" in topic.lower())
 
     def _find_timeline(self) -> Timeline:
-        """The pictures' times are read through only where their number doesn't account for the bag's length."""
+        """The images' times are read through only where their number doesn't account for the bag's length."""
         first, last = self._recorded = self.bag.survey.first or 0, self.bag.survey.last or 0
         if not (early := {t: times for t, times in self._early_times.items() if times and not self._is_depth(t)}):
             return Timeline(first, last)
@@ -79,17 +79,17 @@ class BagRecording(Recording):
     def tracks(self, wanted: list[str] | None = None) -> list[str]:
         depths = [topic for topic in self._counts if self._is_depth(topic)]
         unread = [topic for topic in self._counts if is_unread_twin(topic) and topic not in depths]
-        pictures = sorted(topic for topic in self._counts if topic not in depths + unread)
+        images = sorted(topic for topic in self._counts if topic not in depths + unread)
         if wanted:
-            return list(dict.fromkeys(self._find(topic, pictures, depths) for topic in wanted))
-        if not pictures:
+            return list(dict.fromkeys(self._find(topic, images, depths) for topic in wanted))
+        if not images:
             kinds = dict.fromkeys(depths, "depth") | dict.fromkeys(unread, "a transport that is not read")
             others = ", ".join(f"{t} ({kinds.get(t, kind)})" for t, (kind, _) in self.bag.topics().items())
-            raise CluieError(f"{self.path} has no image topic with pictures in it; it holds {others}")
-        cameras = [topic for topic in pictures if "/enhanced/" not in topic] or pictures
+            raise CluieError(f"{self.path} has no image topic with images in it; it holds {others}")
+        cameras = [topic for topic in images if "/enhanced/" not in topic] or images
         chosen = sorted({base_topic(topic): topic for topic in reversed(cameras)}.values())  # the raw form wins
         notes = [f"{topic} holds depth images, and was ignored." for topic in depths]
-        notes += [f"{t} is a copy of a camera, and was ignored." for t in pictures + unread if t not in chosen]
+        notes += [f"{t} is a copy of a camera, and was ignored." for t in images + unread if t not in chosen]
         self.notes += [note for note in notes if note not in self.notes]
         return chosen
 
@@ -105,12 +105,12 @@ class BagRecording(Recording):
         cameras = (topic for topic, kind in listed.items() if kind in IMAGE_TYPES and "/enhanced/" not in topic)
         return sorted({base_topic(topic) for topic in cameras if not DEPTH_TOPIC.search(base_topic(topic))} - heard)
 
-    def _find(self, topic: str, pictures: list[str], depths: list[str]) -> str:
+    def _find(self, topic: str, images: list[str], depths: list[str]) -> str:
         for name in (lambda held: held, base_topic):
-            if found := [held for held in pictures if name(held).strip("/") == topic.strip("/")]:
+            if found := [held for held in images if name(held).strip("/") == topic.strip("/")]:
                 return found[0]
         problem = "holds depth images" if topic in depths else "is not an image topic of this bag"
-        raise CluieError(f"{topic} {problem}; its image topics are: {', '.join(pictures) or 'none'}")
+        raise CluieError(f"{topic} {problem}; its image topics are: {', '.join(images) or 'none'}")
 
     def extent(self, track: str) -> tuple[int, float]:
         return self._counts[track], self._timeline.length

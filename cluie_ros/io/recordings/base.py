@@ -117,10 +117,10 @@ class Playback:
 
 
 class Recording(abc.ABC):
-    stills = False  # whether its pictures have nothing to do with each other
+    stills = False  # whether its images have nothing to do with each other
     timed = True  # whether its frames have times of their own
     aspect = 1.0  # a pixel's width over its height, where a file states it
-    one_picture = False  # whether a stereo pair would be side by side in each frame
+    one_image = False  # whether a stereo pair would be side by side in each frame
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -202,5 +202,5 @@ class Recording(abc.ABC):
             reasons = [f"none of its {playback.messages} packets could be decoded: no key frame or parameter set came"]
         elif playback.window.start and not playback.messages:
             reasons.append(f"it lasts {self.extent(track)[1]:.1f} s, so check --start")
-        reasons = reasons or ["it holds no picture"]
+        reasons = reasons or ["it holds no image"]
         return CluieError(f"no frame could be read from {track}; {'; '.join(reasons)}")

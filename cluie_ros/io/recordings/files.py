@@ -1,4 +1,4 @@
-"""Videos and picture folders as recordings."""
+"""Videos and image folders as recordings."""
 
 import contextlib
 import math
@@ -10,14 +10,14 @@ import numpy as np
 
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.io.dive_folder import describe_files, walk
+from cluie_ros.io.image_files.depths import common_bit_depth
+from cluie_ros.io.image_files.exif import read_exif, taken_at
+from cluie_ros.io.image_files.images import SUFFIXES, list_images
+from cluie_ros.io.image_files.pairs import subfolders
+from cluie_ros.io.image_files.photographs import read_pages
+from cluie_ros.io.image_files.spaces import in_working_space
 from cluie_ros.io.messages import DecodedImage, Header, RawImage
 from cluie_ros.io.messages.samples import BitDepth
-from cluie_ros.io.picture_files.depths import common_bit_depth
-from cluie_ros.io.picture_files.exif import read_exif, taken_at
-from cluie_ros.io.picture_files.pairs import subfolders
-from cluie_ros.io.picture_files.photographs import read_pages
-from cluie_ros.io.picture_files.pictures import SUFFIXES, list_pictures
-from cluie_ros.io.picture_files.spaces import in_working_space
 from cluie_ros.io.recordings.base import Recording, Sample, Timed, Window
 from cluie_ros.io.video_files.reader import VideoReader
 
@@ -30,7 +30,7 @@ class _OneTrack(Recording):
 
 
 class VideoRecording(_OneTrack):
-    one_picture = True
+    one_image = True
 
     def __init__(self, path: Path, rate: float | None = None, srgb: bool = False) -> None:
         super().__init__(path)
@@ -61,7 +61,7 @@ class VideoRecording(_OneTrack):
 
     def messages(self, track: str, window: Window) -> Iterator[Timed]:
         with contextlib.closing(VideoReader(self.path, self._given, self._srgb)) as video:
-            for time, frame in video.pictures(window.start, window.end):
+            for time, frame in video.images(window.start, window.end):
                 yield time, frame if isinstance(frame, FrameError) else DecodedImage(Header.at(time), frame)
             self.losses += [loss for loss in video.losses if loss not in self.losses]
             self.notes += [note for note in video.notes if note not in self.notes]
@@ -72,24 +72,24 @@ def dates_of(files: Iterable[Path]) -> list[tuple[datetime, datetime]]:
 
 
 def eye_folders(folder: Path) -> dict[str, list[Path]]:
-    """A stereo pair's pictures, by the name of each eye's folder."""
-    eyes = {path.name: files for path in subfolders(folder).values() if (files := list_pictures(path))}
-    if len(eyes) != 2 or list_pictures(folder) or len({len(files) for files in eyes.values()}) != 1:
+    """A stereo pair's images, by the name of each camera's folder."""
+    eyes = {path.name: files for path in subfolders(folder).values() if (files := list_images(path))}
+    if len(eyes) != 2 or list_images(folder) or len({len(files) for files in eyes.values()}) != 1:
         found = ", ".join(f"{name} ({len(files)})" for name, files in eyes.items()) or "no such folder"
         raise CluieError(
-            f"--stereo needs {folder} to hold just two folders with as many pictures in each, such as left and right; "
+            f"--stereo needs {folder} to hold just two folders with as many images in each, such as left and right; "
             f"it holds {found}"
         )
     return eyes
 
 
 class FolderRecording(_OneTrack):
-    """Without a rate its images are stills, which count as one a second. With `stereo` it has a folder an eye."""
+    """Without a rate its images are stills, which count as one a second. With `stereo` it has a folder a camera."""
 
     def __init__(self, path: Path, rate: float | None, stereo: bool = False) -> None:
         super().__init__(path)
         self.stills = rate is None
-        self.one_picture = not path.is_dir()
+        self.one_image = not path.is_dir()
         self.timed = False
         self._rate = rate or 1.0
         self._eyes = eye_folders(path) if stereo and path.is_dir() else {}
@@ -99,7 +99,7 @@ class FolderRecording(_OneTrack):
             self.files = contents.images
             self.notes += describe_files(path, contents.unused_by_a_reader())
             if not self.files:
-                raise CluieError(" ".join([f"{path} holds no pictures ({', '.join(SUFFIXES)}).", *self.notes]))
+                raise CluieError(" ".join([f"{path} holds no images ({', '.join(SUFFIXES)}).", *self.notes]))
 
     def tracks(self, wanted: list[str] | None = None) -> list[str]:
         return list(self._eyes) if self._eyes and not wanted else super().tracks(wanted)

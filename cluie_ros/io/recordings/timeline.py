@@ -1,4 +1,4 @@
-"""A bag's time, counted from its first picture, with the steps of its clock and its long pauses closed up."""
+"""A bag's time, counted from its first image, with the steps of its clock and its long pauses closed up."""
 
 import bisect
 import statistics
@@ -73,7 +73,7 @@ class Timeline:
         return (last.start + last.last - last.first) / SECOND
 
     def seconds(self, time: int) -> float:
-        """What was recorded before the first picture is at 0, and what was recorded in a jump is at its nearer end."""
+        """What was recorded before the first image is at 0, and what was recorded in a jump is at its nearer end."""
         stretch = min(self._stretches, key=lambda each: max(each.first - time, time - each.last, 0))
         inside = (
             max(time, stretch.first) if stretch is self._stretches[-1] else min(max(time, stretch.first), stretch.last)

@@ -91,5 +91,5 @@ def read_tlog(path: Path) -> list[Series]:
             found.add(f"{source[0]}/{source[1]}/{name}", time, MESSAGES[name][1](fields))
         at += _STAMP + length
     if spoilt:
-        log.warning("%s is damaged: %s of its bytes were passed over, and the rest was read", path.name, f"{spoilt:,}")
+        log.warning("%s is damaged: %s of its bytes were ignored, and the rest was read", path.name, f"{spoilt:,}")
     return likelier_first(found.series())

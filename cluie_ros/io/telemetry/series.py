@@ -17,7 +17,7 @@ from cluie_ros.base.errors import CluieError
 # from north, and track is a local x and y. Lengths are in metres.
 QUANTITIES = ("position", "depth", "altitude", "heading", "track")
 LONGEST_GAP_S = 5.0
-SHORTEST_STEP_S = 0.09  # a reader may pass over the messages that come sooner than this
+SHORTEST_STEP_S = 0.09  # a reader may ignore the messages that come sooner than this
 METRES_A_DEGREE = 111_320
 
 

@@ -1,4 +1,4 @@
-"""Lists what a video file holds beside its pictures and tracks, so that an output can be compared with its input."""
+"""Lists what a video file holds beside its images and tracks, so that an output can be compared with its input."""
 
 import json
 import re
@@ -52,7 +52,7 @@ def add_record(output: Any, record: str) -> None:
 
 
 def _boxes(file: BinaryIO, start: int, end: int, inside: bytes = b"") -> Iterator[str]:
-    """MP4's boxes that FFmpeg passes over."""
+    """MP4's boxes that FFmpeg ignores."""
     while start + 8 <= end:
         file.seek(start)
         size, kind, large = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
@@ -74,10 +74,10 @@ def _tags(holder: Any) -> Iterator[str]:
             yield f"the tag {re.sub(r'-[a-z]{3}$', '', key.lower())!a}"
 
 
-def inventory(path: Path, container: Any, stream: Any, picture: Any) -> list[str]:
-    """`picture` is the first of `stream`, the main one."""
+def inventory(path: Path, container: Any, stream: Any, image: Any) -> list[str]:
+    """`image` is the first of `stream`, the main one."""
     names = [*_tags(container), *_tags(stream)]
-    kinds = (str(getattr(getattr(each, "type", each), "name", "")) for each in picture.side_data)
+    kinds = (str(getattr(getattr(each, "type", each), "name", "")) for each in image.side_data)
     names += [f"its {kind.lower().replace('_', ' ')} data" for kind in kinds if kind and not _SIDE_DATA.search(kind)]
     if hasattr(container, "chapters") and container.chapters():
         names.append("the chapters")

@@ -50,7 +50,7 @@ def thread_by_slices(decoder: Any) -> None:
     """Threading by frames would delay each of them, and lose the good ones that come out with an error."""
     decoder.thread_type = "SLICE"
     if decoder.name == "hevc" and load_av().library_versions["libavcodec"] < (61, 19, 101):
-        decoder.thread_count = 1  # before FFmpeg 7.1.1, the threads of one picture can wait for each other for ever
+        decoder.thread_count = 1  # before FFmpeg 7.1.1, the threads of one image can wait for each other for ever
 
 
 def usual_space(height: int, width: int) -> int:
@@ -58,43 +58,44 @@ def usual_space(height: int, width: int) -> int:
     return SPACE_709 if height > 576 or width >= 1280 else SPACE_601
 
 
-def views_of(picture: Any) -> tuple[Array, ...]:
+def views_of(image: Any) -> tuple[Array, ...]:
     """The planes of an av.VideoFrame in a PLANAR format, with no copy."""
-    kind = np.dtype(np.uint16 if picture.format.name.endswith("le") else np.uint8)
+    kind = np.dtype(np.uint16 if image.format.name.endswith("le") else np.uint8)
     return tuple(
         np.ndarray((plane.height, plane.width), kind, plane, strides=(plane.line_size, kind.itemsize))
-        for plane in picture.planes
+        for plane in image.planes
     )
 
 
-def from_av(picture: Any) -> AnyFrame:
+def from_av(image: Any) -> AnyFrame:
     """YUV stays YUV, with its own matrix and range."""
-    check_frame_size(picture.width, picture.height)
-    form, mono = picture.format, picture.format.name.startswith("gray")
+    check_frame_size(image.width, image.height)
+    form, mono = image.format, image.format.name.startswith("gray")
     if mono or form.is_rgb or form.has_palette or form.is_bayer:
-        return Frame(picture.to_ndarray(format="bgr24"), "bgr", mono)
-    shares = SPACES.get(picture.colorspace) or SPACES[usual_space(picture.height, picture.width)]
-    full, interlaced = picture.color_range == FULL or form.name.startswith("yuvj"), bool(picture.interlaced_frame)
+        return Frame(image.to_ndarray(format="bgr24"), "bgr", mono)
+    shares = SPACES.get(image.colorspace) or SPACES[usual_space(image.height, image.width)]
+    full, interlaced = image.color_range == FULL or form.name.startswith("yuvj"), bool(image.interlaced_frame)
     if not PLANAR.fullmatch(form.name):  # packed, semi-planar or with alpha: only the layout changes
         layout = "420" if form.chroma_height(16) < 16 else "422" if form.chroma_width(16) < 16 else "444"
         deep = form.components[0].bits > 8
-        picture = picture.reformat(format=f"yuv{'j' * (full and not deep)}{layout}p{'10le' * deep}")
-    bits = picture.format.components[0].bits
-    return Planes(views_of(picture), matrix_of(shares, full, bits), 2**bits - 1, interlaced)
+        shallow = f"yuvj{layout}p" if full else f"yuv{layout}p"
+        image = image.reformat(format=f"yuv{layout}p10le" if deep else shallow)
+    bits = image.format.components[0].bits
+    return Planes(views_of(image), matrix_of(shares, full, bits), 2**bits - 1, interlaced)
 
 
 def format_of(frame: Planes) -> str:
     (height, width), (rows, columns) = frame.shape, frame.planes[1].shape
     layout = "420" if rows < height else "422" if columns < width else "444"
-    return f"yuv{layout}p" + f"{frame.peak.bit_length()}le" * (frame.peak > 255)
+    return f"yuv{layout}p{frame.peak.bit_length()}le" if frame.peak > 255 else f"yuv{layout}p"
 
 
 def to_av(frame: Planes, pixel_format: str, height: int, width: int) -> Any:
     """An av.VideoFrame of that PLANAR format and size, with the samples' matrix and range left as they are."""
-    picture = load_av().VideoFrame(width, height, pixel_format)
-    scale = 2 ** picture.format.components[0].bits / (frame.peak + 1)
-    for source, target in zip(frame.planes, views_of(picture), strict=True):
+    image = load_av().VideoFrame(width, height, pixel_format)
+    scale = 2 ** image.format.components[0].bits / (frame.peak + 1)
+    for source, target in zip(frame.planes, views_of(image), strict=True):
         if source.shape != target.shape:
             source = cv2.resize(source, target.shape[::-1], interpolation=cv2.INTER_AREA)
         target[...] = source if scale == 1 else np.minimum(np.rint(source * scale), (frame.peak + 1) * scale - 1)
-    return picture
+    return image

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.colour_space import WHITE, ColourSpace
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.frame import BT709, AnyFrame, Frame, yuv_matrix
@@ -23,7 +23,7 @@ FRUITLESS_READS = 100  # errors in a row, after which the file counts as ended
 LONGEST_DROPOUT = 3600.0  # seconds; a longer gap is a step of the recorder's clock
 NAMED_PLACES = 5
 _BARE = ("h264", "hevc")  # formats that give no frame a time
-_JOIN = 8  # pictures that may come between the last packet of one part and the first picture of the next
+_JOIN = 8  # images that may come between the last packet of one part and the first image of the next
 _LATE_RUN = 4  # frames in a row that may come out past their turn
 _STEADY = 4  # equal gaps in a row that are the camera's rate, whatever the file states
 ATTACHED_PICTURE = 0x400  # AV_DISPOSITION_ATTACHED_PIC
@@ -40,7 +40,7 @@ def open_video(path: Path, **options: str) -> tuple[Any, Any]:
     streams = [each for each in container.streams.video if not each.disposition.value & ATTACHED_PICTURE]
     if not streams or streams[0].codec_context is None:
         container.close()
-        raise CluieError(f"can't read the video {path}: it holds no pictures in a codec that FFmpeg knows")
+        raise CluieError(f"can't read the video {path}: it holds no images in a codec that FFmpeg knows")
     if streams[0].codec_context.name == "hevc":  # or it waits for a key frame, and under intra refresh none comes
         streams[0].codec_context.options = {"flags": "output_corrupt"}
     return container, streams[0]
@@ -94,8 +94,8 @@ def _in_working_space(frame: AnyFrame, space: ColourSpace) -> AnyFrame:
     return frame.recoloured(lambda rgb: space.to_working(rgb, WHITE), yuv_matrix(BT709, False, frame.peak.bit_length()))
 
 
-def quarter_turns(picture: Any) -> int:
-    return round(getattr(picture, "rotation", 0) / 90) % 4
+def quarter_turns(image: Any) -> int:
+    return round(getattr(image, "rotation", 0) / 90) % 4
 
 
 def _creation_time(container: Any) -> datetime.datetime | None:
@@ -162,7 +162,7 @@ class VideoReader:
         self.count = max(0, round(seconds * self.rate))
         self._lost, self._spoilt, self._missing = _Places(), _Places(), _Places()
         # Packets that the container calls damaged, as MPEG-TS also does where two whole parts were joined.
-        self._suspects: list[tuple[float, int]] = []  # their time, and the pictures that had come by then
+        self._suspects: list[tuple[float, int]] = []  # their time, and the images that had come by then
         self._shown = 0
 
     def _promise(self) -> float:
@@ -198,48 +198,48 @@ class VideoReader:
             if tracked := packet.pts is not None and not packet.is_discard:
                 awaited[packet.pts] = False, place
             try:
-                pictures = self._codec.decode(packet)
+                images = self._codec.decode(packet)
                 if packet.is_corrupt:
                     self._suspects.append((place, self._shown))
             except av.FFmpegError:
-                pictures = []
+                images = []
                 awaited.update({packet.pts: (True, place)}) if tracked else self._lost.add(place)
-            for picture in pictures:
-                exact = exact and not picture.interlaced_frame  # each field may be a packet
-                awaited.pop(picture.pts, None)
-                yield picture
+            for image in images:
+                exact = exact and not image.interlaced_frame  # each field may be a packet
+                awaited.pop(image.pts, None)
+                yield image
             if len(awaited) > REORDERING:
                 give_up(next(iter(awaited)))
         with contextlib.suppress(av.FFmpegError):
-            for picture in self._codec.decode(None):
-                awaited.pop(picture.pts, None)
-                yield picture
+            for image in self._codec.decode(None):
+                awaited.pop(image.pts, None)
+                yield image
         for pts in list(awaited):
             give_up(pts)
         if reached + 1.5 / self.rate < self._promised_end:
             ends = (f"{end - self._origin:.2f} s" for end in (self._promised_end, reached))
             self.losses.append("{} promises {}, and ends at {}".format(self._name, *ends))
 
-    def _in_time(self, pictures: Iterator[Any]) -> Iterator[Any]:
+    def _in_time(self, images: Iterator[Any]) -> Iterator[Any]:
         """After damage a decoder may give a frame past its turn. A clock has stepped back only if it stays back."""
         if not self.timed or self._container.format.name == "avi":
-            yield from pictures
+            yield from images
             return
         base, latest, late = float(self._stream.time_base), -math.inf, list[Any]()
-        for picture in pictures:
-            if picture.pts is not None and picture.pts < latest and len(late) < _LATE_RUN:
-                late.append(picture)
+        for image in images:
+            if image.pts is not None and image.pts < latest and len(late) < _LATE_RUN:
+                late.append(image)
                 continue
-            if picture.pts is not None and picture.pts >= latest:
+            if image.pts is not None and image.pts >= latest:
                 for number, each in enumerate(late, 1):
                     self._spoilt.add(each.pts * base + self._shift)
-                    each.pts = latest + number * (picture.pts - latest) // (len(late) + 1)
+                    each.pts = latest + number * (image.pts - latest) // (len(late) + 1)
             yield from late
-            latest, late = latest if picture.pts is None else picture.pts, []
-            yield picture
+            latest, late = latest if image.pts is None else image.pts, []
+            yield image
         yield from late
 
-    def pictures(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, AnyFrame | FrameError]]:
+    def images(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, AnyFrame | FrameError]]:
         """Upright, as a player shows them."""
         interval = 1 / self.rate
         time, shape, usual, gaps = -interval, None, interval, list[tuple[float, float]]()
@@ -249,10 +249,10 @@ class VideoReader:
                 self._missing.add(since + usual, round(gap / usual) - 1)
             gaps.clear()
 
-        for picture in self._in_time(self._decoded()):
+        for image in self._in_time(self._decoded()):
             self._shown += 1
-            untimed = picture.pts is None or not self.timed
-            stated = time + interval if untimed else float(picture.pts * self._stream.time_base) + self._shift
+            untimed = image.pts is None or not self.timed
+            stated = time + interval if untimed else float(image.pts * self._stream.time_base) + self._shift
             if clock_jumps(stated - time, self.rate, self._container.format.name):
                 self._note(f"its clock jumps at {max(time, 0):.2f} s, which was closed up")
                 self._suspects = [each for each in self._suspects if each[1] < self._shown - _JOIN]
@@ -269,13 +269,13 @@ class VideoReader:
                 break
             if time < start - 1e-6 and start:
                 continue
-            if picture.is_corrupt:
+            if image.is_corrupt:
                 self._spoilt.add(time)
-            if shape not in (None, shape := (picture.width, picture.height)):
+            if shape not in (None, shape := (image.width, image.height)):
                 self._note(f"its size changes at {time:.2f} s")
             try:
-                frame = _in_working_space(from_av(picture), self._space) if self._space else from_av(picture)
-                yield max(time, start), turned(frame, quarter_turns(picture))
+                frame = _in_working_space(from_av(image), self._space) if self._space else from_av(image)
+                yield max(time, start), turned(frame, quarter_turns(image))
             except FrameError as error:
                 yield time, error
         count_missing()
@@ -286,9 +286,9 @@ class VideoReader:
         if self._missing.count > self._lost.count:
             self.notes += [f"{line}; the gaps keep their length" for line in self._missing.say("missing")]
 
-    def frames(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, Picture]]:
+    def frames(self, start: float = 0.0, end: float = math.inf) -> Iterator[tuple[float, Pixels]]:
         """Those that could be decoded, as BGR pixels."""
-        for time, frame in self.pictures(start, end):
+        for time, frame in self.images(start, end):
             if not isinstance(frame, FrameError):
                 yield time, frame.packed().bgr()
 

@@ -1,4 +1,4 @@
-"""Puts the packets of a video's other tracks on its pictures' time, in which steps of the clock are closed up."""
+"""Puts the packets of a video's other tracks on its images' time, in which steps of the clock are closed up."""
 
 import math
 from collections.abc import Generator
@@ -8,13 +8,13 @@ from typing import Any
 
 from cluie_ros.io.video_files.reader import clock_jumps, open_video, packets_of, stated_rate
 
-_MARGIN = 2.0  # seconds by which a track may run before or after the pictures of its stretch
+_MARGIN = 2.0  # seconds by which a track may run before or after the images of its stretch
 _BACK = 0.01  # seconds by which a track's own clock has stepped back
 
 
 @dataclass
 class _Stretch:
-    """Pictures between two steps of the clock, in the file's own seconds."""
+    """Images between two steps of the clock, in the file's own seconds."""
 
     first: float
     last: float
@@ -55,7 +55,7 @@ class TrackTimes:
         self._path, self._stretches = path, _stretches(path)
 
     def packets(self, indices: list[int]) -> Generator[tuple[float, Any], None, None]:
-        """Those tracks' packets, each with its seconds from the first picture."""
+        """Those tracks' packets, each with its seconds from the first image."""
         container, _ = open_video(self._path)
         places, latest, own = dict.fromkeys(indices, 0), dict[int, tuple[float, float]](), dict.fromkeys(indices, 0.0)
         with container:
@@ -68,7 +68,7 @@ class TrackTimes:
                 later = range(places[index] + back, len(self._stretches))
                 if (place := next((n for n in later if self._holds(n, moment)), None)) is not None:
                     places[index], own[index] = place, own[index] * (place == places[index])
-                elif moment < before - 1:  # its clock stepped back, and the pictures' didn't
+                elif moment < before - 1:  # its clock stepped back, and the images' didn't
                     own[index] = end - moment - self._stretches[places[index]].shift
                 seconds = moment + self._stretches[places[index]].shift + own[index]
                 latest[index] = moment, seconds + float((packet.duration or 0) * packet.time_base)

@@ -1,4 +1,4 @@
-"""Copies all that a video file holds beside its pictures: sound, subtitles, data, chapters and metadata."""
+"""Copies all that a video file holds beside its images: sound, subtitles, data, chapters and metadata."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ _MOV_TAGS = re.compile(
     r"(?i)(title|artist|album|date|comment|genre|copyright|description|location|creation_time|timecode)(-\w+)?"
 )
 _SOUND_CODECS = {"webm": ["libopus"], "mp4": ["aac"], "avi": ["pcm_s16le"]}
-KINDS = {"audio": "sound", "video": "second picture"}
+KINDS = {"audio": "sound", "video": "second image"}
 
 
 def later_timecode(timecode: str, frames: int, rate: float) -> str:
@@ -41,7 +41,7 @@ def later_timecode(timecode: str, frames: int, rate: float) -> str:
 
 
 class Tracks:
-    """The output's time 0 is `origin` seconds after the source's first picture. `end` is counted in the same way."""
+    """The output's time 0 is `origin` seconds after the source's first image. `end` is counted in the same way."""
 
     def __init__(self, source: Path, output: Any, video: Any, origin: float, end: float = math.inf) -> None:
         self.left_out: list[str] = []
@@ -150,7 +150,7 @@ class Tracks:
             self._output.set_chapters(kept)
 
     def copy_until(self, seconds: float) -> None:
-        """So that the tracks are interleaved with the pictures."""
+        """So that the tracks are interleaved with the images."""
         while self._next and self._next[0] <= min(seconds, self._end + 1):
             moment, packet = self._next
             if converter := self._converters.get(packet.stream_index):

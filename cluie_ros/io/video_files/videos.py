@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cluie_ros.base import atomic
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import AnyFrame, Frame, Planes
 from cluie_ros.io.video_files.pyav import load_av
@@ -14,7 +14,7 @@ from cluie_ros.io.video_files.writer import Original, Shape, VideoWriter
 WRITABLE = (".mp4", ".mov", ".mkv", ".avi", ".webm")
 READABLE = (*WRITABLE, ".m4v", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264", ".h265", ".hevc")
 
-Write = Callable[[Picture | AnyFrame, float], None]  # a frame, or BGR pixels, and its time in seconds
+Write = Callable[[Pixels | AnyFrame, float], None]  # a frame, or BGR pixels, and its time in seconds
 
 
 class OutgrownError(CluieError):
@@ -41,9 +41,9 @@ def writing_video(
     encoder: VideoWriter | None = None
     origin, shown = 0.0, -1 / rate
 
-    def write(picture: Picture | AnyFrame, time: float) -> None:
+    def write(image: Pixels | AnyFrame, time: float) -> None:
         nonlocal encoder, origin, shown, shape
-        frame = picture if isinstance(picture, Frame | Planes) else Frame(picture, "bgr")
+        frame = image if isinstance(image, Frame | Planes) else Frame(image, "bgr")
         if not encoder:
             origin = time
             shape = shape or frame.shape

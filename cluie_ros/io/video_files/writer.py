@@ -48,34 +48,32 @@ class Original(NamedTuple):
 
     path: Path
     end: float = math.inf  # seconds, at which its other tracks are cut
-    same_layout: bool = True  # whether the pictures still have its shape, so that its aspect and rotation hold
+    same_layout: bool = True  # whether the images still have its shape, so that its aspect and rotation hold
     is_converted: bool = False  # to sRGB, so that its colour tags don't
 
 
-def _first_picture(path: Path) -> tuple[Any, Any, tuple[int, int], list[str]]:
+def _first_image(path: Path) -> tuple[Any, Any, tuple[int, int], list[str]]:
     """With its stream's pixel aspect, its primaries and transfer curve, and the file's inventory."""
     container, stream = open_video(path)
     with container:
         for packet in filter(None, packets_of(container, [stream])):
             with contextlib.suppress(load_av().FFmpegError):
-                if pictures := stream.codec_context.decode(packet):
+                if images := stream.codec_context.decode(packet):
                     break
         else:
-            pictures = stream.codec_context.decode(None)
+            images = stream.codec_context.decode(None)
         codec = stream.codec_context
         colours = codec.color_primaries, codec.color_trc
-        return pictures[0], stream.sample_aspect_ratio, colours, inventory(path, container, stream, pictures[0])
+        return images[0], stream.sample_aspect_ratio, colours, inventory(path, container, stream, images[0])
 
 
-def _field_order(picture: Any) -> str:
+def _field_order(image: Any) -> str:
     """Only a filter can read a frame's own flag, and the stream's is often wrong."""
     av = load_av()
     graph = av.filter.Graph()
-    entry = graph.add_buffer(
-        width=picture.width, height=picture.height, format=picture.format.name, time_base=Fraction(1)
-    )
+    entry = graph.add_buffer(width=image.width, height=image.height, format=image.format.name, time_base=Fraction(1))
     graph.link_nodes(entry, graph.add("select", "eq(interlace_type,BOTTOMFIRST)"), graph.add("buffersink")).configure()
-    graph.push(picture)
+    graph.push(image)
     try:
         graph.pull()
     except av.BlockingIOError:
@@ -122,7 +120,7 @@ class VideoWriter:
         self._fields: Any = None
         self._turns, self._last = 0, -1
         model: Any
-        model, aspect, colours, self._held = _first_picture(source.path) if source else (None, None, None, [])
+        model, aspect, colours, self._held = _first_image(source.path) if source else (None, None, None, [])
         self._path, self._left_out = path, list[str]()
         stream = self._stream = self._add_stream(path.suffix.lower(), rate, first, shape)
         if source and source.same_layout:
@@ -154,12 +152,12 @@ class VideoWriter:
             wanted = f"yuv444p{own[7:]}"
         else:
             wanted = own
-        deep = ["libx265"] * (len(own) > 7 and suffix != ".avi")
+        deep = ["libx265"] if len(own) > 7 and suffix != ".avi" else []
         names = ["libvpx-vp9"] if suffix == ".webm" else [*deep, "libx264", "mpeg4"]
         name = next((name for name in names if name in self._av.codecs_available), names[0])
         known = {each.name for each in self._av.Codec(name, "w").video_formats}
         chosen = next(
-            each for each in (wanted, f"{wanted[:7]}10le" * len(deep), wanted[:7], "yuv420p") if each in known
+            each for each in (wanted, f"{wanted[:7]}10le" if deep else "", wanted[:7], "yuv420p") if each in known
         )
         if chosen[7:] != own[7:]:
             log.warning("%s can't keep the video's depth here, so %s becomes %s", name, own, chosen)
@@ -180,7 +178,7 @@ class VideoWriter:
             self._stream.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
             self._turns = -quarter_turns(model) % 4
         elif quarter_turns(model):
-            log.warning("the rotation tag can't be written here, so the pictures themselves are turned upright")
+            log.warning("the rotation tag can't be written here, so the images themselves are turned upright")
 
     def _tag(self, first: AnyFrame, model: Any) -> None:
         codec = self._codec
@@ -220,13 +218,13 @@ class VideoWriter:
             frame = Planes.of(frame.packed(), eight_bits, halved="444" not in self._codec.pix_fmt)
         if frame.shape == self._shape:
             frame = _padded(frame, (self._codec.height, self._codec.width))
-        picture = to_av(frame, self._codec.pix_fmt, self._codec.height, self._codec.width)
+        image = to_av(frame, self._codec.pix_fmt, self._codec.height, self._codec.width)
         self._last = max(self._last + 1, round(time / self._tick))
-        picture.pts, picture.time_base = self._last, self._tick
+        image.pts, image.time_base = self._last, self._tick
         if self._fields:
-            self._fields.push(picture)
-            picture = self._fields.pull()
-        self._mux(self._stream.encode(picture))
+            self._fields.push(image)
+            image = self._fields.pull()
+        self._mux(self._stream.encode(image))
 
     def _mux(self, packets: list[Any]) -> None:
         for packet in packets:
@@ -243,7 +241,7 @@ class VideoWriter:
         self._output.close()
         if self._tracks:
             kept = [
-                *(_first_picture(self._path)[3] if self._held else ()),
+                *(_first_image(self._path)[3] if self._held else ()),
                 *["the chapters"] * self._tracks.chapters_trimmed,
             ]
             if missing := [*self._tracks.left_out, *self._left_out, *(name for name in self._held if name not in kept)]:

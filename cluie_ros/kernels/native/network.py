@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Floats, Picture
+from cluie_ros.base.arrays import Array, Floats, Pixels
 from cluie_ros.base.orders import Orders, Trace, require_permutations
 from cluie_ros.base.schema import expect
 from cluie_ros.kernels.native.library import call, library
@@ -59,28 +59,28 @@ class Network:
         self._free = weakref.finalize(self, library().cluie_network_destroy, self._handle)
         self._free.atexit = False  # a daemon thread may still be inside run()
 
-    def run(self, rgb: Picture, seconds: Array | None = None) -> Floats:
+    def run(self, rgb: Pixels, seconds: Array | None = None) -> Floats:
         """`seconds`, if given, is float64 and gets the core-seconds of each of PARTS."""
         return self._call("cluie_network_run", rgb, seconds)
 
-    def trace(self, rgb: Picture) -> Trace:
+    def trace(self, rgb: Pixels) -> Trace:
         lengths = self._order_lengths(rgb)
         orders = np.empty(sum(lengths), np.int32)
         enhanced = self._call("cluie_network_run_with_orders", rgb, orders, 0)
         return Trace(enhanced, np.split(orders, np.cumsum(lengths))[:-1])
 
-    def follow(self, rgb: Picture, orders: Orders) -> Floats:
+    def follow(self, rgb: Pixels, orders: Orders) -> Floats:
         found, expected = [len(order) for order in orders], self._order_lengths(rgb)
         expect(found == expected, "the orders' lengths", found, str(expected))
         require_permutations(orders)
         return self._call("cluie_network_run_with_orders", rgb, np.concatenate([[], *orders]).astype(np.int32), 1)
 
-    def _order_lengths(self, rgb: Picture) -> list[int]:
+    def _order_lengths(self, rgb: Pixels) -> list[int]:
         rows, columns = (side + -side % 8 for side in rgb.shape[:2])
         tokens = [rows * columns >> 2 * depth for depth in DEPTHS]
         return [length for length, count in zip(tokens, self._blocks, strict=True) for _ in range(count)]
 
-    def _call(self, function: str, rgb: Picture, *arguments: object) -> Floats:
+    def _call(self, function: str, rgb: Pixels, *arguments: object) -> Floats:
         out = np.empty(rgb.shape, np.float32)
         with self._lock:
             if not self._free.alive:

@@ -1,4 +1,4 @@
-"""CSDR, Eq. 2 to 7. The stages take one picture; every tie goes to the lowest index."""
+"""CSDR, Eq. 2 to 7. The stages take one image; every tie goes to the lowest index."""
 
 import math
 

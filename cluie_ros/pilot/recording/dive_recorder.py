@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.provenance import RAW, make_record
+from cluie_ros.io.image_files.stills import dated, write_still
 from cluie_ros.io.messages import EncodedFrame, Message
 from cluie_ros.io.messages.packets import PacketStream
-from cluie_ros.io.picture_files.stills import dated, write_still
 from cluie_ros.pilot.recording.file import CONTAINERS, suffix_for, wall_time
 from cluie_ros.pilot.recording.folder import DiveFolder
 from cluie_ros.pilot.recording.raw_frames import PreRoll, RawEncoder, as_it_came

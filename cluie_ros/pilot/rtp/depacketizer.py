@@ -59,7 +59,7 @@ class Depacketizer:
         self._bytes = 0
         self._sliced = 0  # how many of them there are, up to the end of their last slice
         self._ssrc: int | None = None
-        self._before = b""  # parameter sets that came with no picture
+        self._before = b""  # parameter sets that came with no image
         self._padding = 0  # packets that held nothing else, and so leave no gap between fragments
         self._proof = 0.0
         self._marked: int | None = None  # the timestamp of a marker that has yet to prove true or false

@@ -24,7 +24,7 @@ from cluie_ros.kernels.native.library import (
 from cluie_ros.kernels.native.network import describe
 from cluie_ros.tools.bench.frames import SHAPES, ring, sample_correction
 from cluie_ros.tools.bench.peers import Job
-from cluie_ros.water.dive import Dive, drawn_pictures
+from cluie_ros.water.dive import Dive, drawn_images
 from cluie_ros.weights import Weights
 
 TURNS = 8  # for each of --rounds
@@ -69,11 +69,11 @@ def _gain(ours: Job, theirs: Job, turns: int) -> Gain:
 @contextlib.contextmanager
 def _network(kernels: ctypes.CDLL, weights: Weights, size: int, integers: bool) -> Iterator[Job]:
     layout, levels, parameters = describe(weights, integers)
-    handle, out, picture = ctypes.c_void_p(), np.empty((size, size, 3), np.float32), drawn_pictures(size, size)[0]
+    handle, out, image = ctypes.c_void_p(), np.empty((size, size, 3), np.float32), drawn_images(size, size)[0]
     order = layout, levels, parameters, parameters.size, available_cores(), ctypes.byref(handle)
     call_in(kernels, "cluie_network_create", *order)
     try:
-        yield functools.partial(call_in, kernels, "cluie_network_run", handle, picture, size, size, out, None)
+        yield functools.partial(call_in, kernels, "cluie_network_run", handle, image, size, size, out, None)
     finally:
         kernels.cluie_network_destroy(handle)
 
@@ -97,7 +97,7 @@ def measure_builds(other: ctypes.CDLL, sets: dict[str, Weights], sizes: Sequence
     for (name, weights), size, integers in itertools.product(sets.items(), sizes, {False, has_integer_products()}):
         order = weights, size, integers
         with _network(library(), *order) as ours, _network(other, *order) as theirs:
-            gains[f"{name} at {size}x{size}{', int16' * integers}"] = _gain(ours, theirs, turns)
+            gains[f"{name} at {size}x{size}{', int16' if integers else ''}"] = _gain(ours, theirs, turns)
     for name, shape in SHAPES.items():
         ours, theirs = _frame_jobs([library(), other], *shape)
         gains[f"shrink and apply at {name}"] = _gain(ours, theirs, TURNS * turns)

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import psutil
 
-from cluie_ros.base.arrays import Picture, to_picture
+from cluie_ros.base.arrays import Pixels, to_pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.pixels import resize
 from cluie_ros.calibration.charts import COLORCHECKER
@@ -48,7 +48,7 @@ def _timed(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def _views(width: int, height: int, count: int) -> Iterator[Picture]:
+def _views(width: int, height: int, count: int) -> Iterator[Pixels]:
     """Of a dive, with a camera's noise."""
     dive = Dive(min(width, 1280), min(height, 720))
     noise = np.random.default_rng(0).integers(0, 5, (height + 64, width, 3), np.uint8)
@@ -56,7 +56,7 @@ def _views(width: int, height: int, count: int) -> Iterator[Picture]:
         yield resize(dive.frame(number / RATE), width, height, cv2.INTER_LINEAR) + noise[number * 29 % 64 :][:height]
 
 
-def _video(path: Path, views: Iterator[Picture], frames: int) -> Path:
+def _video(path: Path, views: Iterator[Pixels], frames: int) -> Path:
     with writing_video(loop := path.with_stem("loop"), RATE) as write:
         for number, view in enumerate(views):
             write(np.ascontiguousarray(view[..., ::-1]), number / RATE)
@@ -87,9 +87,9 @@ def _evaluate(folder: Path, minutes: float) -> Cost:
 
 def _calibrate(folder: Path, scale: float) -> Cost:
     face = np.kron(COLORCHECKER.true.reshape(4, 6, 3) - 0.1, np.pad(np.ones((64, 64)), 8)[..., None]) + 0.1
-    chart, frames = to_picture(face * [0.4, 0.7, 0.65] + [0.03, 0.15, 0.15]), max(2, round(LOOP * scale))
+    chart, frames = to_pixels(face * [0.4, 0.7, 0.65] + [0.03, 0.15, 0.15]), max(2, round(LOOP * scale))
 
-    def held_in_a_hand() -> Iterator[Picture]:
+    def held_in_a_hand() -> Iterator[Pixels]:
         for number, view in enumerate(_views(1920, 1080, frames)):
             top, left = (round(300 + 60 * wave(number / 20)) for wave in (np.sin, np.cos))
             view[top : top + chart.shape[0], left : left + chart.shape[1]] = chart

@@ -13,7 +13,7 @@ from cluie_ros.backends import BACKENDS
 from cluie_ros.backends.base import Backend
 from cluie_ros.backends.cpu import CpuBackend
 from cluie_ros.base.allocator import release_freed_memory
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import UnavailableError
 from cluie_ros.base.system import available_cores
 from cluie_ros.base.timing import Timing, interleave
@@ -21,7 +21,7 @@ from cluie_ros.kernels.native.library import has_integer_products
 from cluie_ros.kernels.native.network import PARTS, Network
 from cluie_ros.tools.bench.floor import PEAK_FLOP, flop_a_pixel, peaks
 from cluie_ros.tools.bench.peers import MATRIX_FLOP, PEERS, Job, matrix_products
-from cluie_ros.water.dive import drawn_pictures
+from cluie_ros.water.dive import drawn_images
 from cluie_ros.weights import Weights, load_weights
 
 ONE_THREAD, FLOOR = "cpu, one thread", "FP32 floor"
@@ -40,7 +40,7 @@ PROFILED_RUNS = 5
 
 @dataclass(frozen=True)
 class NetworkFigures:
-    """Each by the side of the picture."""
+    """Each by the side of the image."""
 
     times: dict[int, dict[str, Timing]]
     shares: dict[int, dict[str, float]]  # of the cpu back end's core time, by part
@@ -49,37 +49,35 @@ class NetworkFigures:
     absent: dict[str, str]  # contender: why
 
 
-def _anatomy(weights: Weights, picture: Picture, threads: int) -> tuple[dict[str, float], float]:
+def _anatomy(weights: Weights, image: Pixels, threads: int) -> tuple[dict[str, float], float]:
     with contextlib.closing(Network(weights, threads)) as network:
         release_freed_memory()
         before = psutil.Process().memory_info().rss
-        network.run(picture)
+        network.run(image)
         grown = psutil.Process().memory_info().rss - before
         seconds = np.zeros((PROFILED_RUNS, len(PARTS)))
         for run in seconds:
-            network.run(picture, run)
+            network.run(image, run)
     typical = np.median(seconds, axis=0)
     return dict(zip(PARTS, (typical / typical.sum()).tolist(), strict=True)), grown / 1e6
 
 
-def _contender(name: str, weights: Weights, picture: Picture, threads: int, stack: contextlib.ExitStack) -> Job:
+def _contender(name: str, weights: Weights, image: Pixels, threads: int, stack: contextlib.ExitStack) -> Job:
     if name in PEERS:
-        return PEERS[name](weights, picture, threads)
+        return PEERS[name](weights, image, threads)
     if name in VARIANTS:
         other, fewer, integers = VARIANTS[name]
-        backend: Backend = CpuBackend(
-            load_weights(other) if other else weights, len(picture), fewer or threads, integers
-        )
+        backend: Backend = CpuBackend(load_weights(other) if other else weights, len(image), fewer or threads, integers)
     else:
-        backend = BACKENDS[name](weights, len(picture), threads)
-    return functools.partial(stack.enter_context(contextlib.closing(backend)).run, picture)
+        backend = BACKENDS[name](weights, len(image), threads)
+    return functools.partial(stack.enter_context(contextlib.closing(backend)).run, image)
 
 
 def measure_network(weights: Weights, sizes: Sequence[int], names: Sequence[str], rounds: int) -> NetworkFigures:
     """`names` are back ends and peers. All sizes are interleaved too, since they are compared with each other."""
     threads, absent = available_cores(), {}
-    pictures = {size: drawn_pictures(size, size)[0] for size in sizes}
-    anatomy = {size: _anatomy(weights, picture, threads) for size, picture in pictures.items()}
+    images = {size: drawn_images(size, size)[0] for size in sizes}
+    anatomy = {size: _anatomy(weights, image, threads) for size, image in images.items()}
     chains, products = peaks(threads), matrix_products(threads)
     jobs = {(0, name): job for name, job in (chains | products).items()}
     with contextlib.ExitStack() as stack:
@@ -89,7 +87,7 @@ def measure_network(weights: Weights, sizes: Sequence[int], names: Sequence[str]
         contenders = dict.fromkeys([*ours, *names])
         for name, size in tqdm([(n, s) for n in contenders for s in sizes], "loading", leave=False, disable=None):
             try:
-                job = _contender(name, weights, pictures[size], threads, stack)
+                job = _contender(name, weights, images[size], threads, stack)
                 job()
                 jobs[size, name] = job
             except UnavailableError as error:

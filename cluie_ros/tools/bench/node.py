@@ -98,7 +98,7 @@ class _Lane:
 
 
 def _start_up(camera: DrawnCamera, parameters: Mapping[str, object]) -> float:
-    """The camera is running already, and shows one picture, so any other that comes back is enhanced."""
+    """The camera is running already, and shows one image, so any other that comes back is enhanced."""
     still = camera.frames[0]
     with contextlib.closing(LoopbackHarness(ENHANCER, parameters)) as harness:
         for image in camera.play(START_TIMEOUT):

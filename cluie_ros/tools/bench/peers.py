@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 
-from cluie_ros.base.arrays import Array, Picture, to_floats
+from cluie_ros.base.arrays import Array, Pixels, to_floats
 from cluie_ros.base.errors import require_module
 from cluie_ros.weights import Weights
 
@@ -30,17 +30,17 @@ def matrix_products(threads: int) -> dict[str, Job]:
     return jobs | {"torch": lambda: torch.mm(torch.from_numpy(a), torch.from_numpy(b), out=torch.from_numpy(out))}
 
 
-def _planes(picture: Picture) -> Array:
-    return np.ascontiguousarray(to_floats(picture).transpose(2, 0, 1)[None])
+def _planes(image: Pixels) -> Array:
+    return np.ascontiguousarray(to_floats(image).transpose(2, 0, 1)[None])
 
 
-def _torch(weights: Weights, picture: Picture, threads: int, compiled: bool) -> Job:
+def _torch(weights: Weights, pixels: Pixels, threads: int, compiled: bool) -> Job:
     """With our own kernels for the scan, the reorder and DMLP, which makes it a harder peer than `reference`."""
     torch: Any = require_module("torch", "pip install torch")
     from cluie_ros.model import Cluie, ops
 
     torch.set_num_threads(threads)
-    network, image = Cluie.from_weights(weights).requires_grad_(False), torch.from_numpy(_planes(picture))
+    network, image = Cluie.from_weights(weights).requires_grad_(False), torch.from_numpy(_planes(pixels))
     if not compiled:
         return functools.partial(network, image)
     opaque = {name: torch.compiler.disable(getattr(ops, name)) for name in ("wkv", "reorder", "dmlp")}
@@ -55,30 +55,30 @@ def _torch(weights: Weights, picture: Picture, threads: int, compiled: bool) -> 
     return run
 
 
-def _portable(weights: Weights, picture: Picture) -> bytes:
+def _portable(weights: Weights, image: Pixels) -> bytes:
     require_module("onnx", "pip install onnx")
     from cluie_ros.export.network import export_network
 
-    return bytes(export_network(weights, len(picture), len(picture), "fp32", portable=True).SerializeToString())
+    return bytes(export_network(weights, len(image), len(image), "fp32", portable=True).SerializeToString())
 
 
-def _onnx_runtime(weights: Weights, picture: Picture, threads: int) -> Job:
+def _onnx_runtime(weights: Weights, image: Pixels, threads: int) -> Job:
     runtime = require_module("onnxruntime", "pip install onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    session = runtime.InferenceSession(_portable(weights, picture), options, providers=["CPUExecutionProvider"])
-    return functools.partial(session.run, None, {"image": _planes(picture)})
+    session = runtime.InferenceSession(_portable(weights, image), options, providers=["CPUExecutionProvider"])
+    return functools.partial(session.run, None, {"image": _planes(image)})
 
 
-def _openvino(weights: Weights, picture: Picture, threads: int) -> Job:
+def _openvino(weights: Weights, image: Pixels, threads: int) -> Job:
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # or importing it reports home
     core = require_module("openvino", "pip install openvino").Core()
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
-    compiled = core.compile_model(core.read_model(_portable(weights, picture)), "CPU", settings)
-    return functools.partial(compiled.create_infer_request().infer, [_planes(picture)])
+    compiled = core.compile_model(core.read_model(_portable(weights, image)), "CPU", settings)
+    return functools.partial(compiled.create_infer_request().infer, [_planes(image)])
 
 
-PEERS: dict[str, Callable[[Weights, Picture, int], Job]] = {
+PEERS: dict[str, Callable[[Weights, Pixels, int], Job]] = {
     "torch": functools.partial(_torch, compiled=False),
     "torch.compile": functools.partial(_torch, compiled=True),
     "onnxruntime": _onnx_runtime,

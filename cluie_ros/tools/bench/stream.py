@@ -36,7 +36,7 @@ VISIT = 2.0  # seconds that a viewer stays, and that the page is then left alone
 class Showing:
     sent: int
     shown: int
-    delay: Timing  # from the camera's first datagram to the viewer's decoded picture
+    delay: Timing  # from the camera's first datagram to the viewer's decoded image
     megabytes: float
     cores: float  # processor seconds for each second of video, with its worker's
 

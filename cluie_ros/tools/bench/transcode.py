@@ -33,9 +33,9 @@ def measure_transcode(options: Mapping[str, str], rounds: int, frame: str = "108
 
         def bare() -> None:
             with contextlib.closing(VideoReader(source, 30)) as reader, writing_video(target, 30) as write:
-                for time, picture in reader.pictures():
-                    if not isinstance(picture, FrameError):
-                        write(picture, time)
+                for time, image in reader.images():
+                    if not isinstance(image, FrameError):
+                        write(image, time)
 
         def ours(contrast: float | None) -> None:
             playback, replay = Playback(Window(), planar=True), Replay(enhancer, controls=Controls(contrast=contrast))

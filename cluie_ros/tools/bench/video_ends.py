@@ -39,9 +39,9 @@ def film(width: int, height: int) -> list[bytes]:
         pixels = dive.frame(min(number, FRAMES - number) / RATE)
         bits = number >> np.arange(BITS) & 1
         pixels[: 2 * BAR, : BITS * BAR] = 255 * np.kron([bits, 1 - bits], np.ones((BAR, BAR)))[..., None]
-        picture = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv420p")
-        picture.pts = number
-        packets += [bytes(packet) for packet in encoder.encode(picture)]
+        image = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv420p")
+        image.pts = number
+        packets += [bytes(packet) for packet in encoder.encode(image)]
     return packets
 
 
@@ -76,8 +76,8 @@ class Ends:
 
     def _show(self, frame: EncodedFrame) -> None:
         with contextlib.suppress(self._av.FFmpegError):
-            for picture in self._decoder.decode(self._av.Packet(frame.data)):
-                upper, lower = views_of(picture)[0][BAR // 2 : 2 * BAR : BAR, BAR // 2 : BITS * BAR : BAR]
+            for image in self._decoder.decode(self._av.Packet(frame.data)):
+                upper, lower = views_of(image)[0][BAR // 2 : 2 * BAR : BAR, BAR // 2 : BITS * BAR : BAR]
                 if sent_at := self._sent_at.pop(int((upper > lower) @ (1 << np.arange(BITS))), None):
                     self._delays.append(time.monotonic() - sent_at)
 

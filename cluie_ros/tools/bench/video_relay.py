@@ -20,8 +20,8 @@ def main(source_url: str, destination: str) -> None:
     decoder.thread_type = "SLICE"
 
     def relay(frame: EncodedFrame) -> None:
-        for picture in decoder.decode(av.Packet(frame.data)):
-            encoder.encode(picture, (usual_space(picture.height, picture.width), LIMITED))
+        for image in decoder.decode(av.Packet(frame.data)):
+            encoder.encode(image, (usual_space(image.height, image.width), LIMITED))
 
     source.start(relay)
     source.ended.wait()

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import CluieError
 from cluie_ros.base.frame import Frame
+from cluie_ros.io.image_files.views import fit_width, side_by_side
 from cluie_ros.io.messages import DecodedImage, Header
-from cluie_ros.io.picture_files.views import fit_width, side_by_side
 from cluie_ros.io.recordings.base import Window
 from cluie_ros.io.recordings.files import VideoRecording
 from cluie_ros.io.recordings.pacing import paced
@@ -41,7 +41,7 @@ class _Shelf(Sink):
     """Stands where the node's publishers would."""
 
     def __init__(self) -> None:
-        self.ready: queue.Queue[tuple[float, Picture, Picture]] = queue.Queue(BACKLOG_LIMIT)
+        self.ready: queue.Queue[tuple[float, Pixels, Pixels]] = queue.Queue(BACKLOG_LIMIT)
 
     def publish(self, result: FrameResult) -> None:
         both = (frame.packed() for frame in (result.raw, result.enhanced()))

@@ -12,8 +12,8 @@ from sensor_msgs.msg import Image
 from tqdm import tqdm
 
 from cluie_ros.base.frame import Frame
+from cluie_ros.io.image_files.views import fit_width, side_by_side
 from cluie_ros.io.messages import header_of
-from cluie_ros.io.picture_files.views import fit_width, side_by_side
 from cluie_ros.io.video_files.videos import writing_video
 from cluie_ros.loopback.child import Child, ros_arguments
 from cluie_ros.loopback.environment import private_graph

@@ -95,4 +95,4 @@ def check(setup: Setup) -> Iterator[Finding]:
             yield from (_listen(probe, offer, setup.seconds) for offer in chosen)
         else:
             fix = f"the cameras are {', '.join(cameras)}" if cameras else "start the camera, and check ROS_DOMAIN_ID"
-            yield Finding("FAILED" if wanted else "warning", f"nothing publishes {wanted or 'pictures'}; {fix}")
+            yield Finding("FAILED" if wanted else "warning", f"nothing publishes {wanted or 'images'}; {fix}")

@@ -1,11 +1,11 @@
-"""The weights, and one picture through the back end that would run them."""
+"""The weights, and one image through the back end that would run them."""
 
 import contextlib
 from collections.abc import Iterator
 
 from cluie_ros.backends import BACKENDS, open_first
 from cluie_ros.tools.doctor.finding import Finding, Setup
-from cluie_ros.water.dive import drawn_pictures
+from cluie_ros.water.dive import drawn_images
 from cluie_ros.weights import describe_weights, load_weights, weights_path
 
 
@@ -17,5 +17,5 @@ def check(setup: Setup) -> Iterator[Finding]:
     opened = open_first(list(BACKENDS) if setup.backend == "auto" else [setup.backend], weights, setup.size or "auto")
     with contextlib.closing(opened.backend) as backend:
         assert opened.size is not None
-        backend.run(drawn_pictures(opened.size, opened.size)[0])
-    yield Finding("ok", f"a picture went through back end {backend.name} ({backend.detail}) at size {opened.size}")
+        backend.run(drawn_images(opened.size, opened.size)[0])
+    yield Finding("ok", f"an image went through back end {backend.name} ({backend.detail}) at size {opened.size}")

@@ -1,5 +1,5 @@
 # The second part of the `research` weights' recipe; it starts from the result of `shipped`, given with --init.
-# Every step holds a picture at 256x256, and none is cropped: an enlarged crop is softer than what a camera gives.
+# Every step holds an image at 256x256, and none is cropped: an enlarged crop is softer than what a camera gives.
 optimizer: muon
 muon_gain: 4
 weight_decay: 0.03

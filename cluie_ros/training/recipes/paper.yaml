@@ -1,5 +1,5 @@
 # The paper's recipe. It names no loss, optimiser, schedule shape or crop: we take L1, AdamW with no
-# weight decay, a cosine, and whole pictures resized to 256x256 and mirrored at random.
+# weight decay, a cosine, and whole images resized to 256x256 and mirrored at random.
 seed: 42
 optimizer: adamw
 loss: l1

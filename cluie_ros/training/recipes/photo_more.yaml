@@ -1,5 +1,5 @@
 # The second part of the `photo` weights' recipe; it starts from the result of `photo`, given with --init.
-# Colour is learnt on many small pictures, and detail on whole ones as the rate falls.
+# Colour is learnt on many small images, and detail on whole ones as the rate falls.
 network: {levels: {}}
 optimizer: muon
 muon_gain: 4

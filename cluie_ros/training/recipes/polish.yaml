@@ -1,5 +1,5 @@
 # The fourth part of the `research` weights' recipe; it starts from the result of `research`, given with --init.
-# It has fewer simulated pairs, and every step holds a picture beside its twin with a fitting.
+# It has fewer simulated pairs, and every step holds an image beside its twin with a fitting.
 network: {levels: fenced}
 optimizer: muon
 muon_gain: 4

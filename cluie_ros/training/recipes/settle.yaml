@@ -1,5 +1,5 @@
 # The last part of the `research` weights' recipe; it starts from the result of `polish`, given with --init.
-# It sees larger pictures, and half of every step goes to twins with and without a fitting.
+# It sees larger images, and half of every step goes to twins with and without a fitting.
 network: {levels: fenced}
 optimizer: muon
 muon_gain: 4

@@ -1,5 +1,5 @@
 # The first part of the `research` weights' recipe, made for two CPU cores; `finish` is next. Colour is learnt on
-# small pictures, which are cheap; the later stages carry it to the sizes that are used and add detail.
+# small images, which are cheap; the later stages carry it to the sizes that are used and add detail.
 network:
   levels: {}
 optimizer: muon

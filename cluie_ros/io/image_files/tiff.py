@@ -16,12 +16,12 @@ from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files import spaces
-from cluie_ros.io.picture_files.directories import FIRST_LINK, add_tags
-from cluie_ros.io.picture_files.inventory import tiff_inventory
-from cluie_ros.io.picture_files.metadata import ICC, XMP, descriptive_tags, metadata
-from cluie_ros.io.picture_files.page import Page, as_stored, split_alpha, upright
-from cluie_ros.io.picture_files.records import TIFF_TAG
+from cluie_ros.io.image_files import spaces
+from cluie_ros.io.image_files.directories import FIRST_LINK, add_tags
+from cluie_ros.io.image_files.inventory import tiff_inventory
+from cluie_ros.io.image_files.metadata import ICC, XMP, descriptive_tags, metadata
+from cluie_ros.io.image_files.page import Page, as_stored, split_alpha, upright
+from cluie_ros.io.image_files.records import TIFF_TAG
 
 SUFFIXES = (".tif", ".tiff")
 OVERVIEW, MASK = 1, 4  # bits of a directory's kind
@@ -55,7 +55,7 @@ def opened(path: Path) -> Iterator[Any]:
     except Exception as error:
         if "imagecodecs" in str(error):
             raise FrameError("its compression needs one more package; run `pip install imagecodecs`") from error
-        raise FrameError("the compressed picture is damaged or cut short") from error
+        raise FrameError("the compressed image is damaged or cut short") from error
 
 
 def is_whole(tiff: Any) -> bool:
@@ -159,7 +159,7 @@ def read_pages(path: Path) -> list[Page]:
             if pixels > MAX_PAGE_PIXELS:
                 raise FrameError(f"its pages are past the limit of {MAX_PAGE_PIXELS:,} pixels in all; split it")
         if not is_whole(tiff):
-            raise FrameError("the compressed picture is damaged or cut short")
+            raise FrameError("the compressed image is damaged or cut short")
         for directory in tiff.pages:
             kind, shape = (
                 directory.subfiletype & (OVERVIEW | MASK) if pages else 0,

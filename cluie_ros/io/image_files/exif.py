@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 from PIL.TiffImagePlugin import IFDRational
 
-from cluie_ros.io.picture_files.directories import FIRST_LINK, add_tags
+from cluie_ros.io.image_files.directories import FIRST_LINK, add_tags
 from cluie_ros.io.telemetry import Reading
 
 MARK = b"Exif\0\0"

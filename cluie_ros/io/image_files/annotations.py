@@ -12,8 +12,8 @@ from PIL import Image
 
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import FrameError
-from cluie_ros.io.picture_files import tiff
-from cluie_ros.io.picture_files.photographs import read_pages
+from cluie_ros.io.image_files import tiff
+from cluie_ros.io.image_files.photographs import read_pages
 
 _WORD = r"(mask|label|annotation|seg|segmentation|depth|disparity|normal_?map|panoptic|stuff|gt)s?"
 _NAMED = re.compile(rf"(?i)(^|[^a-z]){_WORD}(_?maps?|class|object|fine|coarse|ids)*($|[^a-z])")

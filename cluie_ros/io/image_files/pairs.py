@@ -1,14 +1,14 @@
-"""Finds pictures and their references in folders laid out as the public data sets are."""
+"""Finds images and their references in folders laid out as the public data sets are."""
 
 import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.pixels import resize_area
-from cluie_ros.io.picture_files.pictures import list_pictures, read_picture
+from cluie_ros.io.image_files.images import list_images, read_image
 
 LAYOUTS = (  # (inputs, references), in any letter case
     ("input", "reference"),
@@ -28,12 +28,12 @@ class Pair:
     raw: Path
     reference: Path
 
-    def read(self) -> tuple[Picture, Picture]:
+    def read(self) -> tuple[Pixels, Pixels]:
         """At the smaller one's size, since a graded copy is often exported smaller."""
-        raw, reference = read_picture(self.raw), read_picture(self.reference)
-        raw_aspect, reference_aspect = (picture.shape[1] / picture.shape[0] for picture in (raw, reference))
+        raw, reference = read_image(self.raw), read_image(self.reference)
+        raw_aspect, reference_aspect = (image.shape[1] / image.shape[0] for image in (raw, reference))
         if not math.isclose(raw_aspect, reference_aspect, rel_tol=ASPECT_TOLERANCE):
-            sizes = [f"{picture.shape[1]}x{picture.shape[0]}" for picture in (raw, reference)]
+            sizes = [f"{image.shape[1]}x{image.shape[0]}" for image in (raw, reference)]
             raise FrameError(
                 f"{self.raw} is {sizes[0]}, but {self.reference} is {sizes[1]}, so one is cropped or turned"
             )
@@ -55,7 +55,7 @@ def match(inputs: Path, references: Path, problems: list[str]) -> list[Pair]:
     """Pairs files of the same name, whatever their suffix; the rest are added to `problems`."""
     sides: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     for side, folder in enumerate((inputs, references)):
-        for path in list_pictures(folder):
+        for path in list_images(folder):
             sides[path.stem][side].append(path)
     pairs = []
     for raws, matches in sides.values():

@@ -11,9 +11,9 @@ import numpy as np
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import FrameError
 from cluie_ros.base.limits import MAX_PIXELS, MAX_SIDE
-from cluie_ros.io.picture_files import tiff
-from cluie_ros.io.picture_files.page import Page, split_alpha
-from cluie_ros.io.picture_files.pictures import named_in_errors
+from cluie_ros.io.image_files import tiff
+from cluie_ros.io.image_files.images import named_in_errors
+from cluie_ros.io.image_files.page import Page, split_alpha
 
 MAX_MOSAIC_SIDE = 100_000
 BAND_ROWS = 256  # and the side of the tiles that are written
@@ -92,7 +92,7 @@ class Mosaic:
         if max(self.shape) > MAX_MOSAIC_SIDE:
             raise FrameError(f"it is {self.shape[1]}x{self.shape[0]}, past the limit of {MAX_MOSAIC_SIDE:,} a side")
         if not tiff.is_whole(opened):
-            raise FrameError("the compressed picture is damaged or cut short")
+            raise FrameError("the compressed image is damaged or cut short")
         self._mask = next((each for each in others if each.subfiletype == tiff.MASK and each.shape == self.shape), None)
         corner = np.zeros((1, 1, self._directory.samplesperpixel), self._directory.dtype)
         self.model = tiff.described(opened, self._directory, tiff.as_shown(corner, self._directory))

@@ -1,4 +1,4 @@
-"""Decodes and writes still pictures."""
+"""Decodes and writes still images."""
 
 import contextlib
 import io
@@ -14,11 +14,11 @@ import numpy as np
 from PIL import Image
 
 from cluie_ros.base import atomic
-from cluie_ros.base.arrays import Array, Picture
+from cluie_ros.base.arrays import Array, Pixels
 from cluie_ros.base.errors import CluieError, FrameError
 from cluie_ros.base.limits import MAX_PIXELS, check_frame_size
 from cluie_ros.base.pixels import swap_red_blue
-from cluie_ros.io.picture_files.records import TIFF_TAG, with_record
+from cluie_ros.io.image_files.records import TIFF_TAG, with_record
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ def open_header(data: bytes | memoryview) -> Image.Image:
             warnings.simplefilter("ignore")
             header = Image.open(io.BytesIO(data), formats=FORMATS)
     except Image.DecompressionBombError as error:
-        raise FrameError(f"the picture claims more than the limit of {MAX_PIXELS:,} pixels; scale it down") from error
+        raise FrameError(f"the image claims more than the limit of {MAX_PIXELS:,} pixels; scale it down") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise FrameError(f"the data ({len(data)} bytes) is not {', '.join(FORMATS[:-1])} or {FORMATS[-1]}") from error
     check_frame_size(*header.size)
@@ -53,7 +53,7 @@ def decode(data: bytes | memoryview, flags: int) -> Array:
     except (cv2.error, OSError):
         decoded = None
     if decoded is None:
-        raise FrameError("the compressed picture is damaged or cut short")
+        raise FrameError("the compressed image is damaged or cut short")
     return decoded
 
 
@@ -79,13 +79,13 @@ def _read(path: Path, flags: int) -> Array:
     return read_file(path, lambda data: decode(data, flags))
 
 
-def read_picture(path: Path) -> Picture:
+def read_image(path: Path) -> Pixels:
     """8-bit RGB, turned upright as its EXIF data says."""
     return swap_red_blue(_read(path, cv2.IMREAD_COLOR))
 
 
 def read_alpha(path: Path) -> Array | None:
-    """The picture's 8-bit transparency, if it has any."""
+    """The image's 8-bit transparency, if it has any."""
     if path.suffix.lower() in (".jpg", ".jpeg"):
         return None
     stored = _read(path, cv2.IMREAD_UNCHANGED)
@@ -96,10 +96,10 @@ def read_alpha(path: Path) -> Array | None:
 
 def check_suffix(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
-        raise CluieError(f"can't write a picture named {path.name}; end its name in one of {', '.join(SUFFIXES)}")
+        raise CluieError(f"can't write an image named {path.name}; end its name in one of {', '.join(SUFFIXES)}")
 
 
-def write_picture(path: Path, rgb: Picture, alpha: Array | None = None, record: str = "") -> None:
+def write_image(path: Path, rgb: Pixels, alpha: Array | None = None, record: str = "") -> None:
     check_suffix(path)
     suffix, stored = path.suffix.lower(), swap_red_blue(rgb)
     if alpha is not None and alpha.shape == rgb.shape[:2] and suffix in (".png", ".webp", ".tif", ".tiff"):
@@ -111,11 +111,11 @@ def write_picture(path: Path, rgb: Picture, alpha: Array | None = None, record: 
         return
     done, encoded = cv2.imencode(suffix, stored)
     if not done:
-        raise CluieError(f"a {rgb.shape[1]}x{rgb.shape[0]} picture doesn't fit the {suffix} format; use .png")
+        raise CluieError(f"a {rgb.shape[1]}x{rgb.shape[0]} image doesn't fit the {suffix} format; use .png")
     atomic.write_bytes(path, with_record(encoded.tobytes(), suffix, record))
 
 
-def list_pictures(folder: Path, recursive: bool = False) -> list[Path]:
+def list_images(folder: Path, recursive: bool = False) -> list[Path]:
     return [path for path in list_files(folder, recursive) if path.suffix.lower() in SUFFIXES and path.is_file()]
 
 

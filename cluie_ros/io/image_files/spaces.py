@@ -11,7 +11,7 @@ from PIL import Image, ImageCms
 
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.colour_space import FROM_XYZ, WHITE, ColourSpace, Curve, to_light
-from cluie_ros.io.picture_files.page import Page
+from cluie_ros.io.image_files.page import Page
 
 NEAR_SRGB = 1.9, 2.45  # gammas that need no conversion; FFmpeg gives stills from ordinary video 1.96
 SAME_PRIMARIES = 0.03  # the largest term by which their matrix may differ from the identity

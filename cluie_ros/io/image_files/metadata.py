@@ -6,9 +6,9 @@ from typing import Any
 from PIL import Image
 
 from cluie_ros.base.provenance import OPENING
-from cluie_ros.io.picture_files.exif import EXIF, GPS, INTEROPERABILITY
-from cluie_ros.io.picture_files.records import TIFF_TAG
-from cluie_ros.io.picture_files.upkeep import fresh_resources
+from cluie_ros.io.image_files.exif import EXIF, GPS, INTEROPERABILITY
+from cluie_ros.io.image_files.records import TIFF_TAG
+from cluie_ros.io.image_files.upkeep import fresh_resources
 
 # TIFF's and EXIF's numbers.
 ORIENTATION, XMP, ICC = 274, 700, 34675

@@ -1,4 +1,4 @@
-"""Lists what a picture's file holds beside its pixels, so that an output can be compared with its input."""
+"""Lists what an image's file holds beside its pixels, so that an output can be compared with its input."""
 
 import re
 import struct
@@ -7,7 +7,7 @@ from typing import Any
 
 from cluie_ros.base.provenance import FIELD, OPENING
 
-TRAILER = "data after the picture"
+TRAILER = "data after the image"
 
 _JPEG_NAMES = {  # by how a segment begins; an empty name is for what only says how the pixels are stored
     b"JFIF\0": "",
@@ -17,7 +17,7 @@ _JPEG_NAMES = {  # by how a segment begins; an empty name is for what only says 
     b"http://ns.adobe.com/xmp/extension/": "extended XMP",
     b"ICC_PROFILE": "the colour profile",
     b"Photoshop": "IPTC",
-    b"MPF": "",  # it points at the data after the picture
+    b"MPF": "",  # it points at the data after the image
 }
 _CHUNK_NAMES = {
     **dict.fromkeys((b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"hIST", b"sBIT", b"pHYs", b"tIME"), ""),
@@ -32,7 +32,7 @@ _TEXT_NAMES = {"XML:com.adobe.xmp": "XMP", "Raw profile type exif": "EXIF", FIEL
 TIFF_NAMES = {
     700: "XMP",
     34675: "the colour profile",
-    330: "pictures in sub-directories",
+    330: "images in sub-directories",
     **dict.fromkeys((33550, 33922, 34264, 34735), "georeferencing"),
     42113: "the no-data value",
 }
@@ -40,7 +40,7 @@ _COMMENT = 0xFE
 
 
 def jpeg_segments(data: bytes) -> Iterator[tuple[str, bytes]]:
-    """Those that describe the picture, each whole and with its name, and then whatever follows the picture."""
+    """Those that describe the image, each whole and with its name, and then whatever follows the image."""
     at = 2
     while (found := re.compile(rb"\xff([^\0\xff\xd0-\xd8])").search(data, at)) and (kind := found[1][0]) != 0xD9:
         at = found.end() + int.from_bytes(data[found.end() : found.end() + 2], "big")

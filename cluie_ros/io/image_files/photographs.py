@@ -1,4 +1,4 @@
-"""Still pictures with all that goes with them: depth, transparency, pages, EXIF, XMP and the colour profile."""
+"""Still images with all that goes with them: depth, transparency, pages, EXIF, XMP and the colour profile."""
 
 import contextlib
 import io
@@ -16,20 +16,20 @@ from PIL import Image, PngImagePlugin
 from cluie_ros.base import atomic
 from cluie_ros.base.arrays import Array
 from cluie_ros.base.errors import FrameError
-from cluie_ros.io.picture_files import spaces, tiff
-from cluie_ros.io.picture_files.exif import placed
-from cluie_ros.io.picture_files.inventory import TIFF_NAMES, inventory, jpeg_segments, png_chunks
-from cluie_ros.io.picture_files.metadata import XMP_MARK, metadata
-from cluie_ros.io.picture_files.page import Page, as_stored, split_alpha, upright
-from cluie_ros.io.picture_files.pictures import check_suffix, decode, named_in_errors, open_header, read_file
-from cluie_ros.io.picture_files.records import PNG_HEADER, with_record
-from cluie_ros.io.picture_files.upkeep import fresh_resources, fresh_xmp, with_thumbnail
+from cluie_ros.io.image_files import spaces, tiff
+from cluie_ros.io.image_files.exif import placed
+from cluie_ros.io.image_files.images import check_suffix, decode, named_in_errors, open_header, read_file
+from cluie_ros.io.image_files.inventory import TIFF_NAMES, inventory, jpeg_segments, png_chunks
+from cluie_ros.io.image_files.metadata import XMP_MARK, metadata
+from cluie_ros.io.image_files.page import Page, as_stored, split_alpha, upright
+from cluie_ros.io.image_files.records import PNG_HEADER, with_record
+from cluie_ros.io.image_files.upkeep import fresh_resources, fresh_xmp, with_thumbnail
 from cluie_ros.io.telemetry import Reading
 
 _PNG_RANGES = (b"sBIT", b"sRGB", b"gAMA", b"cICP")
 _CARRIED = ("extended XMP", "IPTC", "a comment", "its gamma and primaries")  # and PNG's texts
 _IN_METADATA = ("EXIF", "XMP", "the colour profile")
-_NOT_IN_TIFF = "pictures in sub-directories"
+_NOT_IN_TIFF = "images in sub-directories"
 HOLDS = {  # suffix: what such a file can hold
     **dict.fromkeys((".jpg", ".jpeg"), frozenset({"metadata"})),
     **dict.fromkeys(
@@ -88,7 +88,7 @@ def _page(image: Any, data: bytes) -> Page:
     if image.mode == "CMYK":
         known |= {"profile": b"", "unread": "CMYK, which becomes RGB"}
     if getattr(image, "n_frames", 1) > 1:
-        known["unread"] = f"{image.n_frames - 1} more pictures"
+        known["unread"] = f"{image.n_frames - 1} more images"
     if samples.dtype == np.uint16:
         known["declared_bits"] = _declared_bits(kind, data, chunks, bool(known["profile"]))
     space = spaces.of_profile(known["profile"], samples.shape[2] < 3) if known["profile"] else spaces.of_png(chunks)
@@ -103,7 +103,7 @@ def _pages(data: bytes) -> list[Page]:
     except FrameError:
         raise
     except (OSError, ValueError, SyntaxError, TypeError, KeyError, IndexError, EOFError, cv2.error) as error:
-        raise FrameError("the compressed picture is damaged or cut short") from error
+        raise FrameError("the compressed image is damaged or cut short") from error
 
 
 def has_deep_samples(path: Path) -> bool:
@@ -129,8 +129,8 @@ def read_pages(path: Path, name: str = "") -> list[Page]:
 
 def _saved(samples: Array, kind: str, page: Page, **options: Any) -> bytes:
     known = {"exif": page.exif, "icc_profile": page.profile, "dpi": page.dpi}
-    picture, file = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples), io.BytesIO()
-    picture.save(file, kind, **{name: value for name, value in known.items() if value}, **options)
+    image, file = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples), io.BytesIO()
+    image.save(file, kind, **{name: value for name, value in known.items() if value}, **options)
     return file.getvalue()
 
 
@@ -210,7 +210,7 @@ def write_pages(
     try:
         data, kept = _file(pages, suffix, record, reading)
     except (OSError, ValueError, OverflowError, TypeError, struct.error, cv2.error) as error:
-        raise FrameError(f"can't write {path}: the picture doesn't fit that format ({error}); use .png") from error
+        raise FrameError(f"can't write {path}: the image doesn't fit that format ({error}); use .png") from error
     atomic.write_bytes(path, data, may_replace)
     missing = [what for what, there in had.items() if there and what not in holds]
     missing += [what for what in first.inventory if what not in (*kept, *_IN_METADATA)]

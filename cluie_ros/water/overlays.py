@@ -62,7 +62,7 @@ def _near_thing(side: int, rng: Generator) -> Fitting:
 KINDS, CHANCES = (_text, _bars, _arm, _jaws, _near_thing), (0.15, 0.15, 0.28, 0.14, 0.28)
 
 
-def draw_fitting(side: int, rng: Generator) -> Fitting:
+def draw_overlay(side: int, rng: Generator) -> Fitting:
     kind = KINDS[rng.choice(len(KINDS), p=CHANCES)]
     cover, colour = kind(side, rng)
     if kind not in (_text, _bars) and rng.random() < 0.6:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.console.progress import progress
 from cluie_ros.base.errors import FrameError
+from cluie_ros.io.image_files.mosaic import is_mosaic, overview
+from cluie_ros.io.image_files.photographs import has_deep_samples, read_pages
+from cluie_ros.io.image_files.spaces import in_working_space
+from cluie_ros.io.image_files.tiff import fills_16_bits
 from cluie_ros.io.messages.samples import BitDepth, filled_bits, to_frame, used_bits
-from cluie_ros.io.picture_files.mosaic import is_mosaic, overview
-from cluie_ros.io.picture_files.photographs import has_deep_samples, read_pages
-from cluie_ros.io.picture_files.spaces import in_working_space
-from cluie_ros.io.picture_files.tiff import fills_16_bits
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def common_bit_depth(files: Sequence[Path]) -> int:
     """For the 16-bit files that declare none, from all of them. 0 if there is no such file."""
     used = None
-    for file in progress(list(filter(has_deep_samples, files)), "judging the bit depth", unit="picture"):
+    for file in progress(list(filter(has_deep_samples, files)), "judging the bit depth", unit="image"):
         if (used or 0) >> 14 or fills_16_bits(file):
             return 16
         with contextlib.suppress(FrameError):  # it is named when its turn comes
@@ -35,7 +35,7 @@ def common_bit_depth(files: Sequence[Path]) -> int:
     return depth
 
 
-def read_rgb(file: Path, bit_depth: int = 0) -> Picture:
+def read_rgb(file: Path, bit_depth: int = 0) -> Pixels:
     """In the working space. `bit_depth` is for a file that declares none."""
     page = in_working_space(read_pages(file)[0])
     return to_frame(page.samples, "rgb", BitDepth(page.declared_bits or bit_depth)).rgb()

@@ -1,4 +1,4 @@
-"""One picture of a file, with all that goes with it."""
+"""One image of a file, with all that goes with it."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from cluie_ros.base.colour_space import ColourSpace
 class Page:
     samples: Array  # upright, (H, W, 1 or 3): grey or RGB, in uint8, uint16 or floats
     alpha: Array | None = None  # (H, W), of the same type
-    orientation: int = 1  # EXIF's, of the stored picture
+    orientation: int = 1  # EXIF's, of the stored image
     exif: bytes = b""
     xmp: bytes = b""
     profile: bytes = b""
@@ -25,7 +25,7 @@ class Page:
     blocks: tuple[bytes, ...] = ()  # JPEG's segments or PNG's chunks, for a file of the same format
     inventory: tuple[str, ...] = ()
     tile: tuple[int, int] | None = None  # a TIFF's height and width of one
-    # A GeoTIFF's: its mask, true where there is a picture; the value that stands for none; its overviews' shapes.
+    # A GeoTIFF's: its mask, true where there is an image; the value that stands for none; its overviews' shapes.
     valid: Array | None = None
     no_data: float | None = None
     overviews: tuple[tuple[int, int], ...] = ()
@@ -37,7 +37,7 @@ class Page:
 
     @property
     def empty(self) -> Array | None:
-        """True where the file says that there is no picture, if it says so anywhere."""
+        """True where the file says that there is no image, if it says so anywhere."""
         if all(mark is None for mark in (self.valid, self.no_data, self.alpha)) and self.samples.dtype.kind != "f":
             return None
         empty = np.zeros(self.samples.shape[:2], bool) if self.valid is None else ~self.valid
@@ -50,7 +50,7 @@ class Page:
         return empty if empty.any() else None
 
     def showing(self, samples: Array, peak: int) -> "Page":
-        """With new samples, of which none has come to mean that there is no picture."""
+        """With new samples, of which none has come to mean that there is no image."""
         if self.no_data is not None:
             beside = self.no_data + (1 if self.no_data < peak else -1)
             samples = np.where((samples == self.no_data) & (self.samples != self.no_data), beside, samples)

@@ -8,9 +8,9 @@ from typing import Any
 from PIL import Image
 
 from cluie_ros.base import atomic
-from cluie_ros.base.arrays import Picture
-from cluie_ros.io.picture_files.exif import dated_exif, placed
-from cluie_ros.io.picture_files.records import with_record
+from cluie_ros.base.arrays import Pixels
+from cluie_ros.io.image_files.exif import dated_exif, placed
+from cluie_ros.io.image_files.records import with_record
 from cluie_ros.io.telemetry import Reading
 
 
@@ -22,7 +22,7 @@ def dated(when: datetime.datetime, milliseconds: bool = False) -> str:
 
 def write_still(
     path: Path,
-    rgb: Picture,
+    rgb: Pixels,
     record: str,
     when: datetime.datetime | None,
     aspect: float,

@@ -1,4 +1,4 @@
-"""Keeps a picture's metadata true of its new pixels: no old thumbnail, and no pointer to what is gone."""
+"""Keeps an image's metadata true of its new pixels: no old thumbnail, and no pointer to what is gone."""
 
 import io
 import re
@@ -7,16 +7,16 @@ from collections.abc import Callable
 
 from PIL import Image
 
-from cluie_ros.base.arrays import Picture
+from cluie_ros.base.arrays import Pixels
 
 _EXIF_MARK, _LONGEST_EXIF = b"Exif\0\0", 64000  # a JPEG holds 65,533 bytes, and GPS tags may follow
 _THUMBNAIL_AT, _THUMBNAIL_BYTES, _THUMBNAIL_SIDE = 513, 514, 160
 _PHOTOSHOP_THUMBNAILS = (0x0409, 0x040C)
-# XMP's copies of the old picture, and its pointers to a phone's clip or gain map after the picture.
+# XMP's copies of the old image, and its pointers to a phone's clip or gain map after the image.
 _STALE_XMP = rb"xmp:Thumbnails|xap:Thumbnails|G?Container:Directory|G?Camera:(?:MotionPhoto|MicroVideo)\w*|hdrgm:\w+"
 
 
-def with_thumbnail(exif: bytes, stored: Callable[[], Picture]) -> bytes:
+def with_thumbnail(exif: bytes, stored: Callable[[], Pixels]) -> bytes:
     """The block, with a thumbnail of `stored` in the place of any that it had. Nothing else in it moves."""
     tiff = bytearray(exif.removeprefix(_EXIF_MARK))
     order = "<" if tiff[:2] == b"II" else ">"
