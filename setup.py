@@ -101,7 +101,7 @@ setup(
         "numpy>=1.21.2",
         "opencv-python-headless>=4.5.4.58",
         "av>=14.2",
-        "imagecodecs",  # for TIFF's LZW and JPEG
+        "imagecodecs>=2022.2.22",  # for TIFF's LZW and JPEG
         "pillow>=9",
         "psutil>=5.9",
         "pyyaml>=6",
@@ -111,8 +111,8 @@ setup(
     extras_require={
         # Reading a bag that was cut short takes the internals of rosbags and mcap, so those two have upper bounds.
         "bags": ["rosbags>=0.10.10,<0.12", "mcap>=1.6,<2", "zstandard>=0.19", "jinja2>=3", "scikit-image>=0.19"],
-        "score": ["scikit-image>=0.19"],
         "telemetry": ["pymavlink>=2.4.30"],
+        "score": ["scikit-image>=0.19"],
         "learned": ["pyiqa"],
         "train": ["torch>=2.4", "safetensors", "matplotlib>=3.5"],
         "export": ["onnx>=1.14"],

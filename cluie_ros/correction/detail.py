@@ -17,7 +17,7 @@ DEFAULT_CONTRAST = 0.5
 FULL_HD_PIXELS, MOST_SHIFT = 1920 * 1080, 2  # a larger frame's bands are coarser, by up to so many octaves
 
 # At the default contrast, for each band from the finest. Amplitudes are mean sizes, in 8-bit levels.
-WANTED = np.array([7.0, 11, 12, 10])
+WANTED = np.array([7.0, 11, 12, 8])
 MOST_GAIN = np.array([14.0, 26, 26, 22])
 LOUDEST_NOISE = 4.0  # that the gain may make of the camera's
 CLEAR_WATER = [2, 6]  # amplitudes of the livelier tiles, between which the water counts as ever clearer

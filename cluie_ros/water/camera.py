@@ -12,7 +12,7 @@ from cluie_ros.water.fields import clouds, log_uniform
 GAMMA = 2.2
 SHORT_OF_RED = 0.45  # linear red over green
 CODEC_BLOTCHES = np.array([[0.7, 0.7, 0.7], [1.2, -0.6, 0], [0, -0.3, 1.4]], np.float32)  # luma, Cr and Cb
-VIVID_SHARE = 0.3  # of the views that are short of red
+VIVID_SHARE = 0.2  # of the views that are short of red
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,7 @@ def _panel(scene: Scene, surfaces: Surfaces, rng: Generator) -> None:
     if rng.random() < 0.5:  # with dark lines between the patches
         face[::6] = face[:, ::6] = rng.uniform(0.05, 0.25)
     size = log_uniform(rng, 0.2, 0.9)
-    if rng.random() < 0.35:  # on a white slate, which may be far off
+    if rng.random() < 0.25:  # on a white slate, which may be far off
         margin = int(len(face) * rng.uniform(0.2, 1))
         face = np.pad(face, ((margin, margin), (margin, margin), (0, 0)), constant_values=0.95)
         size *= rng.uniform(0.3, 1)

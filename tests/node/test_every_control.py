@@ -38,7 +38,7 @@ def seen(monkeypatch):
 
         monkeypatch.setattr(owner, name, spying)
 
-    def advanced(self, time, controls):
+    def advanced(self, time, controls, distance):
         found = {name: getattr(controls, name) for name in ("enabled", "strength", "smoothing", "contrast")}
         return found | {"max_correction_age": controls.max_age, "hold": controls.hold, "map": self.saved_map}
 

@@ -22,7 +22,8 @@ def launched(environment=None, **arguments):
 
 def test_the_default_file_lists_every_default():
     expected = dataclasses.asdict(Parameters())
-    del expected["cameras"], expected["own"]  # ROS can't type an empty list, and the other is no parameter
+    del expected["cameras"], expected["own"], expected["contrast_is_given"]  # ROS can't type an empty list
+    assert f"# contrast: {expected.pop('contrast')} " in (CONFIG / "default.yaml").read_text()  # or it would be given
     assert read_addressed(CONFIG / "default.yaml", "/enhancer").values == expected
 
 

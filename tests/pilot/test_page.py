@@ -136,7 +136,7 @@ def test_only_an_allowed_site_frames_the_page_and_works_it(page, site, stream, c
         const add = (tag, src) => new Promise((done) => document.body.append(
             Object.assign(document.createElement(tag), {src, onload: () => done(true), onerror: () => done(false)})));
         const body = '{"enabled": "toggle"}', headers = {"Content-Type": "application/json"};
-        await add("iframe", ours + "image");
+        await add("iframe", ours + "picture");
         return [await add("img", ours + "stream.mjpg"),
                 await fetch(ours + "controls", {method: "POST", headers, body}).then((r) => r.ok, () => false)];
     }"""

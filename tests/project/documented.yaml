@@ -3,10 +3,13 @@ flags:
   stream: --allow-origin --backend --bit-depth --bitrate --contrast --correction-rate --denoise --hold --map --mask
     --max-correction-age --mode --record --save --save-map --size --smoothing --snow --strength --threads --to --view
     --weights --worker-timeout
-  enhance: --backend --bit-depth --contrast --denoise --duration --fps --hold --map --mask --mode --output --pictures
+  enhance: --every --range --telemetry --telemetry-offset --telemetry-source
+    --backend --bit-depth --contrast --denoise --duration --fps --hold --map --mask --mode --output --pictures
     --save-map --side-by-side --size --smoothing --snow --start --stereo --strength --stride --threads --topic --weights
     -o
-  evaluate: --backend --bit-depth --contrast --denoise --duration --fps --hold --live --map --mask --mode --output
+  calibrate: --bit-depth --chart --corners --duration --mask --range --reference --start --survey --telemetry
+    --telemetry-offset --telemetry-source --topic --weights -o
+  evaluate: --all --range --telemetry --backend --bit-depth --contrast --denoise --duration --fps --hold --live --map --mask --mode --output
     --paced-seconds --reference --size --smoothing --snow --start --stereo --strength --stride --threads --topic
     --weights -o
   score: --backend --compare --contrast --csv --denoise --json --learned --map --mask --methods --mode --paper --reference
@@ -42,7 +45,8 @@ parameters:
   jpeg_quality: 80
   jpeg_max_width: 0
   jpeg_max_rate: 0.0
-  contrast: 0.0
+  contrast: 0.5
+  encoding: auto
   mask: ''
   source: ''
   send_to: ''

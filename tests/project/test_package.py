@@ -73,7 +73,8 @@ def test_every_page_that_is_linked_or_named_exists():
 def test_every_declared_lower_bound_is_the_one_that_is_tested():
     declared = re.search(r'install_requires=(.*)"score"', (ROOT / "setup.py").read_text(), re.DOTALL)[1]
     bounds = dict(re.findall(r'"([\w-]+)(?:>=([\d.]+))?[^"]*"[],]', declared))
-    assert bounds == dict(re.findall(r"^([\w-]+)==(.*)$", (ROOT / "requirements/oldest.txt").read_text(), re.M))
+    oldest = (ROOT / "requirements/oldest.txt").read_text().replace("opencv-contrib-", "opencv-")
+    assert bounds == dict(re.findall(r"^([\w-]+)==(.*)$", oldest, re.M))
     assert set(re.findall(r"^\w[\w-]*$", (ROOT / "requirements/newest.txt").read_text(), re.M)) == set(bounds)
 
 

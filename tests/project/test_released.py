@@ -42,7 +42,7 @@ def test_the_documented_names_flags_and_parameters():
         parser = argparse.ArgumentParser()
         importlib.import_module(f"cluie_ros.cli.{command}").configure(parser)
         assert set(flags.split()) <= set(parser._option_string_actions), command
-    assert Parameters().changed(DOCUMENTED["parameters"]) == Parameters()
+    assert Parameters().changed(DOCUMENTED["parameters"]) == Parameters(contrast_is_given=True)
     arguments = [*DOCUMENTED["launch arguments"].split(), *DOCUMENTED["parameters"]]
     assert {prefix + name for name in arguments for prefix in ("", "cluie_")} <= ARGUMENTS.keys()
     pytest.importorskip("torch")
@@ -53,7 +53,10 @@ def test_the_documented_names_flags_and_parameters():
 
 
 @pytest.mark.parametrize(("name", "size"), [("weights_1", None), ("weights_2", 32)])
-def test_stored_weights_give_the_image_that_they_gave(name, size):
+def test_stored_weights_give_the_image_that_they_gave(name, size, monkeypatch):
+    monkeypatch.setattr(
+        "cluie_ros.correction.fitting.LOCAL_RIDGE", 3e-4
+    )  # as it was, since only the weights are tested
     raw, before = read_image(STORED / "raw.png"), read_image(STORED / f"{name}.png")
     assert psnr(raw, before) < 40
     assert psnr(Enhancer("cpu", STORED / f"{name}.safetensors", size, contrast=0).enhance(raw), before) > 55

@@ -193,7 +193,8 @@ def test_the_recipes():
     assert (paper.seed, paper.clip, stage.epochs, stage.groups(0)) == (42, 0.001, 1000, [Group(6, 256)])
     assert [stage.rate_at(0), stage.rate_at(1)] == pytest.approx([2e-4, 1e-6])
     for name, last_part in {"research": "settle", "open": "open", "photo": "photo_more"}.items():
-        assert recipes[last_part] == schema.build(Recipe, load_weights(name).training["recipe"], "the weights")
+        recorded = load_weights(name).training["recipe"] | {"bfloat16": recipes[last_part].bfloat16}  # the machine's
+        assert recipes[last_part] == schema.build(Recipe, recorded, "the weights")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ optimizer: muon
 muon_gain: 4
 weight_decay: 0.03
 warmup_steps: 40
-seed: 3
+seed: 5
 average: 0.997
 loss: rms
 ssim_weight: 0.25
@@ -19,12 +19,12 @@ fittings: 0.2
 validate_every: 500
 stages:
   - batches: ["3@128 + 6@64 twice", "3@128 + 12@64"]
-    steps: 6000
+    steps: 3000
     rate: [1.1e-3, 6.0e-4]
     steadiness: 4
     validation_size: 128
   - batches: ["3@128 + 6@64 twice", "3@128 + 12@64", "2@128 twice + 1@256", "3@128 + 12@64"]
-    steps: 6000
+    steps: 4000
     rate: [6.0e-4, 1.0e-5]
     steadiness: 4
     validation_size: 128
