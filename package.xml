@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>cluie_ros</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>
     Live underwater image enhancement with CLUIE. The code and the default weights are under the MIT licence. The
     research and photo weights were trained on UIEB and LSUI, are for non-commercial use only, and run only when named.

@@ -111,7 +111,7 @@ setup(
     extras_require={
         # Reading a bag that was cut short takes the internals of rosbags and mcap, so those two have upper bounds.
         "bags": ["rosbags>=0.10.10,<0.12", "mcap>=1.6,<2", "zstandard>=0.19", "jinja2>=3", "scikit-image>=0.19"],
-        "telemetry": ["pymavlink>=2.4.30"],
+        "telemetry": ["pymavlink>=2.4.41"],
         "score": ["scikit-image>=0.19"],
         "learned": ["pyiqa"],
         "train": ["torch>=2.4", "safetensors", "matplotlib>=3.5"],
