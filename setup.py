@@ -101,11 +101,11 @@ setup(
         "numpy>=1.21.2",
         "opencv-python-headless>=4.5.4.58",
         "av>=14.2",
-        "imagecodecs>=2022.2.22",  # for TIFF's LZW and JPEG
+        "imagecodecs>=2022.9.26",  # for TIFF's LZW and JPEG
         "pillow>=9",
         "psutil>=5.9",
         "pyyaml>=6",
-        "tifffile>=2022.2.9",
+        "tifffile>=2022.2.2",
         "tqdm>=4.57",
     ],
     extras_require={

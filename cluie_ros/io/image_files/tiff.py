@@ -1,6 +1,8 @@
 """Reads and writes TIFF. tifffile handles the samples, and Pillow the tags that describe them."""
 
 import contextlib
+import inspect
+import json
 import logging
 import struct
 import warnings
@@ -29,6 +31,7 @@ MAX_PAGE_PIXELS = 4 * MAX_PIXELS  # over all the pages of a file
 _INVERTED, _GREY, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _PREMULTIPLIED, _ALPHA = 1, 2
 _MAX_SAMPLE, _X_RESOLUTION, _Y_RESOLUTION, _UNIT, _NO_DATA = 281, 282, 283, 296, 42113
+_DESCRIPTION = 270
 _INCH, _CENTIMETRE, _JPEG = 2, 3, 7
 _STRIP_BYTES = 1 << 20
 
@@ -123,6 +126,10 @@ def described(tiff: Any, directory: Any, samples: Array) -> Page:
     exif: Any = Image.Exif()
     exif.endian, exif.bigtiff = tiff.byteorder, tiff.is_bigtiff
     exif.load_from_fp(tiff.filehandle, directory.offset)
+    if directory.shaped[0] > 1 and str(exif.get(_DESCRIPTION)).startswith('{"shape"'):
+        # tifffile's own note of the planes would scramble the output, whose bands are interleaved.
+        notes = json.loads(exif[_DESCRIPTION])
+        exif[_DESCRIPTION] = json.dumps({name: note for name, note in notes.items() if name not in ("shape", "axes")})
     is_cmyk, inches = directory.photometric == _CMYK, {_INCH: 1, _CENTIMETRE: 2.54}.get(exif.get(_UNIT, _INCH), 0)
     dpi = [inches * float(exif.get(tag, 0)) for tag in (_X_RESOLUTION, _Y_RESOLUTION)]
     known = metadata(exif, {"icc_profile": b"" if is_cmyk else exif.get(ICC), "dpi": dpi})
@@ -204,10 +211,17 @@ def tags_of(page: Page, record: str) -> dict[int, Any]:
     return tags
 
 
+def _quick_compression(kind: int) -> dict[str, Any]:
+    import tifffile
+
+    if "compressionargs" not in inspect.signature(tifffile.TiffWriter.write).parameters:  # Ubuntu 22.04's
+        return {} if kind & MASK else {"compression": ("zlib", 1)}
+    return {"compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
+
+
 def layout(shape: Sequence[int], dtype: Any, kind: int, tile: tuple[int, int] | None) -> dict[str, Any]:
     """What tifffile is told of one directory. `shape` ends in the number of bands."""
     height, width, bands = shape
-    level = {"compression": "zlib", "compressionargs": {"level": 1}}
     rows = (
         {"tile": tile} if tile else {"rowsperstrip": max(1, _STRIP_BYTES // (width * bands * np.dtype(dtype).itemsize))}
     )
@@ -220,8 +234,7 @@ def layout(shape: Sequence[int], dtype: Any, kind: int, tile: tuple[int, int] | 
         "subfiletype": kind,
         "metadata": None,
         "software": False,
-        "maxworkers": 1,
-        **level,
+        **_quick_compression(kind),
         **rows,
     }
 
@@ -236,7 +249,7 @@ def writing(file: BinaryIO, tags: list[dict[int, Any]]) -> Iterator[Any]:
     link = FIRST_LINK
     try:
         for each in tags:
-            add_tags(file, link, each)
+            add_tags(file, link, {tag: value for tag, value in each.items() if tag != TIFF_TAG})
             link = add_tags(file, link, {TIFF_TAG: each[TIFF_TAG]} if TIFF_TAG in each else {})  # near the file's end
     except struct.error as error:
         raise ValueError("a TIFF holds 4 GiB at most") from error
@@ -249,5 +262,6 @@ def write_pages(file: BinaryIO, pages: Sequence[tuple[Page, Array]], record: str
         for page, stored in pages:
             for kind, samples in ((0, stored), *_companions(stored, page)):
                 options = layout(samples.shape, samples.dtype, kind, page.tile)
+                del options["dtype"]  # with it, Ubuntu 22.04's tifffile takes the rows of an array for tiles
                 writer.write(samples.reshape(options["shape"]), **options)
                 tags.append({} if kind else tags_of(page, record))
