@@ -67,12 +67,12 @@ void read_band(const Pyramid& pyramid, int band, const Readings& readings, int t
 
 }  // namespace
 
-Parts::Parts(int threads, const Pyramid& pyramid, Workspace& space) : pool_(threads) {
+Parts::Parts(int threads, const Pyramid& pyramid, Arena& space) : pool_(threads) {
   const int widest = 2 * pyramid.tiles().width << (pyramid.top() - 2);  // a row of tiles, enlarged in full
   for (int thread = 0; thread < pool_->threads(); ++thread) spares_.push_back(space.plane(kSpareRows, widest + kMargin));
 }
 
-Pyramid plan_pyramid(int height, int width, int shift, int channels, Workspace& space) {
+Pyramid plan_pyramid(int height, int width, int shift, int channels, Arena& space) {
   Pyramid pyramid{shift, channels, {}};
   for (int level = 0; level <= pyramid.top(); ++level) {
     height = ceil_div(height, 2);
@@ -97,7 +97,7 @@ void build_levels(const Pyramid& pyramid, const Parts& parts) {
   }
 }
 
-Readings read_bands(const Pyramid& pyramid, const Parts& parts, Workspace& space) {
+Readings read_bands(const Pyramid& pyramid, const Parts& parts, Arena& space) {
   const Plane& tiles = pyramid.tiles();
   Readings readings{{}, space.like(tiles), space.like(tiles), space.like(tiles)};
   for (Plane& amplitude : readings.amplitude) amplitude = space.like(tiles);

@@ -30,7 +30,7 @@ class Parts {
  public:
   static constexpr int kSpareRows = 48;
 
-  Parts(int threads, const Pyramid& pyramid, Workspace& space);
+  Parts(int threads, const Pyramid& pyramid, Arena& space);
 
   // Calls task(top, end, spare).
   template <class Task>
@@ -77,10 +77,10 @@ struct Gains {
   Plane finest;         // the whole gain on the luma within each block of 2x2 pixels
 };
 
-Pyramid plan_pyramid(int height, int width, int shift, int channels, Workspace& space);
+Pyramid plan_pyramid(int height, int width, int shift, int channels, Arena& space);
 void build_levels(const Pyramid& pyramid, const Parts& parts);  // from the first
-Readings read_bands(const Pyramid& pyramid, const Parts& parts, Workspace& space);
+Readings read_bands(const Pyramid& pyramid, const Parts& parts, Arena& space);
 Noise judge_noise(const Pyramid& pyramid, const Readings& readings);
-Gains choose_gains(const Pyramid& pyramid, const Readings& readings, const Tuning& tuning, Workspace& space);
+Gains choose_gains(const Pyramid& pyramid, const Readings& readings, const Tuning& tuning, Arena& space);
 
 }  // namespace cluie

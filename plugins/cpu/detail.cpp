@@ -276,7 +276,7 @@ void write_rows(const Job& job, const Pyramid& pyramid, BandMixer<Layout::kChann
 template <class Layout>
 void enhance(const Job& job, const float* maps, const Tuning& tuning) {
   constexpr int kChannels = Layout::kChannels;
-  Workspace space;
+  Arena space;
   const Pyramid pyramid = plan_pyramid(job.layout.height, job.layout.width, job.layout.shift, kChannels, space);
   const Parts parts(job.layout.threads, pyramid, space);
   analyse<Layout>(job, maps, pyramid, parts);
@@ -336,7 +336,7 @@ CLUIE_API int cluie_judge_noise(const uint8_t* y, const uint8_t* u, const uint8_
   return guarded([&] {
     const Job job{{y, u, v}, {}, load<FrameLayout>(layout), load<ColourTerms>(colour), stand_ins, {}};
     for_layout(job.layout, [&](auto form) {
-      Workspace space;
+      Arena space;
       const Pyramid pyramid = plan_pyramid(job.layout.height, job.layout.width, job.layout.shift, 0, space);
       const Parts parts(job.layout.threads, pyramid, space);
       analyse<decltype(form)>(job, nullptr, pyramid, parts);

@@ -25,7 +25,7 @@ CLUIE_INLINE Wide root(Wide v) {
 // Arithmetic on planes that have a sample for each tile.
 class Tiles {
  public:
-  Tiles(const Plane& shape, Workspace& space) : shape_(shape), space_(space) {}
+  Tiles(const Plane& shape, Arena& space) : shape_(shape), space_(space) {}
 
   // The plane of value(a, b, ...), for the samples of those planes.
   template <class Value, class... Planes>
@@ -60,12 +60,12 @@ class Tiles {
   }
 
   const Plane& shape_;
-  Workspace& space_;
+  Arena& space_;
 };
 
 }  // namespace
 
-Gains choose_gains(const Pyramid& pyramid, const Readings& readings, const Tuning& tuning, Workspace& space) {
+Gains choose_gains(const Pyramid& pyramid, const Readings& readings, const Tuning& tuning, Arena& space) {
   const Tiles tiles(pyramid.tiles(), space);
   const Level& means = pyramid.levels[pyramid.top() - 1];
   Plane amplitude[kBands];

@@ -62,16 +62,16 @@ struct Plane {
 };
 
 // Memory for one call's planes. It goes back to a shared shelf, so that a stream of frames allocates nothing.
-class Workspace {
+class Arena {
  public:
-  Workspace() {
+  Arena() {
     const std::lock_guard<std::mutex> lock(shelf().mutex);
     if (shelf().spare.empty()) return;
     buffers_ = std::move(shelf().spare.back());
     shelf().spare.pop_back();
   }
 
-  ~Workspace() {
+  ~Arena() {
     const std::lock_guard<std::mutex> lock(shelf().mutex);
     shelf().spare.push_back(std::move(buffers_));
   }
