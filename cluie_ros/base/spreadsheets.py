@@ -3,10 +3,20 @@
 import contextlib
 import csv
 import io
+import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cluie_ros.base.errors import CluieError
+
+MAX_TITLE_ROWS = 100
+_NEGATIVE = re.compile(r"\s*(?:\N{MINUS SIGN}(.+)|\((.+)\)|(.+)-)\s*")
+
+
+def _is_heading(line: str) -> bool:
+    """A title, or Excel's `sep=;`, fills one cell alone."""
+    return "\0" in line or sum(bool(cell.strip()) for cell in re.split("[,;\t]", line)) > 1
 
 
 @contextlib.contextmanager
@@ -16,7 +26,7 @@ def reading(path: Path, limit: int) -> Iterator[tuple[list[str], Iterator[list[s
         if path.stat().st_size > limit:
             raise CluieError(f"{path} is past the limit of {limit >> 20} MiB")
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            heading = next((line for line in file if line.strip()), "")
+            heading = next(filter(_is_heading, itertools.islice(file, MAX_TITLE_ROWS)), "")
             if "\0" in heading:
                 raise CluieError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
             separator = max(",;\t", key=heading.count)
@@ -30,7 +40,9 @@ def reading(path: Path, limit: int) -> Iterator[tuple[list[str], Iterator[list[s
 
 
 def number(cell: str) -> float:
-    """With a decimal point or a decimal comma. Raises ValueError."""
+    """With a decimal point or a decimal comma, and any of a spreadsheet's minus signs. Raises ValueError."""
+    if negative := _NEGATIVE.fullmatch(cell):
+        cell = "-" + "".join(negative.groups(""))
     return float(cell.replace(",", "."))
 
 

@@ -42,6 +42,12 @@ LOGS = {
     "an American spreadsheet's": """"Date","Time", Lat, Long,Altitude (m),Depth (m),Heading (deg)
 10/8/24,1:30:02 PM,47.7,-122.75,2,6,20
 10/8/24,1:30:00 PM,47.5,-122.25,1,4,350""",
+    "under a title, with an accountant's minus signs": """sep=;
+Dive 3;;;;;
+Timestamp;lat;lon;depth;altitude;heading
+2024-10-08 13:30:00;47,5;\u2212122,25;(4);1;350
+2024-10-08 13:30:02;47,7;122,75-;(6);2;20
+""",
     "with zones": """time,latitude,longitude,depth_m,altitude_m,heading_deg
 2024-10-08T20:30:00Z,47.5,-122.25,4,1,350
 2024-10-08T22:30:02+02:00,47.7,-122.75,6,2,20
@@ -111,6 +117,12 @@ def test_gaps_the_date_line_a_choice_and_an_offset(tmp_path):
 def test_a_log_that_cannot_be_used_says_why(text, complaint, tmp_path):
     with pytest.raises(CluieError, match=complaint):
         telemetry_of(tmp_path / "log.csv", text)
+
+
+def test_a_number_that_cannot_be_read_is_named(tmp_path, caplog):
+    rows = "Timestamp,depth\n2024-10-08 13:30:00,4\n2024-10-08 13:30:01,about 5\n2024-10-08 13:30:02,--.--"
+    assert at(telemetry_of(tmp_path / "log.csv", rows), 0).depth == 4
+    assert "log.csv has 1 values that are no plain numbers, such as 'about 5'" in caplog.text
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

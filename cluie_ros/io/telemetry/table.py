@@ -54,8 +54,10 @@ def _number(cell: str) -> float:
         return math.nan
 
 
-def _numbers(cells: Sequence[str]) -> Array:
+def _numbers(cells: Sequence[str], unread: set[str]) -> Array:
+    """Cells that hold digits, but no number, are added to `unread`."""
     known = {cell: _number(cell) for cell in set(cells)}
+    unread.update(cell for cell, value in known.items() if math.isnan(value) and re.search(r"\d", cell))
     return np.fromiter(map(known.__getitem__, cells), float, len(cells))
 
 
@@ -63,7 +65,7 @@ def _time_columns(path: Path, names: list[str]) -> list[int]:
     if "date" in names and "time" in names:
         return [names.index("date"), names.index("time")]
     if not (known := [names.index(name) for name in TIME_COLUMNS if name in names]):
-        raise CluieError(f"{path} has no column of times; call it Timestamp, or give two called Date and Time")
+        raise CluieError(f"{path} has no column of times; its first row must name a Timestamp, or a Date and a Time")
     return known[:1]
 
 
@@ -82,8 +84,10 @@ def _batches(rows: Iterator[list[str]], columns: list[int]) -> Iterator[list[tup
 def _check_times(path: Path, times: Array, example: str) -> None:
     known = times[np.isfinite(times)]
     remedy = "a spreadsheet may have cut them; use the original, or format them as yyyy-mm-dd hh:mm:ss.000"
+    if not len(times):
+        raise CluieError(f"{path} has no rows under its heading")
     if not len(known):
-        raise CluieError(f"{path} has no row with a whole date and time, but such as '{example[:40]}'; {remedy}")
+        raise CluieError(f"{path} has no whole date and time: its first is '{example[:40]}'; {remedy}")
     if not (known % 60).any() and 2 * len(np.unique(known)) <= len(known):
         raise CluieError(f"the times in {path} have no seconds; {remedy}")
     if unread := len(times) - len(known):
@@ -99,14 +103,17 @@ def read_csv(path: Path, near: float) -> list[Series]:
             raise CluieError(f"{path} has no column called latitude and longitude, depth, altitude or heading")
         columns = sorted({column for source in sources for column in source.columns})
         parts, has_zone, example = [np.empty((0, 1 + len(columns)))], False, ""
+        unread = set[str]()
         for batch in _batches(rows, timed + columns):
             cells = list(zip(*batch, strict=True))
             texts = list(map(" ".join, zip(*cells[: len(timed)], strict=True)))
             times, are_zoned = read_times(texts, near)
             has_zone, example = has_zone or are_zoned, example or texts[0]
-            parts.append(np.column_stack([times, *map(_numbers, cells[len(timed) :])]))
+            parts.append(np.column_stack([times, *(_numbers(each, unread) for each in cells[len(timed) :])]))
     table = np.vstack(parts)
     _check_times(path, table[:, 0], example)
+    if unread:
+        log.warning("%s has %d values that are no plain numbers, such as %r", path.name, len(unread), min(unread)[:40])
     has_zone = has_zone or "utc" in headings[timed[-1]].lower()
     found = []
     for quantity, used in sources:
