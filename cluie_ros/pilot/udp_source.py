@@ -131,14 +131,15 @@ class RtpSource(Source):
 
     def _transport_frames(self, first: bytes, sender: object) -> Iterator[EncodedFrame]:
         """Until that sender falls silent."""
-        waiting, wrapped = first, False
+        waiting, wrapped, heard_at = first, False, time.monotonic()
 
         def read(count: int) -> bytes:
-            nonlocal waiting, wrapped
+            nonlocal waiting, wrapped, heard_at
             deadline = time.monotonic() + SILENCE_TIMEOUT_S
             while not waiting and time.monotonic() < deadline and not self._closed.is_set():
                 datagram, source = self._receive()
                 if source == sender:
+                    heard_at = time.monotonic()
                     inside = _transport_stream(datagram)
                     wrapped = inside != datagram if inside else wrapped
                     waiting = inside if wrapped else datagram
@@ -150,7 +151,8 @@ class RtpSource(Source):
             if (stream := next(iter(ts.streams.video), None)) and stream.codec_context:
                 for frame in self._demuxed(filter(None, packets_of(ts, [stream])), stream):
                     self._understood_at = time.monotonic()
-                    yield frame
+                    # What FFmpeg held while it probed a short burst comes out only at the timeout.
+                    yield dataclasses.replace(frame, arrived_at=min(frame.arrived_at or heard_at, heard_at))
                 return
         if time.monotonic() - self._heard_at < SILENCE_TIMEOUT_S:
             self._complain(f"the MPEG-TS on {self.name} holds no video that FFmpeg knows; {_WOULD_WORK}")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import queue
 import socket
 import time
 
@@ -12,9 +13,11 @@ import pytest
 from cluie_ros.base.frame import Frame
 from cluie_ros.io.messages import Decoder, FrameMeta, Header, nal
 from cluie_ros.io.messages.packets import Arrival, PacketStream
+from cluie_ros.pilot.addresses import Address
 from cluie_ros.pilot.preview import PreviewBuffer
 from cluie_ros.pilot.rtp.packet import parse
 from cluie_ros.pilot.rtp.receiver import Receiver
+from cluie_ros.pilot.udp_source import SILENCE_TIMEOUT_S, RtpSource
 from cluie_ros.stream.result import FrameResult
 
 from support import messages, rtp, tools
@@ -100,6 +103,17 @@ def test_the_old_scene_never_passes_for_live(kind, codec, link, page):
     assert min(moment for both in seen for moment in both) > (cut_scene - 24) / LEVELS_A_SECOND + 1
 
 
+def test_a_burst_that_ffmpeg_held_until_its_timeout_keeps_its_time_of_arrival(free_port, tmp_path):
+    encoding = ["-f", "lavfi", "-i", "color=s=64x64", "-frames:v", "1", "-c:v", "libx264"]
+    tools.run(tools.program("ffmpeg"), *encoding, burst := tmp_path / "burst.ts")
+    frames, address = queue.Queue(), Address("127.0.0.1", free_port())
+    with contextlib.closing(RtpSource(address)) as source, socket.socket(type=socket.SOCK_DGRAM) as camera:
+        source.start(frames.put)
+        camera.sendto(burst.read_bytes(), address)
+        frame = frames.get(timeout=30)
+        assert time.monotonic() - frame.arrived_at >= SILENCE_TIMEOUT_S
+
+
 def decoded(timed, codec):
     """Whether each frame that comes out is whole, by its number. `timed` is RTP datagrams with their frames'."""
     receiver, packets, decoder, shown = Receiver(), PacketStream(), Decoder(), {}
@@ -151,5 +165,5 @@ def test_a_smeared_frame_is_marked_in_the_image_itself():
             -20:, :, 2
         ].mean()
 
-    assert (round(bottom(True))) == (90)
+    assert round(bottom(True)) == 90
     assert bottom(False) > 180
