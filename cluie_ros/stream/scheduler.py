@@ -22,7 +22,7 @@ MOVING_RATE = 6.0  # corrections a second, at most, while the view changes
 STILL_INTERVAL_S = 1.0  # between corrections of a view that doesn't
 RENEWALS_PER_AGE = 4  # at least so many within `max_age`, so that a late one doesn't let the last go stale
 OWN_CORRECTION_WAIT_S = 0.008  # between cuts, video waits only for a GPU that is usually quicker than this
-LEADER_TIMEOUT_S = 0.5  # after which a stereo pair follows its other camera
+LEADER_TIMEOUT_S = 0.5  # after which a stereo pair follows its second camera, until the first is back
 RECALLED_RENEWAL_S = 0.5  # after which a scene that comes back asks for a correction ahead of its turn
 REMEMBERED_STAMPS = 8
 RESTLESS_CUTS = 3  # new scenes in a row, after which they are blamed for a stale correction
@@ -104,7 +104,7 @@ class InferenceScheduler:
         with self._changed:
             now = time.monotonic()
             leader_is_silent = now - self._leader_seen_at > max(LEADER_TIMEOUT_S, 1.5 * self._filter.interval)
-            if eye == self._leader or leader_is_silent:
+            if eye in (0, self._leader) or leader_is_silent:
                 self._leader = eye
                 self._observe(frame, stamp, now)
             if not self._stereo:
