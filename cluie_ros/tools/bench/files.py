@@ -24,6 +24,7 @@ from cluie_ros.io.video_files.videos import writing_video
 from cluie_ros.water.dive import Dive
 
 RATE, LOOP = 30, 300  # frames a second; frames after which a long video repeats
+STILLS_INTERVAL_S = 0.5
 
 
 class Cost(NamedTuple):
@@ -48,12 +49,14 @@ def _timed(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def _views(width: int, height: int, count: int) -> Iterator[Pixels]:
+def _views(width: int, height: int, count: int, interval: float = 1 / RATE) -> Iterator[Pixels]:
     """Of a dive, with a camera's noise."""
     dive = Dive(min(width, 1280), min(height, 720))
     noise = np.random.default_rng(0).integers(0, 5, (height + 64, width, 3), np.uint8)
     for number in range(count):
-        yield resize(dive.frame(number / RATE), width, height, cv2.INTER_LINEAR) + noise[number * 29 % 64 :][:height]
+        yield (
+            resize(dive.frame(number * interval), width, height, cv2.INTER_LINEAR) + noise[number * 29 % 64 :][:height]
+        )
 
 
 def _video(path: Path, views: Iterator[Pixels], frames: int) -> Path:
@@ -103,7 +106,7 @@ def _calibrate(folder: Path, scale: float) -> Cost:
 def _stills(folder: Path, suffix: str, width: int, height: int, count: int, deep: bool = False) -> list[Path]:
     (folder / "in").mkdir()
     files = [folder / f"in/{number}{suffix}" for number in range(count)]
-    for file, view in zip(files, _views(width, height, count), strict=True):
+    for file, view in zip(files, _views(width, height, count, STILLS_INTERVAL_S), strict=True):
         cv2.imwrite(str(file), view[..., ::-1] * np.uint16(256) + view[::-1] if deep else view[..., ::-1])
     return files
 
