@@ -146,7 +146,7 @@ def test_labels_and_depth_are_known_by_their_samples_before_their_names(tmp_path
         cv2.imwrite(str(source / name), 900 + 20 * PHOTO[..., 1].astype(np.uint16))
     printed = cluie("enhance", source, "-o", out, *LEVELS)
     enhanced = {file.relative_to(out).as_posix() for file in list_files(out, recursive=True) if is_enhanced(file)}
-    assert (enhanced) == (set(photographs))
+    assert enhanced == set(photographs)
     assert "5 enhanced, 5 copied" in printed
     assert "by their names, and not enhanced: depth0/a.png, depth_images/a.png." in printed
 

@@ -167,6 +167,6 @@ def test_a_report_holds_no_local_path(evaluate, tmp_path):
     (source / "bad.png").write_text("text")
     (source / "notes.doc").write_text("text")
     report = evaluate(source.parent)
-    assert (report["frames"]) == (3)
+    assert report["frames"] == 3
     assert "can't read day1/bad.png" in json.dumps(report)
     assert str(tmp_path.parent) not in json.dumps(report) + (tmp_path / "report/report.html").read_text()

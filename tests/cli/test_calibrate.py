@@ -219,8 +219,8 @@ def test_a_cameras_tone_curve_is_undone_by_curves_on_every_kind_of_frame(tmp_pat
     assert psnr(read_image(tmp_path / "theirs.png"), enhance(image)) > 38
     lines = cube.read_text().splitlines()
     values = np.array([line.split() for line in lines if line[0].isdigit() or line[0] == "-"], float)
-    assert (values.min()) == (0)
-    assert (values.max()) == (1)
+    assert values.min() == 0
+    assert values.max() == 1
     assert max(map(len, lines)) < 249
     assert read_record(cube)["settings"] == read_record(saved)["settings"]
 

@@ -77,4 +77,4 @@ def test_each_way_of_saving_gives_a_file_that_repeats_its_image(quick, tmp_path)
         "stream", draw(tmp_path / "in.mp4", count=20), "--mode", "levels", "--hold", "--save-map", tmp_path / "a.yaml"
     )
     assert load_map(tmp_path / "a-2.yaml").matrix[0, 0, 0, 0] > 1.5
-    assert ((tmp_path / "a.yaml").read_bytes()) == (earlier)
+    assert (tmp_path / "a.yaml").read_bytes() == earlier

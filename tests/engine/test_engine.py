@@ -235,7 +235,7 @@ def test_an_engine_runs_with_the_launches_that_it_was_checked_with_and_its_build
     machine.spoil = lambda name, output: handlers.append(signal.getsignal(signal.SIGINT)) or output
     monkeypatch.setenv(build.SEPARATE_LAUNCHES, "1")
     workflow.build_engine(WEIGHTS, SIZE, "fp32", library=machine.library)
-    assert (set(handlers)) == ({signal.SIG_DFL})
+    assert set(handlers) == {signal.SIG_DFL}
     assert signal.getsignal(signal.SIGINT) != signal.SIG_DFL
     monkeypatch.delenv(build.SEPARATE_LAUNCHES)
     assert not build.separate_launches()

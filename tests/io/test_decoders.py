@@ -200,7 +200,7 @@ def test_a_jpeg_can_stay_yuv_and_what_cannot_is_decoded_as_before():
     decoder = Decoder(planar=True, jpeg_planes=True)
     whole = CompressedImage(header=header(), format=JPEG_FORMAT, data=encode_jpeg(BARS, "rgb", 95))
     frame = decoder.decode(whole)[0].frame()
-    assert (len(frame.planes)) == (3)
+    assert len(frame.planes) == 3
     assert gap(bar_colours(frame.packed().rgb()), COLOURS) <= 3
     assert decoder.decode(changed(whole, format="rgb8; jpeg compressed rgb8"))[0].frame().order == "rgb"
     with pytest.raises(FrameError, match="cut short"):

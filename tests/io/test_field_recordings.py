@@ -117,7 +117,7 @@ def test_a_bad_chunk_costs_only_its_own_frames(indexed, tmp_path):
     data[summary.chunk_indexes[2].chunk_start_offset + 500] ^= 4
     bag.write_bytes(data if indexed else data[:-40])
     out, printed = enhance(bag)
-    assert (len(frame_times(out))) == (95)
+    assert len(frame_times(out)) == 95
     assert "has 1 damaged chunk" in printed
 
 

@@ -73,7 +73,7 @@ def test_sixteen_bits_stay_sixteen(bits, suffix, tmp_path):
     fine = RAW + np.random.default_rng(0).uniform(-0.4, 0.4, RAW.shape)
     cv2.imwrite(str(source := tmp_path / f"in{suffix}"), (fine[..., ::-1] * (2**bits - 1) / 255).astype(np.uint16))
     result = cv2.imread(str(enhance(source)[0]), cv2.IMREAD_UNCHANGED)[..., ::-1]
-    assert (result.dtype) == (np.uint16)
+    assert result.dtype == np.uint16
     assert len(np.unique(result)) > 2000
     assert np.abs(result / (2**bits - 1) * 255 - LEVELS).mean() < 2
     stated = cv2.imread(str(enhance(source, "--bit-depth", 16, "--strength", 0)[0]), cv2.IMREAD_UNCHANGED)
@@ -88,7 +88,7 @@ def test_colour_is_not_multiplied_by_alpha(scale, tmp_path):
     tifffile.imwrite(tmp_path / "in.tif", np.dstack([RAW, np.full_like(RAW[..., 0], 128)]) * scale, extrasamples=[2])
     result = tifffile.imread(enhance(tmp_path / "in.tif")[0]) / scale
     assert gap(result[..., :3], LEVELS) <= 2
-    assert (gap(result[..., 3], 128)) == (0)
+    assert gap(result[..., 3], 128) == 0
 
 
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
@@ -160,8 +160,8 @@ def test_an_orientation_in_xmp_alone_and_a_pngs_texts_stay_true(tmp_path):
     texts.add_text("Author", "the survey")
     Image.fromarray(RAW).save(tmp_path / "in.png", pnginfo=texts)
     out, printed = enhance(tmp_path / "in.png", "--strength", 0)
-    assert (gap(Image.open(out), RAW)) == (0)
-    assert (Image.open(out).info["Author"]) == ("the survey")
+    assert gap(Image.open(out), RAW) == 0
+    assert Image.open(out).info["Author"] == "the survey"
     assert "warning" not in printed
 
 

@@ -34,9 +34,9 @@ def test_a_ros_2_bag(storage, form, evaluate, tmp_path):
         (bag / "metadata.yaml").unlink()
     before = bags.fingerprint(bag)
     report = evaluate(storage_file(bag) if form == "bare file" else bag)
-    assert (report["frames"]) == (4)
+    assert report["frames"] == 4
     assert not (report["truncated"])
-    assert (list(report["topics"])) == ([CAMERA])
+    assert list(report["topics"]) == [CAMERA]
     assert "/rov/sonar/depth holds depth images, and was ignored." in report["notes"]
     assert bags.fingerprint(bag) == before
 
@@ -72,7 +72,7 @@ def test_a_split_bag_and_a_missing_part(evaluate, tmp_path):
     bag = bags.write(tmp_path / "dive", TICKS)
     shutil.move(storage_file(bags.write(tmp_path / "later", [[]] * 4 + TICKS)), bag / "dive_1.mcap")
     edit_metadata(bag, lambda held: held.update(relative_file_paths=[*held["relative_file_paths"], "dive_1.mcap"]))
-    assert (evaluate(bag)["frames"]) == (8)
+    assert evaluate(bag)["frames"] == 8
     assert not (evaluate(bag)["truncated"])
     (bag / "dive_1.mcap").unlink()
     assert evaluate(bag)["losses"] == ["dive_1.mcap is listed in metadata.yaml but is missing"]
@@ -96,7 +96,7 @@ def test_a_bag_cut_by_a_power_loss(storage, share, evaluate, quick, tmp_path):
     before = bags.fingerprint(bag)
     report = evaluate(bag, "--stride", 4)
     assert report["truncated"]
-    assert (report["bad_frames"]) == (0)
+    assert report["bad_frames"] == 0
     assert (20 * share - 5) / 4 <= report["frames"] <= 20 * share / 4 + 1
     assert "The recording is incomplete" in (tmp_path / "report/report.html").read_text()
     assert "the input is incomplete" in cluie("enhance", bag, "-o", tmp_path / f"out{bag.suffix}", *quick)

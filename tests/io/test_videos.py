@@ -64,7 +64,7 @@ def test_a_whole_file_gives_every_frame_and_no_warning(kind, tmp_path):
     else:
         draw(source := tmp_path / f"in.{kind}", *H264)
     out, printed = enhance(source, suffix=".mkv")
-    assert (len(frame_times(out))) == (count)
+    assert len(frame_times(out)) == count
     assert "warning" not in printed
     if kind == "other packets":
         assert np.diff(frame_times(out)).max() == pytest.approx(5.03, abs=0.02)
@@ -84,7 +84,7 @@ def test_a_new_size_and_a_clock_that_steps_back(tmp_path):
     out, printed = enhance(source, suffix=".mp4")
     assert np.diff(frame_times(out)) == pytest.approx([1 / 30] * 89, abs=0.002)
     assert "the frames grow to 128x64" in printed
-    assert (probe(out)[0]["width"]) == (128)
+    assert probe(out)[0]["width"] == 128
 
 
 @pytest.mark.parametrize(("matrix", "span"), [("bt709", "pc"), ("bt709", "tv"), ("smpte170m", "tv")])
@@ -117,7 +117,7 @@ def test_rotation_stays_a_tag_and_a_mask_is_for_the_upright_image(tmp_path):
     if hasattr(av.VideoStream, "set_display_matrix"):
         assert (probe(out)[0]["width"], probe(out)[0]["side_data_list"][0]["rotation"]) == (96, 90)
     else:
-        assert (probe(out)[0]["width"]) == (64)
+        assert probe(out)[0]["width"] == 64
         assert "turned upright" in printed
     before, after = first_image(source), first_image(out)
     assert psnr(after[:44], before[:44]) > 35 > 25 > psnr(after[52:], before[52:])
@@ -135,7 +135,7 @@ def test_timecode_and_metadata_are_kept_and_follow_a_trim(tmp_path):
     created = "2024-06-01T09:30:00.000000Z"
     tags = "-timecode", "09:30:00:00", "-metadata", f"creation_time={created}", "-metadata", "title=Épave"
     out, printed = enhance(draw(tmp_path / "in.mov", *H264, *tags), "--start", 0.5)
-    assert (probe(out)[0]["tags"]["timecode"]) == ("09:30:00:15")
+    assert probe(out)[0]["tags"]["timecode"] == "09:30:00:15"
     assert "warning" not in printed
     assert probe(out, "format")["tags"].items() >= {"creation_time": created, "title": "Épave"}.items()
     assert [later_timecode(code, 1, 29.97) for code in ("00:00:59;29", "00:09:59;29")] == ["00:01:00;02", "00:10:00;00"]
@@ -155,9 +155,9 @@ def test_every_track_is_kept_interleaved_and_trimmed(tmp_path):
     assert (min(times["audio"]), max(times["audio"]), *times["subtitle"]) == pytest.approx((0, 2, 1), abs=0.06)
     assert np.abs(np.diff([float(packet["pts_time"]) for packet in probe(out, "packets")])).max() < 0.3
     out, printed = enhance(source, suffix=".webm")
-    assert (len(frame_times(out))) == (120)
+    assert len(frame_times(out)) == 120
     assert "track 3 (subtitle)" in printed
-    assert (printed.count("aac to opus")) == (2)
+    assert printed.count("aac to opus") == 2
 
 
 def test_a_tag_that_is_not_utf_8(tmp_path):
@@ -272,7 +272,7 @@ def test_a_bare_stream_takes_fps_or_says_its_guess_and_a_timed_one_says_that_it_
     (source := tmp_path / "in.hevc").write_bytes(b"".join(bytes(p) for f in [*frames, None] for p in encoder.encode(f)))
     assert "25 a second is a guess" in enhance(source, suffix=".mp4")[1]
     out, printed = enhance(source, "--fps", 10, suffix=".mp4")
-    assert (frame_times(out)) == (pytest.approx(np.arange(12) / 10))
+    assert frame_times(out) == pytest.approx(np.arange(12) / 10)
     assert "guess" not in printed
     assert "guess" not in enhance(draw(tmp_path / "in.h264", *H264, count=5), suffix=".mp4")[1]
     assert "--fps is not used" in enhance(draw(tmp_path / "in.mp4", *H264, count=2), "--fps", 10)[1]
@@ -308,5 +308,5 @@ def test_one_frame_that_comes_out_late_is_no_step_of_the_clock(tmp_path, monkeyp
     with contextlib.closing(VideoReader(draw(tmp_path / "in.mp4"))) as reader:
         times = [time for time, _ in reader.images()]
         assert times == sorted(times)
-        assert (times[-1]) == (pytest.approx(29 / 30))
+        assert times[-1] == pytest.approx(29 / 30)
         assert "clock" not in " ".join(reader.notes)

@@ -26,8 +26,8 @@ def test_a_true_chart_and_a_grey_one():
     assert chart_scores(PATCHES.reshape(24, 3)) == pytest.approx({"error": 0, "contrast": 74, "chroma": 1}, abs=0.3)
     grey = chart_scores(np.full((24, 3), 128))
     assert grey["error"] > 20
-    assert (grey["contrast"]) == (0)
-    assert (grey["chroma"]) == (pytest.approx(0, abs=1e-3))
+    assert grey["contrast"] == 0
+    assert grey["chroma"] == pytest.approx(0, abs=1e-3)
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_labelled_images_are_scored_beside_clahe_and_the_stretch(labelled, tmp_p
     scores = json.loads((tmp_path / "scores.json").read_text())["labelled"]
     assert list(scores["milk.png"]) == ["raw", "clahe3", "stretch", "stretch+clahe3", "cluie"]
     assert scores["milk.png"]["raw"] == {"seen": 0, "matches": 0}
-    assert (scores["milk.png"]["cluie"]["seen"]) == (1)
+    assert scores["milk.png"]["cluie"]["seen"] == 1
     assert scores["milk.png"]["cluie"]["matches"] > 0
     assert scores["buoys"]["raw"] == {"buoy_gain": 1, "buoy_hue": 0}
     untouched = {"grain": 1, "water_within": 0, "water_between": 0, "water_kept": 1}

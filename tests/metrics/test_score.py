@@ -105,7 +105,7 @@ def test_several_weights_and_a_folder_of_results_in_one_table(small_weights, tmp
     options = "--resize", "native", "--sheet", tmp_path / "a.png", *outputs
     printed = cluie("score", tmp_path / "set", "--compare", *entries, *options)
     report, rows = json.loads((tmp_path / "a.json").read_text()), list(csv.reader((tmp_path / "a.csv").open()))
-    assert (printed.count("non-commercial")) == (1)
+    assert printed.count("non-commercial") == 1
     assert "again is the weights research" in printed
     assert (report["weights"]["again"][:16], rows[1][:2], len(rows)) == ("weights research", ["set", "'=0.png"], 7)
     column = {name: np.array([float(row[n]) for row in rows[1:]]) for n, name in enumerate(rows[0]) if "psnr" in name}
@@ -146,5 +146,5 @@ def test_a_video_gets_the_measures_of_snow_and_noise(tmp_path):
     video = draw(tmp_path / "a.mp4", "-crf", 4, count=11)
     cluie("score", video, "--vehicle", "--snow", 0, "--json", tmp_path / "a.json")
     scores = json.loads((tmp_path / "a.json").read_text())["clips"]["a.mp4"]
-    assert (scores["snow_left"]) == (pytest.approx(1))
+    assert scores["snow_left"] == pytest.approx(1)
     assert scores["noise"] > 2

@@ -119,7 +119,7 @@ def test_each_distribution_has_its_own_rules(distribution, variable, local):
 def test_another_middleware_gets_its_own_advice_and_no_profile(name, words):
     middleware = Middleware({"RMW_IMPLEMENTATION": name})
     assert words in middleware.advice()
-    assert (middleware.profile_for_the_node(ROOT / "config")) == ({})
+    assert middleware.profile_for_the_node(ROOT / "config") == {}
 
 
 def test_an_old_pyav_in_the_systems_python_gets_advice_that_works(monkeypatch):

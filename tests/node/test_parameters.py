@@ -73,7 +73,7 @@ def test_a_faulty_file_names_its_fault(text, fault, tmp_path):
 def test_launch_arguments_are_typed_and_checked():
     chosen = launched(image="/rov/cam/image", size="64", strength="1", use_sim_time="True", respawn="false")
     assert repr(chosen.overrides) == repr({"size": 64, "strength": 1.0, "use_sim_time": True})
-    assert (chosen.remappings) == ([("image_raw", "/rov/cam/image")])
+    assert chosen.remappings == [("image_raw", "/rov/cam/image")]
     assert not (chosen.respawn)
     assert launched(cameras="[left, right]", stereo="true").overrides == {"cameras": "left right", "stereo": True}
     for bad in ({"size": "big"}, {"weights": "/nowhere"}, {"config": "jetsen"}, {"respawn": "maybe"}):

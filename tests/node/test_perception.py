@@ -75,7 +75,7 @@ def test_one_saved_map_gives_the_same_pixels_in_the_node_a_bag_a_video_and_a_fol
     camera = rig.camera().connect()
     wanted = camera.show(raw, "bgr8")
     assert gap(rgb_of(camera.heard[0]), SCENE) > 8
-    assert (len(rig.child.family())) == (1)
+    assert len(rig.child.family()) == 1
     write_image(tmp_path / "folder/a.png", raw)
     inputs = {tmp_path / "folder": [], draw(tmp_path / "a.mov", "-c:v", "png", images=[raw]): ["--pictures", "png"]}
     if importlib.util.find_spec("rosbags"):

@@ -95,7 +95,7 @@ def test_each_state_of_the_recording_is_shown_when_it_is_true(page, stream, came
     page.click("#dismiss-fault")
     page.wait_for_selector("#fault", state="hidden")
     running.process.terminate()
-    assert (running.process.wait(20)) == (1)
+    assert running.process.wait(20) == 1
     assert "the file was deleted" in running.output()
     assert (len(list(folder.glob("*.mkv"))), videos_that_play()) == (3, 3)
 

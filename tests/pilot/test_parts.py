@@ -46,7 +46,7 @@ def test_the_sender_repeats_its_parameter_sets_within_a_second_and_reorders_noth
                 clock.now += 1 / 30
                 out.send(result_of(Frame(image if number < 50 else image[:61, :99])))
                 while (datagram := viewer.recv(2000)) and not sent.append((number, datagram)) and datagram[1] < 128:
-                    assert (datagram[1]) == (96)
+                    assert datagram[1] == 96
                     assert len(datagram) <= 1200
     assert [image.shape[1] for image in receive(sent).values()] == [128] * 50 + [98] * 10
     for joined in range(0, 30, 4):

@@ -97,7 +97,7 @@ def test_a_stalled_disk_is_reported_and_what_is_left_is_counted(tmp_path, monkey
         wait_until(lambda: kept.status()[1:3] == ("stopped", "the disk has stalled"), "the report")
         kept.put_raw(coded()[-1])
     assert "stalled" in caplog.text
-    assert (kept.shortfall()[:31]) == ("30 frames could not be recorded")
+    assert kept.shortfall()[:31] == "30 frames could not be recorded"
     go_on.set()
 
 
@@ -193,7 +193,7 @@ def test_a_clock_at_the_wrong_rate_gives_way_to_ours(pace):
     clock, arrivals = CameraClock(), TRUE + np.random.default_rng(0).uniform(0, 0.004, len(TRUE))
     steps = np.diff([clock.place(pace * true, arrival) for true, arrival in zip(TRUE, arrivals, strict=True)])
     assert steps.min() > 0
-    assert (np.median(steps[60:])) == (pytest.approx(1 / 30, 0.02))
+    assert np.median(steps[60:]) == pytest.approx(1 / 30, 0.02)
     assert steps[60:].max() < 0.05
 
 

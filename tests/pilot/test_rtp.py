@@ -30,7 +30,7 @@ def test_the_image_mends_by_the_next_key_frame(codec, fault):
             sent.insert(-3, sent.pop())
     whole, found = receive(clean), receive(sent)
     assert sent != clean
-    assert (list(whole)) == (list(range(60)))
+    assert list(whole) == list(range(60))
     assert psnr(whole[59], CLIP[59]) > 30
     assert all(gap(found[number], whole[number]) == 0 for number in range(40 * (fault == "lost"), 60))
 

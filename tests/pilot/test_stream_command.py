@@ -86,7 +86,7 @@ def test_a_file_that_can_grow_no_more_ends_neither_the_recording_nor_the_image(s
         (240, 320, 3)
     }
     running.process.terminate()
-    assert (running.process.wait(20)) == (1)
+    assert running.process.wait(20) == 1
     assert "frames could not be recorded" in running.output()
     assert "Traceback" not in running.output()
 
@@ -106,7 +106,7 @@ def test_rtsp_is_waited_for_and_its_password_never_shows(encoder, stream, spawn,
         assert state == "401" or shown(running).shape == (240, 320, 3)
         server.close()
     running.process.terminate()
-    assert (running.process.wait(20)) == (0)
+    assert running.process.wait(20) == 0
     assert secret not in running.output() + str(said)
     assert first_image(tmp_path / "a.mkv").shape == (240, 320, 3)
 

@@ -140,7 +140,7 @@ def test_every_camera_and_every_loss_is_at_the_top_and_a_dropout_is_a_gap(evalua
     assert "/aft/image_raw could" in top
     assert "/down/image_raw could" in top
     assert "from 0.5 to 1.5 s" in top
-    assert (rest.split("</svg>")[0].count("<polyline")) == (6)
+    assert rest.split("</svg>")[0].count("<polyline") == 6
     assert "Taking out snow and noise moved" in rest
     assert {line["rating"] for line in report["topics"][CAMERA]["verdict"]} == {"unknown"}
 
@@ -236,7 +236,7 @@ def test_a_dropout_is_judged_against_the_whole_recording(present, outage, evalua
     ticks = bags.with_company(bags.dive(bags.frames(120, 32, 24)))
     ticks = [[each for each in tick if each[0] != CAMERA or n in present] for n, tick in enumerate(ticks)]
     report = evaluate(bags.write(tmp_path / "dive", ticks), "--mode", "levels")
-    assert (report["topics"][CAMERA]["outage"]) == (outage)
+    assert report["topics"][CAMERA]["outage"] == outage
     assert "clock" not in " ".join(report["notes"])
     assert outage in page_of(tmp_path)
 

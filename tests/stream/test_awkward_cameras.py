@@ -156,7 +156,7 @@ def test_auto_levels_are_never_labelled_as_the_network_after_a_change_of_mode(ho
         bench.scheduler.configure(bench, controls)
         shown = bench.play([LIT] * 60, 30)
         assert [state.is_whole for state in bench.states] == [gap(each, answer(LIT)) < 0.01 for each in shown]
-        assert (bench.states[5]) == (CorrectionState.AUTO_LEVELS)
+        assert bench.states[5] == CorrectionState.AUTO_LEVELS
         assert bench.states[-1].is_whole
 
 

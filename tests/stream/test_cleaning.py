@@ -44,7 +44,7 @@ def test_the_kernels_give_what_their_plain_references_give(shape, extra_bits):
     motions[0, 0] = 30_000, -30_000
     for limits, threads in ((cleaning.gate(99, 1), 1), (cleaning.gate(3, 0.5), 3)):
         found = cleaning.denoise(plane, past, extra_bits, motions, limits, None, threads)[0]
-        assert (gap(found, reference.denoise(plane, past, extra_bits, motions, *limits))) == (0)
+        assert gap(found, reference.denoise(plane, past, extra_bits, motions, *limits)) == 0
         assert gap(found, plane) > 0
     ceilings = rng.choice([255, 255, 40, 150], (shape[0] // 3, shape[1] // 3)).astype(np.uint8)
     cleaning.remove_snow(found := plane.copy(), extra_bits, 3, ceilings, 0.7, 3)
@@ -67,7 +67,7 @@ def test_any_number_of_threads_gives_the_same_pixels(monkeypatch):
     for threads in (1, 4):
         monkeypatch.setattr("cluie_ros.stream.cleaner.threads_for", lambda _, threads=threads: threads)
         results.append(clean_clip(clip, 1, 1)[-1])
-    assert (gap(*results)) == (0)
+    assert gap(*results) == 0
     assert gap(results[0], clip[-1]) > 20
 
 
@@ -165,5 +165,5 @@ def test_on_stills_it_does_nothing_and_says_so(tmp_path):
     assert "only be taken out of video" in cluie("enhance", tmp_path / "in", "-o", tmp_path / "a", *options)
     assert "warning" not in cluie("enhance", tmp_path / "in", "-o", tmp_path / "b", "--fps", 30, *options)
     raw, still, moving = (cv2.imread(str(tmp_path / name / "1.png")) for name in ("in", "a", "b"))
-    assert (gap(still, raw)) == (0)
+    assert gap(still, raw) == 0
     assert moving.sum() < raw.sum()

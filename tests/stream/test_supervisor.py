@@ -47,7 +47,7 @@ def test_a_crash_while_loading_is_that_back_ends_alone():
 
 def test_when_nothing_else_runs_a_benched_back_end_is_taken_again():
     chosen, pauses = after(*[Failure("it crashed", "cpu", 1)] * 3, Failure("no torch", "reference", exhausted=True))
-    assert (chosen.backends()) == (CHAIN)
+    assert chosen.backends() == CHAIN
     assert pauses[-1] > 0
 
 
@@ -76,7 +76,7 @@ def test_the_preferred_back_end_comes_back_with_no_gap_and_kills_do_not_bench_it
             return supervisor.status.ready and supervisor.status.backend == backend
 
         wait_until(lambda: serving("reference") and answers, "the next back end", 120)
-        assert (supervisor.status.failures) == (3)
+        assert supervisor.status.failures == 3
         assert "cpu kept failing" in supervisor.status.demoted
         fault.write_text("")
         wait_until(lambda: serving("cpu"), "the preferred one", 120)

@@ -60,7 +60,7 @@ def test_the_stream_and_its_soak(small_weights, tmp_path, monkeypatch):
     for each in (*report["stream"].values(), lap, relay_lap):
         assert 0 < each["shown"] <= each["sent"]
     assert report["enhance"].keys() == {"a bare transcode", "cluie enhance", "with --contrast 0"}
-    assert (report["stream_soak"]["status"]) == (0)
+    assert report["stream_soak"]["status"] == 0
     assert report["stream_soak"]["recorded"] > 150
 
 

@@ -184,7 +184,7 @@ def test_a_pack_fits_its_size_and_trains(train, tmp_path):
     assert sum(file.stat().st_size for file in tmp_path.rglob("*.webp")) <= 12_000
     data = load_data([tmp_path / "pack"], [], 32, False, 1)
     assert 0 < len(data.train["water"]) < 7
-    assert (len(data.validation["water"])) == (1)
+    assert len(data.validation["water"]) == 1
 
 
 def test_the_recipes():
