@@ -16,7 +16,7 @@ from cluie_ros.base.mask import Mask
 from cluie_ros.base.provenance import digest, make_record
 from cluie_ros.base.schema import expect
 from cluie_ros.correction import maps
-from cluie_ros.correction.colour_map import ColourMap, toned, weakened
+from cluie_ros.correction.colour_map import ColourMap, toned
 from cluie_ros.correction.detail import Detail, contrast_in_effect, judge_noise, rendered
 from cluie_ros.correction.fitting import grey_if_it_was
 from cluie_ros.correction.grid import (
@@ -151,8 +151,8 @@ class Enhancer:
             return Frame(frame.from_rgb(enhanced), frame.order, frame.mono)
         held, detail = self.held, self.detail(frame, self.strength)
         whole = held.correction(distance) if held else self.correction(frame)
-        if held and held.curves is not None and self.strength:
-            frame = toned(frame, weakened(held.curves, self.strength))
+        if held:
+            frame = toned(frame, held.curves_at(self.strength))
         return rendered(frame, blend(IDENTITY, whole, self.strength), detail)
 
     def detail(self, frame: AnyFrame, strength: float) -> Detail | None:

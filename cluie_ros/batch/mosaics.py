@@ -9,7 +9,7 @@ import numpy as np
 
 from cluie_ros.base import atomic
 from cluie_ros.base.frame import AnyFrame
-from cluie_ros.correction.colour_map import toned, weakened
+from cluie_ros.correction.colour_map import toned
 from cluie_ros.correction.grid import IDENTITY, Correction, blend, corrected
 from cluie_ros.enhancer import Enhancer
 from cluie_ros.io.image_files import tiff
@@ -43,7 +43,7 @@ def enhance_mosaic(
 ) -> list[str]:
     """Gives what had to be left out. The detail stage doesn't run, as its gains would differ between pieces."""
     held, strength, wholes = enhancer.held, enhancer.strength, list[Correction]()
-    curves = None if not held or held.curves is None or not strength else weakened(held.curves, strength)
+    curves = held.curves_at(strength) if held else None
 
     def judge(frame: AnyFrame) -> AnyFrame:
         wholes.append(blend(IDENTITY, held.correction() if held else enhancer.correction(frame), strength))

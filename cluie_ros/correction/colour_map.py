@@ -29,11 +29,6 @@ def through_curves(curves: Curves, colours: Array) -> Array:
     return np.stack([np.interp(colours[..., channel], knots, curves[channel]) for channel in range(3)], axis=-1)
 
 
-def weakened(curves: Curves, strength: float) -> Curves:
-    straight = np.linspace(0, 1, curves.shape[1])
-    return curves if strength >= 1 else straight + strength * (curves - straight)
-
-
 def toned(frame: AnyFrame, curves: Curves | None) -> AnyFrame:
     """A frame of the same kind. What its mask hides stays as it is."""
     if curves is None:
@@ -72,6 +67,13 @@ class ColourMap:
     def correction(self, distance: Range = None) -> Correction:
         """For a frame that has been through the curves."""
         return self.matrix if self.light is None else self.light.between(self._grids, distance)
+
+    def curves_at(self, strength: float) -> Curves | None:
+        """None where they would change nothing."""
+        if self.curves is None or not strength:
+            return None
+        straight = np.linspace(0, 1, self.curves.shape[1])
+        return self.curves if strength >= 1 else straight + strength * (self.curves - straight)
 
     @functools.cached_property
     def _grids(self) -> Array:

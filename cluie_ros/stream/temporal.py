@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cluie_ros.base.arrays import Pixels
 from cluie_ros.base.frame import AnyFrame
-from cluie_ros.correction.colour_map import ColourMap, weakened
+from cluie_ros.correction.colour_map import ColourMap
 from cluie_ros.correction.detail import Detail, contrast_in_effect
 from cluie_ros.correction.grid import IDENTITY, LEVELS_SIZE, Correction, blend, flatten, levels_correction, shrink
 from cluie_ros.correction.light_field import Range
@@ -224,8 +224,7 @@ class TemporalFilter:
             return Filtered()
         noise = self._noise.advance(elapsed if controls.smoothing else math.inf)
         detail = None if noise is None else Detail(self.contrast(controls), amount, noise)
-        saved = self.saved_map
-        curves = None if saved is None or saved.curves is None else weakened(saved.curves, amount)
+        curves = self.saved_map.curves_at(amount) if self.saved_map else None
         return Filtered(blend(IDENTITY, shown.correction, amount), self.state, time - shown.made_at, detail, curves)
 
     def _next_state(self, origin: Origin, controls: Controls) -> CorrectionState:
