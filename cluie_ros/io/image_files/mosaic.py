@@ -91,8 +91,7 @@ class Mosaic:
         self.shape: tuple[int, int] = self._directory.imagelength, self._directory.imagewidth
         if max(self.shape) > MAX_MOSAIC_SIDE:
             raise FrameError(f"it is {self.shape[1]}x{self.shape[0]}, past the limit of {MAX_MOSAIC_SIDE:,} a side")
-        if not tiff.is_whole(opened):
-            raise FrameError("the compressed image is damaged or cut short")
+        tiff.require_whole(opened)
         self._mask = next((each for each in others if each.subfiletype == tiff.MASK and each.shape == self.shape), None)
         corner = np.zeros((1, 1, self._directory.samplesperpixel), self._directory.dtype)
         self.model = tiff.described(opened, self._directory, tiff.as_shown(corner, self._directory))
@@ -112,10 +111,11 @@ class Mosaic:
         shape = (*self.shape, model.samples.shape[2] + (model.alpha is not None))
         stored = (band.samples if band.alpha is None else np.dstack([band.samples, band.alpha]) for band in bands)
         with path.open("w+b") as file, tiff.writing(file, [tiff.tags_of(model, record)]) as writer:
-            writer.write(_tiles(stored), **tiff.layout(shape, model.samples.dtype, 0, tile))
+            dtype = model.samples.dtype
+            writer.write(_tiles(stored), dtype=dtype, **tiff.layout(shape, dtype, 0, tile))
             if self._mask:
                 valid = (band > 0 for band in _bands(self._opened, self._mask))
-                writer.write(_tiles(valid), **tiff.layout((*self.shape, 1), bool, tiff.MASK, tile))
+                writer.write(_tiles(valid), dtype=bool, **tiff.layout((*self.shape, 1), bool, tiff.MASK, tile))
 
 
 def part(page: Page, place: tuple[slice, slice]) -> Page:

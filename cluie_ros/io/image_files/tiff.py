@@ -1,6 +1,7 @@
 """Reads and writes TIFF. tifffile handles the samples, and Pillow the tags that describe them."""
 
 import contextlib
+import functools
 import inspect
 import json
 import logging
@@ -34,6 +35,7 @@ _MAX_SAMPLE, _X_RESOLUTION, _Y_RESOLUTION, _UNIT, _NO_DATA = 281, 282, 283, 296,
 _DESCRIPTION = 270
 _INCH, _CENTIMETRE, _JPEG = 2, 3, 7
 _STRIP_BYTES = 1 << 20
+_DAMAGED = "the compressed image is damaged or cut short"
 
 
 def is_tiff(path: Path) -> bool:
@@ -58,7 +60,7 @@ def opened(path: Path) -> Iterator[Any]:
     except Exception as error:
         if "imagecodecs" in str(error):
             raise FrameError("its compression needs one more package; run `pip install imagecodecs`") from error
-        raise FrameError("the compressed image is damaged or cut short") from error
+        raise FrameError(_DAMAGED) from error
 
 
 def is_whole(tiff: Any) -> bool:
@@ -66,6 +68,11 @@ def is_whole(tiff: Any) -> bool:
         start + count for each in tiff.pages for start, count in zip(each.dataoffsets, each.databytecounts, strict=True)
     )
     return bool(len(tiff.pages) and max(ends) <= tiff.filehandle.size)
+
+
+def require_whole(tiff: Any) -> None:
+    if not is_whole(tiff):
+        raise FrameError(_DAMAGED)
 
 
 def fills_16_bits(path: Path) -> bool:
@@ -165,8 +172,7 @@ def read_pages(path: Path) -> list[Page]:
             pixels += directory.imagewidth * directory.imagelength * -(-directory.samplesperpixel // 8)
             if pixels > MAX_PAGE_PIXELS:
                 raise FrameError(f"its pages are past the limit of {MAX_PAGE_PIXELS:,} pixels in all; split it")
-        if not is_whole(tiff):
-            raise FrameError("the compressed image is damaged or cut short")
+        require_whole(tiff)
         for directory in tiff.pages:
             kind, shape = (
                 directory.subfiletype & (OVERVIEW | MASK) if pages else 0,
@@ -211,6 +217,7 @@ def tags_of(page: Page, record: str) -> dict[int, Any]:
     return tags
 
 
+@functools.cache
 def _quick_compression(kind: int) -> dict[str, Any]:
     import tifffile
 
@@ -220,14 +227,16 @@ def _quick_compression(kind: int) -> dict[str, Any]:
 
 
 def layout(shape: Sequence[int], dtype: Any, kind: int, tile: tuple[int, int] | None) -> dict[str, Any]:
-    """What tifffile is told of one directory. `shape` ends in the number of bands."""
+    """What tifffile is told of one directory. `shape` ends in the number of bands.
+
+    Only tiles may come with their `dtype`: given that, Ubuntu 22.04's tifffile takes an array's rows for tiles.
+    """
     height, width, bands = shape
     rows = (
         {"tile": tile} if tile else {"rowsperstrip": max(1, _STRIP_BYTES // (width * bands * np.dtype(dtype).itemsize))}
     )
     return {
         "shape": (height, width, bands) if bands > 1 else (height, width),
-        "dtype": dtype,
         "photometric": "mask" if kind & MASK else "rgb" if bands > 2 else "minisblack",
         "planarconfig": "contig" if bands > 1 else None,
         "extrasamples": ["unassalpha"] if bands in (2, 4) else None,
@@ -262,6 +271,5 @@ def write_pages(file: BinaryIO, pages: Sequence[tuple[Page, Array]], record: str
         for page, stored in pages:
             for kind, samples in ((0, stored), *_companions(stored, page)):
                 options = layout(samples.shape, samples.dtype, kind, page.tile)
-                del options["dtype"]  # with it, Ubuntu 22.04's tifffile takes the rows of an array for tiles
                 writer.write(samples.reshape(options["shape"]), **options)
                 tags.append({} if kind else tags_of(page, record))
